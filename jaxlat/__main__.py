@@ -1,0 +1,3 @@
+from jaxlat.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The built-in workloads. Each is reached as a user's target is: through its `build` function."""

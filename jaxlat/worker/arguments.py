@@ -1,0 +1,157 @@
+"""A call's arguments as a flat list of traced values and a way back.
+
+It gives every kind of argument one shape: plain pytrees, Equinox modules (whose other leaves stay static)
+and NNX objects (whose shared references survive, and whose updates can be collected).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import tree_util
+
+from jaxlat.worker import compat
+
+Key = int | str
+"""An argument's position or keyword."""
+
+
+@dataclass(frozen=True)
+class _Traced:
+    index: int
+
+
+@dataclass(frozen=True)
+class _Node:
+    index: int
+
+
+@dataclass(frozen=True)
+class Call:
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    nodes: list[Any]
+
+    def changed_state(self, given: Sequence[Any]) -> list[Any]:
+        """The NNX state that was written since the call was rebuilt from `given`."""
+        if not self.nodes:
+            return []
+        before = {id(leaf) for leaf in given}
+        return [leaf for leaf in tree_util.tree_leaves(compat.nnx().state(self.nodes)) if id(leaf) not in before]
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, (jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct))
+
+
+def is_floating(value: Any) -> bool:
+    if is_array(value):
+        return bool(jax.dtypes.issubdtype(value.dtype, jnp.inexact))
+    return isinstance(value, (float, complex))
+
+
+def size(value: Any) -> int:
+    return int(np.prod(getattr(value, "shape", ()), dtype=object))
+
+
+class Arguments:
+    def __init__(
+        self, args: Sequence[Any], kwargs: dict[str, Any], static: Collection[Key], trace_scalars: bool
+    ) -> None:
+        self.leaves: list[Any] = []
+        self.owners: list[Key] = []
+        """The argument that each leaf came from."""
+        self.trainable: list[int] = []
+        """The leaves that a gradient is taken for."""
+        self.plain = True
+        """Whether `jax.jit` would take these arguments as they are."""
+        self._given: dict[Key, Any] = {**dict(enumerate(args)), **kwargs}  # type: ignore[dict-item]
+        self._nodes: list[tuple[Key, Any]] = []
+        self._layouts = {
+            key: self._flatten(key, value, trace_scalars) for key, value in self._given.items() if key not in static
+        }
+        self._split_nodes()
+
+    def _add(self, key: Key, leaf: Any, trainable: bool) -> _Traced:
+        if trainable and is_floating(leaf):
+            self.trainable.append(len(self.leaves))
+        self.leaves.append(leaf)
+        self.owners.append(key)
+        return _Traced(len(self.leaves) - 1)
+
+    def _flatten(self, key: Key, tree: Any, trace_scalars: bool) -> tuple[Any, list[Any]]:
+        leaves, structure = tree_util.tree_flatten(tree, is_leaf=compat.is_nnx_node)
+        # Equinox keeps settings such as `inference=False` as leaves, and expects them to stay Python values.
+        in_module = [
+            compat.is_equinox_module(part)
+            for part in tree_util.tree_leaves(tree, lambda x: compat.is_nnx_node(x) or compat.is_equinox_module(x))
+            for _ in tree_util.tree_leaves(part, compat.is_nnx_node)
+        ]
+        slots: list[Any] = []
+        for leaf, kept in zip(leaves, in_module, strict=True):
+            if compat.is_nnx_node(leaf):
+                slots.append(_Node(len(self._nodes)))
+                self._nodes.append((key, leaf))
+            elif is_array(leaf) or (trace_scalars and not kept and isinstance(leaf, (int, float, complex))):
+                slots.append(self._add(key, leaf, trainable=key == 0))
+            else:
+                slots.append(leaf)
+        self.plain &= all(isinstance(slot, _Traced) for slot in slots)
+        return structure, slots
+
+    def _split_nodes(self) -> None:
+        if not self._nodes:
+            return
+        nnx = compat.nnx()
+        in_first = nnx.All(nnx.Param, lambda path, _: self._nodes[path[0]][0] == 0)
+        self._graph, *states = nnx.split([node for _, node in self._nodes], in_first, ...)
+        self._states = []
+        for state, trainable in zip(states, (True, False), strict=True):
+            entries, structure = tree_util.tree_flatten_with_path(state)
+            slots = [self._add(self._nodes[path[0].key][0], leaf, trainable) for path, leaf in entries]
+            self._states.append((structure, slots))
+
+    @property
+    def abstract(self) -> bool:
+        return any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in self.leaves)
+
+    def rebuild(self, leaves: Sequence[Any]) -> Call:
+        """The call, with `leaves` for the traced values. NNX objects are new copies."""
+        nodes: list[Any] = []
+
+        def fill(structure: Any, slots: list[Any]) -> Any:
+            return structure.unflatten(
+                leaves[s.index] if isinstance(s, _Traced) else nodes[s.index] if isinstance(s, _Node) else s
+                for s in slots
+            )
+
+        if self._nodes:
+            nodes = compat.nnx().merge(self._graph, *(fill(*state) for state in self._states))
+        values = {key: fill(*self._layouts[key]) if key in self._layouts else v for key, v in self._given.items()}
+        return Call(
+            tuple(value for key, value in values.items() if isinstance(key, int)),
+            {key: value for key, value in values.items() if isinstance(key, str)},
+            nodes,
+        )
+
+    def trainable_tree(self) -> tuple[Any, list[int]]:
+        """The first argument's structure as an optimizer sees it, and its leaves' places in `trainable`."""
+        place = {leaf: i for i, leaf in enumerate(self.trainable)}
+        params: Any = {}
+        if self._nodes:
+            structure, slots = self._states[0]
+            params = structure.unflatten(place.get(slot.index) for slot in slots)
+
+        def entry(slot: Any) -> Any:
+            if isinstance(slot, _Node):
+                return params.get(slot.index)
+            return place.get(slot.index) if isinstance(slot, _Traced) else None
+
+        structure, slots = self._layouts[0]
+        order, tree = tree_util.tree_flatten(structure.unflatten(map(entry, slots)))
+        return tree, order

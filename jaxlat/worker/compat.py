@@ -1,0 +1,165 @@
+"""Every private or version-dependent name of JAX, Flax and Equinox.
+
+Where a name is gone, the function that needs it says so (usually with `None`) and the rest still works.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import importlib
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import jax
+
+CACHE_HIT_EVENT = "/jax/compilation_cache/cache_hits"
+
+
+def private(module: str, name: str) -> Any:
+    try:
+        return getattr(importlib.import_module(f"jax._src.{module}"), name)
+    except (ImportError, AttributeError):
+        return None
+
+
+def backend_started() -> bool | None:
+    backends = private("xla_bridge", "_backends")
+    return None if backends is None else bool(backends)
+
+
+def set_option(name: str, value: Any) -> None:
+    """Set one of JAX's options, if this version has it."""
+    if name in jax.config.values:
+        jax.config.update(name, value)
+
+
+def runtime_versions(device: Any) -> dict[str, str]:
+    """The accelerator's software versions, as far as the backend gives them."""
+    if device.platform == "cpu":
+        return {}
+    return {"platform": " ".join(str(device.client.platform_version).split())}
+
+
+# The persistent cache
+
+
+def block_cache_folders() -> Callable[[], None]:
+    """Stop JAX opening any persistent cache, whatever is configured later. Returns the undoing."""
+    module: Any = importlib.import_module("jax._src.compilation_cache")
+    original = getattr(module, "get_file_cache", None)
+    module.get_file_cache = lambda *_, **__: None
+    return lambda: setattr(module, "get_file_cache", original)
+
+
+def reset_cache() -> None:
+    from jax.experimental.compilation_cache import compilation_cache
+
+    compilation_cache.reset_cache()
+
+
+# Jaxprs
+
+
+def open_jaxpr(jaxpr: Any) -> Any:
+    """`Traced.jaxpr` and equations' parameters are closed up to JAX 0.10 and open later."""
+    return getattr(jaxpr, "jaxpr", jaxpr)
+
+
+def inner_jaxprs(equation: Any) -> Iterator[Any]:
+    """Like `jax.extend.core.jaxprs_in_params`, but in every version, and with their constants."""
+    for value in equation.params.values():
+        for item in value if isinstance(value, (tuple, list)) else (value,):
+            if type(item).__name__ in ("Jaxpr", "ClosedJaxpr"):
+                yield item
+
+
+def equation_frames(equation: Any) -> list[tuple[str, int, str]]:
+    """The Python stack that made an equation, innermost first, as (file, line, function)."""
+    stack = getattr(equation.source_info, "traceback", None)
+    frames = getattr(stack, "frames", None) or ()
+    return [(frame.file_name, frame.line_num, frame.function_name) for frame in frames]
+
+
+def flops(compiled: Any) -> float | None:
+    try:
+        cost = compiled.cost_analysis()
+    except Exception:
+        return None
+    cost = cost[0] if isinstance(cost, list) and cost else cost  # A list, in early versions.
+    value = (cost or {}).get("flops")
+    return float(value) if value is not None and value >= 0 else None
+
+
+# Wrappers
+
+
+def wrapper_kind(fn: Any) -> str | None:
+    """`jax`, `nnx` or `equinox` if `fn` is that library's jit wrapper."""
+    module, name = type(fn).__module__, type(fn).__name__
+    if name == "PjitFunction":
+        return "jax"
+    if module.startswith("flax.nnx") and hasattr(fn, "jitted_fn"):
+        return "nnx"
+    return "equinox" if module.startswith("equinox") and name == "_JitWrapper" else None
+
+
+def static_arguments(fn: Any) -> tuple[set[int], set[str]] | None:
+    """The static positions and names of a `jax.jit` or `nnx.jit` wrapper."""
+    jitted = getattr(fn, "jitted_fn", fn)
+    info = getattr(jitted, "_jit_info", None)
+    if info is None:  # Older wrappers keep it in their methods' closures.
+        with contextlib.suppress(AttributeError, TypeError):
+            info = inspect.getclosurevars(inspect.unwrap(jitted.trace)).nonlocals.get("jit_info")
+    if info is None:
+        return None
+    return set(info.static_argnums or ()), set(info.static_argnames or ())
+
+
+def jax_stage(stage: Any) -> Any:
+    """JAX's own `Traced`, `Lowered` or `Compiled` inside NNX's or Equinox's."""
+    for name in ("traced", "lowered", "compiled"):
+        if not isinstance(stage, (jax.stages.Traced, jax.stages.Lowered, jax.stages.Compiled)):
+            stage = getattr(stage, name, stage)
+    return stage
+
+
+class EquinoxTraced:
+    """The `.trace` stage that `eqx.filter_jit` lacks: its `.lower`, stopped half way."""
+
+    @staticmethod
+    def available(fn: Any) -> bool:
+        return hasattr(getattr(fn, "_cached", None), "trace")
+
+    def __init__(self, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        stopped = copy.copy(fn)
+        object.__setattr__(stopped, "_cached", SimpleNamespace(lower=fn._cached.trace))
+        self._shell = stopped.lower(*args, **kwargs)
+        self.traced = self._shell.lowered
+
+    def lower(self) -> Any:
+        object.__setattr__(self._shell, "lowered", self.traced.lower())
+        return self._shell
+
+
+# Flax and Equinox, only if the user's code has imported them
+
+
+def nnx() -> Any:
+    return sys.modules.get("flax.nnx")
+
+
+def is_nnx_node(value: Any) -> bool:
+    module = nnx()
+    return module is not None and isinstance(value, getattr(module, "Pytree", None) or module.Object)
+
+
+def is_nnx_variable(value: Any) -> bool:
+    return nnx() is not None and isinstance(value, nnx().Variable)
+
+
+def is_equinox_module(value: Any) -> bool:
+    return "equinox" in sys.modules and isinstance(value, sys.modules["equinox"].Module)

@@ -1,0 +1,56 @@
+"""A reader for the text of optimised HLO."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+_COMPUTATION = re.compile(r"(ENTRY )?%?([\w.\-]+) (?:\(.*)?\{$")
+_INSTRUCTION = re.compile(r"\s+(?:ROOT )?%?([\w.\-]+) = .*?[\])}] ([a-z][\w\-]*)\(")
+_CALLED = re.compile(r"(?:calls|to_apply|body|condition|\w+_computation)=%?([\w.\-]+)|_computations=\{([^}]*)\}")
+_CONTROL = frozenset({"while", "conditional", "call"})
+_NO_WORK = frozenset({"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "after-all"})
+
+
+@dataclass(frozen=True)
+class Instruction:
+    name: str
+    opcode: str
+    text: str
+
+    @property
+    def called(self) -> list[str]:
+        return [
+            name.strip().lstrip("%")
+            for single, several in _CALLED.findall(self.text)
+            for name in (single or several).split(",")
+        ]
+
+
+class Module:
+    def __init__(self, text: str) -> None:
+        self.computations: dict[str, list[Instruction]] = {}
+        self.entry = ""
+        current: list[Instruction] = []
+        for line in text.splitlines():
+            if found := _INSTRUCTION.match(line):
+                current.append(Instruction(found[1], found[2], line))
+            elif found := _COMPUTATION.match(line):
+                current = self.computations[found[2]] = []
+                self.entry = found[2] if found[1] else self.entry
+
+    @property
+    def instruction_count(self) -> int:
+        return sum(map(len, self.computations.values()))
+
+    def kernels(self) -> list[Instruction]:
+        """The fusions and other instructions that do work, in the entry and its loops and branches."""
+        found, pending, seen = [], [self.entry], {self.entry}
+        while pending:
+            for instruction in self.computations.get(pending.pop(), ()):
+                if instruction.opcode in _CONTROL:
+                    pending += [name for name in instruction.called if name not in seen]
+                    seen.update(instruction.called)
+                elif instruction.opcode not in _NO_WORK:
+                    found.append(instruction)
+        return found

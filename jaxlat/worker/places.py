@@ -1,0 +1,59 @@
+"""Which files are the user's own, as opposed to a library's, Python's or jaxlat's."""
+
+from __future__ import annotations
+
+import os
+import sys
+from dataclasses import dataclass, field
+from types import FrameType
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+_MODELS = os.path.join(_PACKAGE, "models") + os.sep
+_INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
+# Named, so that a source checkout of one of them still counts as a library.
+_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "equinox", "diffrax", "numpyro", "numpy")
+
+
+@dataclass
+class Ownership:
+    """Plain data, so that the command line can apply a worker's rules to a dead worker's stack."""
+
+    own: list[str] = field(default_factory=lambda: [_MODELS])
+    foreign: list[str] = field(
+        default_factory=lambda: [os.path.dirname(os.__file__) + os.sep, _PACKAGE + os.sep]
+    )
+
+    def is_users(self, path: str) -> bool:
+        if path.startswith(tuple(self.own)):
+            return True
+        return not (
+            path.startswith(("<", *self.foreign))
+            or not path.endswith(".py")
+            or any(part in path for part in _INSTALLED)
+        )
+
+    def note_libraries(self) -> None:
+        for name in _LIBRARIES:
+            file = getattr(sys.modules.get(name), "__file__", None)
+            if file and (folder := os.path.dirname(file) + os.sep) not in self.foreign:
+                self.foreign.append(folder)
+
+
+ownership = Ownership()
+
+
+def shorten(path: str) -> str:
+    """A path as reports give it: relative to the working folder or the package, where it is inside one."""
+    if path.startswith(_PACKAGE + os.sep):
+        return os.path.relpath(path, os.path.dirname(_PACKAGE))
+    return path.removeprefix(_START)
+
+
+_START = os.getcwd().rstrip(os.sep) + os.sep
+
+
+def users_frame(frame: FrameType | None) -> FrameType | None:
+    """The innermost frame of the user's, from `frame` outwards."""
+    while frame is not None and not ownership.is_users(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame

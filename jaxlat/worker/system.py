@@ -1,0 +1,107 @@
+"""Every Linux-only call, each with a fallback that loses a detail and nothing else."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import platform
+import signal
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+LINUX = sys.platform == "linux"
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+
+
+def _read(path: str | Path) -> str:
+    try:
+        return Path(path).read_text(errors="replace") if LINUX else ""
+    except OSError:
+        return ""
+
+
+def _field(path: str | Path, name: str) -> str | None:
+    for line in _read(path).splitlines():
+        if line.startswith(name):
+            return line[len(name) :].lstrip(" \t:")
+    return None
+
+
+def can_fork_after_imports() -> bool:
+    """macOS's system libraries do not survive a fork."""
+    return LINUX
+
+
+def reset_peak_rss() -> None:
+    if LINUX:
+        with contextlib.suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")
+
+
+def peak_rss() -> int | None:
+    """Bytes since the last reset. `ru_maxrss` is no fallback: a child inherits its parent's peak."""
+    value = _field("/proc/self/status", "VmHWM")
+    return None if value is None else int(value.split()[0]) * 1024
+
+
+def adopt_orphans() -> None:
+    """Have descendants that lose their parent become this process's children, daemons included."""
+    if LINUX:
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def die_with_parent() -> None:
+    """Only for a child of a main thread: the signal comes when the forking thread ends."""
+    if LINUX:
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+
+
+def children() -> list[int]:
+    """This process's children, adopted ones included."""
+    if not LINUX:
+        return []
+    me = str(os.getpid())
+    return [
+        int(entry)
+        for entry in os.listdir("/proc")
+        if entry.isdigit() and _read(f"/proc/{entry}/stat").rpartition(")")[2].split()[1:2] == [me]
+    ]
+
+
+def cpu_name() -> str:
+    return _field("/proc/cpuinfo", "model name") or platform.processor() or platform.machine()
+
+
+def _control_groups(controller: str, root: Path, membership: str) -> Iterator[Path]:
+    """This process's cgroup folders and their ancestors, in either version's layout."""
+    for line in membership.splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers == "" or controller in controllers.split(","):
+            relative = Path(path.lstrip("/"))
+            for part in (relative, *relative.parents):
+                yield root / controllers / part
+
+
+def usable_cores(root: Path = Path("/sys/fs/cgroup"), membership: str | None = None) -> float:
+    """The cores this process may run on, or its container's CPU quota if that is less."""
+    cores = float(len(os.sched_getaffinity(0)) if LINUX else os.cpu_count() or 1)
+    for folder in _control_groups("cpu", root, membership or _read("/proc/self/cgroup")):
+        quota = (
+            _read(folder / "cpu.max") or _read(folder / "cpu.cfs_quota_us") + _read(folder / "cpu.cfs_period_us")
+        ).split()
+        if len(quota) == 2 and quota[0].isdigit():
+            cores = min(cores, int(quota[0]) / int(quota[1]))
+    return cores
+
+
+def container_memory_left(root: Path = Path("/sys/fs/cgroup"), membership: str | None = None) -> int | None:
+    """Bytes below the tightest cgroup limit. Page cache does not count as used: the kernel reclaims it."""
+    left = []
+    for folder in _control_groups("memory", root, membership or _read("/proc/self/cgroup")):
+        limit = (_read(folder / "memory.max") or _read(folder / "memory.limit_in_bytes")).strip()
+        if limit.isdigit():
+            stat = folder / "memory.stat"
+            left.append(int(limit) - int(_field(stat, "anon ") or _field(stat, "total_rss ") or 0))
+    return min(left, default=None)
