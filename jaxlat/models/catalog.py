@@ -49,9 +49,9 @@ _ALL = (
             _count("blocks", 5, "Residual blocks in the generator.", minimum=0),
             _count("channels", 64, "The generator's width."),
             _count("batch", 32, "Images in a batch."),
-            _count("size", 22, "Side of the input; the output is four times that."),
+            _count("size", 22, "Side of the input; the output is 4× that."),
             Parameter("activations", "bool", False, "Switch the PReLUs and leaky ReLUs on."),
-            _choice("loop", "The residual blocks one by one, or as one scanned layer.", "unrolled", "scan"),
+            _choice("loop", "Blocks one by one, or as one scanned layer.", "unrolled", "scan"),
         ),
         "Without activations the last batch norm makes the loss a constant, so the gradient is zero up to "
         "rounding. Use --activations true when the values matter.",
@@ -60,17 +60,17 @@ _ALL = (
         "drift",
         "Why do ten tiny custom layers take so long, and which spelling compiles fastest?",
         (
-            _count("layers", 10, "Drift layers, each with one trainable length."),
+            _count("layers", 10, "Layers, with one trainable length each."),
             _count("particles", 100, "Columns of the input."),
             _choice(
                 "rule",
-                "A custom_vjp, JAX's own derivative, or a custom_vjp that forgets the length.",
+                "custom_vjp, autodiff, or a faulty rule.",
                 "custom",
                 "auto",
                 "inputs-only",
             ),
-            _choice("collect", "Join the layers' outputs at once or one by one.", "stack", "pairwise"),
-            _choice("loop", "The layers one by one, or as one scanned layer.", "unrolled", "scan"),
+            _choice("collect", "Join outputs at once or one by one.", "stack", "pairwise"),
+            _choice("loop", "Layers one by one, or as one scan.", "unrolled", "scan"),
         ),
         "A scan stacks its outputs itself, so collect makes no difference with --loop scan.",
     ),
@@ -80,7 +80,7 @@ _ALL = (
         (
             _count("steps", 200, "Time steps."),
             _count("batch", 2000, "Sequences in a batch."),
-            _choice("loop", "A Python loop, a scan, or no loop at all.", "unrolled", "scan", "vectorized"),
+            _choice("loop", "A Python loop, a scan, or no loop.", "unrolled", "scan", "vectorized"),
         ),
     ),
     Workload(
@@ -92,7 +92,7 @@ _ALL = (
             _count("targets", 20, "Target points."),
             _count("batch", 256, "Examples in a batch."),
             _choice("heads", "Two dense layers, or one that is sliced.", "separate", "fused"),
-            _choice("scales", "The four kernel widths one by one, or in one array.", "loop", "batched"),
+            _choice("scales", "Four kernel widths one by one, or in one array.", "loop", "batched"),
         ),
     ),
 )

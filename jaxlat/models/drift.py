@@ -38,7 +38,11 @@ def with_custom_rule(length_gradient: bool) -> Rule:
     return rule
 
 
-RULES: dict[str, Rule] = {"custom": with_custom_rule(True), "auto": advance, "inputs-only": with_custom_rule(False)}
+RULES: dict[str, Rule] = {
+    "custom": with_custom_rule(True),
+    "auto": advance,
+    "inputs-only": with_custom_rule(False),
+}
 
 
 class Drift(nnx.Module):
@@ -58,9 +62,9 @@ class Beamline(nnx.Module):
 
     def __call__(self, x: jax.Array) -> jax.Array:
         if isinstance(self.layers, Drift):
-            scan = nnx.scan(lambda x, layer: (layer(x),) * 2, in_axes=(nnx.Carry, 0), out_axes=(nnx.Carry, 1))
+            scan: Any = nnx.scan(lambda x, layer: (layer(x),) * 2, in_axes=(nnx.Carry, 0), out_axes=(nnx.Carry, 1))
             return jnp.asarray(scan(x, self.layers)[1])
-        outputs = []
+        outputs: list[jax.Array] = []
         for layer in self.layers:
             x = layer(x)
             outputs.append(x)
@@ -77,7 +81,11 @@ def loss(model: Beamline, x: jax.Array) -> jax.Array:
 
 
 def build(
-    layers: int = 10, particles: int = 100, rule: str = "custom", collect: str = "stack", loop: str = "unrolled"
+    layers: int = 10,
+    particles: int = 100,
+    rule: str = "custom",
+    collect: str = "stack",
+    loop: str = "unrolled",
 ) -> dict[str, Any]:
     return {
         "fn": loss,

@@ -24,7 +24,7 @@ class Recurrence(nnx.Module):
         self.loop = loop
 
     def __call__(self, xs: jax.Array) -> jax.Array:
-        v = self.v[...]
+        v: jax.Array = self.v[...]
         state = jnp.ones_like(v)
         if self.loop == "vectorized":
             o = (xs[..., 0:1] + xs[..., 1:2]) * v

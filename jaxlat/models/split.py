@@ -43,7 +43,11 @@ def fuse(heads: SeparateHeads, features: int, sources: int, rng: np.random.Gener
 
 
 def discrepancy(
-    positions: jax.Array, weights: jax.Array, target_positions: jax.Array, target_weights: jax.Array, scales: str
+    positions: jax.Array,
+    weights: jax.Array,
+    target_positions: jax.Array,
+    target_weights: jax.Array,
+    scales: str,
 ) -> jax.Array:
     points = jnp.concatenate([positions, target_positions], axis=1)
     w = jnp.concatenate([weights, -target_weights], axis=1)

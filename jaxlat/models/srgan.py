@@ -43,10 +43,11 @@ class ResidualBlock(nnx.Module):
         self.norm2 = nnx.BatchNorm(channels, rngs=rngs)
 
     def __call__(self, x: jax.Array) -> jax.Array:
-        y = self.conv1(x)
+        y: jax.Array = self.conv1(x)
         y = self.activation(self.norm1(y))
         y = self.conv2(y)
-        return x + self.norm2(y)
+        y = self.norm2(y)
+        return x + y
 
 
 class Upsample(nnx.Module):

@@ -45,13 +45,17 @@ class Call:
         return [leaf for leaf in tree_util.tree_leaves(compat.nnx().state(self.nodes)) if id(leaf) not in before]
 
 
+def flatten(tree: Any, is_leaf: Any = None) -> tuple[list[Any], Any]:
+    return tree_util.tree_flatten(tree, is_leaf)
+
+
 def is_array(value: Any) -> bool:
     return isinstance(value, (jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct))
 
 
 def is_floating(value: Any) -> bool:
     if is_array(value):
-        return bool(jax.dtypes.issubdtype(value.dtype, jnp.inexact))
+        return bool(jnp.issubdtype(value.dtype, jnp.inexact))
     return isinstance(value, (float, complex))
 
 
@@ -85,7 +89,7 @@ class Arguments:
         return _Traced(len(self.leaves) - 1)
 
     def _flatten(self, key: Key, tree: Any, trace_scalars: bool) -> tuple[Any, list[Any]]:
-        leaves, structure = tree_util.tree_flatten(tree, is_leaf=compat.is_nnx_node)
+        leaves, structure = flatten(tree, is_leaf=compat.is_nnx_node)
         # Equinox keeps settings such as `inference=False` as leaves, and expects them to stay Python values.
         in_module = [
             compat.is_equinox_module(part)
@@ -145,7 +149,7 @@ class Arguments:
         params: Any = {}
         if self._nodes:
             structure, slots = self._states[0]
-            params = structure.unflatten(place.get(slot.index) for slot in slots)
+            params = tree_util.tree_unflatten(structure, [place.get(slot.index) for slot in slots])
 
         def entry(slot: Any) -> Any:
             if isinstance(slot, _Node):
@@ -153,5 +157,5 @@ class Arguments:
             return place.get(slot.index) if isinstance(slot, _Traced) else None
 
         structure, slots = self._layouts[0]
-        order, tree = tree_util.tree_flatten(structure.unflatten(map(entry, slots)))
+        order, tree = flatten(tree_util.tree_unflatten(structure, map(entry, slots)))
         return tree, order

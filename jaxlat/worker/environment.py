@@ -12,7 +12,17 @@ from typing import Any
 
 from jaxlat.worker import system
 
-_PACKAGES = ("jax", "jaxlib", "flax", "optax", "equinox", "numpy", "jax-cuda12-plugin", "jax-cuda13-plugin", "libtpu")
+_PACKAGES = (
+    "jax",
+    "jaxlib",
+    "flax",
+    "optax",
+    "equinox",
+    "numpy",
+    "jax-cuda12-plugin",
+    "jax-cuda13-plugin",
+    "libtpu",
+)
 _SECRET = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|API_?KEY|ACCESS_KEY|AUTH")
 _URL_LOGIN = re.compile(r"(?<=://)[^/@\s]+(?=@)")
 # Settings that change the program and that code can make without leaving a trace in the environment.

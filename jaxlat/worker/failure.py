@@ -35,7 +35,12 @@ def describe(error: BaseException) -> dict[str, Any]:
         "file": shorten(frames[-1].filename) if frames else None,
         "line": frames[-1].lineno if frames else None,
         "traceback": [
-            {"file": shorten(f.filename), "line": f.lineno or 0, "function": f.name, "code": (f.line or "")[:200]}
+            {
+                "file": shorten(f.filename),
+                "line": f.lineno or 0,
+                "function": f.name,
+                "code": (f.line or "")[:200],
+            }
             for f in frames
         ],
     }

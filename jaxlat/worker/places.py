@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from types import FrameType
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+_START = os.getcwd()
+"""The measured code may change folder."""
 _MODELS = os.path.join(_PACKAGE, "models") + os.sep
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 # Named, so that a source checkout of one of them still counts as a library.
@@ -19,9 +21,7 @@ class Ownership:
     """Plain data, so that the command line can apply a worker's rules to a dead worker's stack."""
 
     own: list[str] = field(default_factory=lambda: [_MODELS])
-    foreign: list[str] = field(
-        default_factory=lambda: [os.path.dirname(os.__file__) + os.sep, _PACKAGE + os.sep]
-    )
+    foreign: list[str] = field(default_factory=lambda: [os.path.dirname(os.__file__) + os.sep, _PACKAGE + os.sep])
 
     def is_users(self, path: str) -> bool:
         if path.startswith(tuple(self.own)):
@@ -42,14 +42,11 @@ class Ownership:
 ownership = Ownership()
 
 
-def shorten(path: str) -> str:
+def shorten(path: str, folder: str | None = None) -> str:
     """A path as reports give it: relative to the working folder or the package, where it is inside one."""
     if path.startswith(_PACKAGE + os.sep):
         return os.path.relpath(path, os.path.dirname(_PACKAGE))
-    return path.removeprefix(_START)
-
-
-_START = os.getcwd().rstrip(os.sep) + os.sep
+    return path.removeprefix((folder or _START).rstrip(os.sep) + os.sep)
 
 
 def users_frame(frame: FrameType | None) -> FrameType | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import re
+import types
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,7 +15,7 @@ import jax.numpy as jnp
 from jax import tree_util
 
 from jaxlat.worker import compat
-from jaxlat.worker.arguments import Arguments, Call, Key, is_array, is_floating
+from jaxlat.worker.arguments import Arguments, Call, Key, flatten, is_array, is_floating
 from jaxlat.worker.job import ContractError
 from jaxlat.worker.target import Built
 
@@ -71,7 +72,6 @@ class Subject:
         return self._backward(execute) if self.built.mode == "backward" else self._step(execute)
 
     def _jit(self, body: Callable[..., Any], *extra: Any, **options: Any) -> Program:
-        @functools.wraps(body, assigned=())
         def measured(*args: Any) -> Any:
             return body(*args)
 
@@ -163,7 +163,7 @@ class Subject:
         # The function's pytree holds a jaxpr, so it must come from the lowering that makes the residuals.
         lowered = self._jit(self._vjp).fn.lower(self.arguments.leaves)
         output, pull, _ = lowered.compile()(self.arguments.leaves) if execute else _shapes(lowered.out_info)
-        leaves, structure = tree_util.tree_flatten((pull, jnp.ones_like(output) if execute else output))
+        leaves, structure = flatten((pull, jnp.ones_like(output) if execute else output))
 
         def backward(pull: Any, cotangent: Any) -> Any:
             return pull(cotangent)[0]
@@ -191,7 +191,7 @@ class Subject:
 
         initialise = jax.jit(optimizer.init)
         start = params(self.arguments.leaves)
-        state, layout = tree_util.tree_flatten(initialise(start) if execute else jax.eval_shape(initialise, start))
+        state, layout = flatten(initialise(start) if execute else jax.eval_shape(initialise, start))
 
         def step(leaves: list[Any], state: list[Any]) -> Any:
             output, gradient, rest = self._pullback(leaves)
@@ -203,9 +203,11 @@ class Subject:
 
 def _unwrap(fn: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
     """A jit wrapper behind partial applications or a bound method, with the arguments bound to it."""
-    inner, args, keywords = fn, (), {}
+    inner: Any = fn
+    args: tuple[Any, ...] = ()
+    keywords: dict[str, Any] = {}
     while compat.wrapper_kind(inner) is None:
-        if inspect.ismethod(inner):
+        if type(inner) is types.MethodType:
             inner, args = inner.__func__, (inner.__self__, *args)
         elif type(inner).__name__ in ("partial", "Partial"):
             inner, args, keywords = inner.func, (*inner.args, *args), {**inner.keywords, **keywords}

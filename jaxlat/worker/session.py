@@ -73,7 +73,10 @@ class Session:
         def startup_settings() -> list[Any]:
             names = ("XLA_", "CUDA_VISIBLE_DEVICES")
             options = ("jax_platforms", "jax_platform_name", "jax_cpu_enable_async_dispatch")
-            return [{k: v for k, v in os.environ.items() if k.startswith(names)}, *map(jax.config.values.get, options)]
+            return [
+                {k: v for k, v in os.environ.items() if k.startswith(names)},
+                *map(jax.config.values.get, options),
+            ]
 
         before, too_late = startup_settings(), False
         try:
@@ -122,7 +125,7 @@ def _choose_device(requested: str | None) -> Any:
         device = jax.devices(wanted)[0]
     except (RuntimeError, AssertionError) as error:
         asker = f"--device {requested}" if requested else f"JAX_PLATFORMS={platforms}"
-        advice = 'NVIDIA GPUs need the cuda extra (jax[cuda]). ' if wanted in ("gpu", "cuda") else ""
+        advice = "NVIDIA GPUs need the cuda extra (jax[cuda]). " if wanted in ("gpu", "cuda") else ""
         raise UsageError(
             f"{asker} asks for a device that JAX cannot find. {advice}--device cpu measures the CPU.\n{error}"
         ) from None

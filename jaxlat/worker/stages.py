@@ -200,7 +200,7 @@ def summarise_gradient(leaves: list[Any]) -> dict[str, Any]:
 
 
 def _is_key(value: Any) -> bool:
-    return bool(jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key))
+    return bool(jax.numpy.issubdtype(value.dtype, jax.dtypes.prng_key))
 
 
 def _wait(call: Call) -> None:

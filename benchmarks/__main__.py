@@ -1,0 +1,16 @@
+"""Run the named benchmarks, or all of them, one at a time."""
+
+import importlib
+import sys
+
+NAMES = ("accuracy", "speed", "overhead", "startup", "parent")
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(NAMES):
+        sys.exit(f"No benchmark {unknown.pop()}. There are: {', '.join(NAMES)}.")
+    missed = 0
+    for name in sys.argv[1:] or NAMES:
+        for figure in importlib.import_module(f"benchmarks.{name}").run():
+            print(f"{'ok    ' if figure.met else 'MISSED'} {name}: {figure}", flush=True)
+            missed += not figure.met
+    sys.exit(1 if missed else 0)

@@ -1,0 +1,32 @@
+"""Print the CPU seconds and peak bytes of the command line for a sweep of N points, saved with -o.
+
+One real worker's outcome is replayed for every sample, so that only the command line's own work is left.
+"""
+
+import contextlib
+import os
+import sys
+import tempfile
+import time
+
+from jaxlat.cli.main import run
+from jaxlat.runner.pool import Pool
+from jaxlat.worker import system
+
+real, outcomes = Pool.run, []
+
+
+def replay(pool, job, launch, limits, observer):
+    if not outcomes:
+        outcomes.append(real(pool, job, launch, limits, observer))
+    observer.tick()
+    return outcomes[0]
+
+
+Pool.run = replay
+with tempfile.TemporaryDirectory() as folder, open(os.devnull, "w") as nowhere:
+    with contextlib.redirect_stdout(nowhere), contextlib.redirect_stderr(nowhere):
+        grid = ["--layers", "1..10", "--particles", f"1..{int(sys.argv[1]) // 10}"]
+        status = run(["sweep", "drift", *grid, "-o", f"{folder}/r.json"])
+    assert status == 0
+print(time.process_time(), system.peak_rss())

@@ -1,0 +1,61 @@
+"""The `jaxlat` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from jaxlat import __version__
+from jaxlat.cli import listing, show, streams, sweep
+from jaxlat.cli.target_command import TargetCommand
+from jaxlat.errors import BAD_INPUT, MEASUREMENT_FAILED, JaxlatError
+
+app = typer.Typer(
+    help="See why a JAX program is slow to start: tracing, lowering, XLA compilation and execution, timed apart.",
+    epilog="Start with: jaxlat sweep srgan --blocks 0..5",
+    context_settings={"help_option_names": ["-h", "--help"]},
+    pretty_exceptions_enable=False,
+)
+app.command(cls=TargetCommand)(sweep.sweep)
+app.command()(show.show)
+app.command("list")(listing.list_workloads)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        streams.write_result(f"jaxlat {__version__}\n")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command line and return its exit status."""
+    try:
+        return app(arguments or ["--help"], prog_name="jaxlat", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        streams.write_error(error.format_message())
+        return BAD_INPUT
+    except JaxlatError as error:
+        streams.write_error(str(error))
+        return error.status
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        if os.environ.get("JAXLAT_DEBUG"):
+            raise
+        streams.write_error(f"jaxlat itself failed: {type(error).__name__}: {error}\nJAXLAT_DEBUG=1 shows where.")
+        return MEASUREMENT_FAILED
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,57 @@
+"""Where a command's report goes: standard output and the `-o` files."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from jaxlat.cli import streams
+from jaxlat.cli.saving import SavedFile
+from jaxlat.errors import InputError
+from jaxlat.render import formats
+
+if TYPE_CHECKING:
+    from jaxlat.schema.report import Report
+
+
+class Output:
+    """Create it first: it refuses a bad format or path before anything is measured."""
+
+    def __init__(self, json: bool, format: str | None, paths: Sequence[Path] | None, details: bool = False) -> None:
+        if json and format not in (None, "json"):
+            raise InputError(f"--json and --format {format} contradict each other.")
+        self.format = formats.by_name("json" if json else format or "table")
+        self.files = [SavedFile(path, formats.by_extension(path)) for path in dict.fromkeys(paths or ())]
+        self.details = details
+
+    def save(self, report: "Report") -> None:
+        for file in self.files:
+            file.write(formats.FORMATS[file.format](report, self.details))
+
+    def print(self, report: "Report", stream: TextIO | None = None) -> None:
+        stream = stream or sys.stdout
+        if self.format == "table":
+            from jaxlat.render import terminal
+
+            document = formats.document_of(report, self.details)
+            streams.write_text(stream, terminal.render(document, streams.console(stream)))
+        else:
+            streams.write(
+                stream, formats.FORMATS[self.format](report, self.details).encode("utf-8", "backslashreplace")
+            )
+
+    def finish(self, report: "Report", succeeded: bool = True, stream: TextIO | None = None) -> None:
+        """Save and print, so that a failure of one does not lose the other."""
+        try:
+            self.save(report)
+        finally:
+            self.print(report, stream)
+        for file in self.files:
+            if succeeded:
+                file.forget_earlier()
+            elif file.backup is not None:
+                streams.write_note(f"The earlier report is kept as {file.backup}.")
+
+    def undo(self) -> None:
+        for file in self.files:
+            file.undo()

@@ -1,0 +1,23 @@
+"""`jaxlat show`."""
+
+from typing import Annotated
+
+import typer
+
+from jaxlat.cli import options
+
+
+def show(
+    reports: Annotated[list[str], typer.Argument(metavar="REPORT.json...", help="Saved reports; - is standard input.")],
+    json: options.Json = False,
+    format: options.Format = None,
+    save: options.Save = None,
+    details: options.Details = False,
+) -> None:
+    """Render saved reports, merged, in any format."""
+    from jaxlat.analysis.merge import merge
+    from jaxlat.cli.output import Output
+    from jaxlat.schema.load import read_report
+
+    output = Output(json, format, save, details)
+    output.finish(merge([(path, read_report(path)) for path in reports]))

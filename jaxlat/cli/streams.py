@@ -1,0 +1,75 @@
+"""Standard output and error. Either may be a closed pipe, a full disk or a terminal without Unicode."""
+
+import contextlib
+import os
+import sys
+from typing import TYPE_CHECKING, TextIO
+
+from jaxlat.errors import JaxlatError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_ASCII = str.maketrans(
+    {
+        "░": "t",
+        "▒": "l",
+        "█": "#",
+        "·": ".",
+        "±": "~",
+        "×": "x",
+        "–": "-",
+        "−": "-",
+        "µ": "u",
+        "…": "~",
+        "→": ">",
+        "≥": ">",
+    }
+)
+
+
+def console(stream: TextIO) -> "Console":
+    from rich.console import Console
+
+    # A pipe gets 80 columns whatever terminal the other streams are on.
+    width = None if stream.isatty() or os.environ.get("COLUMNS") else 80
+    plain = {"color_system": None} if os.environ.get("NO_COLOR") else {}
+    return Console(file=stream, width=width, markup=False, highlight=False, emoji=False, **plain)  # type: ignore[arg-type]
+
+
+def for_display(text: str, stream: TextIO) -> str:
+    if "utf" in (stream.encoding or "utf-8").lower():
+        return text
+    return text.translate(_ASCII).encode(stream.encoding, "backslashreplace").decode(stream.encoding)
+
+
+def write(stream: TextIO, data: bytes) -> None:
+    """A reader that has left is no error, and what follows goes nowhere."""
+    try:
+        stream.flush()
+        stream.buffer.write(data)
+        stream.buffer.flush()
+    except OSError as error:
+        # Python would try the unwritten bytes again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise JaxlatError(f"cannot write the output: {error.strerror}.") from None
+
+
+def write_text(stream: TextIO, text: str) -> None:
+    write(stream, for_display(text, stream).encode(stream.encoding or "utf-8", "backslashreplace"))
+
+
+def write_result(text: str) -> None:
+    write_text(sys.stdout, text)
+
+
+def write_note(text: str) -> None:
+    from jaxlat.render.document import visible
+
+    with contextlib.suppress(JaxlatError):
+        write_text(sys.stderr, visible(text) + "\n")
+
+
+def write_error(message: str) -> None:
+    write_note(f"error: {message}")

@@ -1,0 +1,125 @@
+"""Turn planned points into jobs and run them. Every experiment measures through a `Lab`."""
+
+import dataclasses
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from jaxlat.errors import InputError
+from jaxlat.experiments import plan, targets
+from jaxlat.experiments.plan import Planned
+from jaxlat.experiments.progress import Progress
+from jaxlat.experiments.targets import Target
+from jaxlat.runner.interpreters import find_python
+from jaxlat.runner.keeper import Launch
+from jaxlat.runner.outcome import Outcome
+from jaxlat.runner.pool import Executor, Pool
+from jaxlat.runner.stop import catching_signals
+from jaxlat.schema.config import SweepRequest
+from jaxlat.schema.report import Failure
+from jaxlat.schema.values import MOST_POINTS, TooManyPoints
+from jaxlat.worker import system
+from jaxlat.worker.job import Job
+
+# What every built-in imports, loaded once by the keeper that forks their workers.
+_PRELOAD = ("jax", "flax.nnx", "optax", "jaxlat.worker.stages")
+
+
+class Lab:
+    def __init__(self, executor: Executor, progress: Progress, scratch: Path) -> None:
+        self.executor, self.progress, self.scratch = executor, progress, scratch
+        self.stop = executor.stop
+        self.load = round(os.getloadavg()[0], 2)
+        """Before jaxlat added its own."""
+        self._caches: dict[str, str] = {}
+
+    def plan(self, requests: Sequence[SweepRequest], base: Path) -> list[Planned]:
+        """The points of `requests`. Whatever can be refused without starting a process is refused first."""
+        found = plan.tell_apart([targets.resolve(request.target, base) for request in requests])
+        for request, target in zip(requests, found, strict=True):
+            plan.limits_of(request)
+            plan.axes_of(request, target, base)
+        points: list[Planned] = []
+        for index, (request, target) in enumerate(zip(requests, found, strict=True)):
+            points += plan.expand(index, request, self.describe(request, target, base), base)
+            if len(points) > MOST_POINTS:
+                raise TooManyPoints(f"these sweeps have at least {len(points):,} points")
+        return points
+
+    def describe(self, request: SweepRequest, target: Target, base: Path) -> Target:
+        """Ask a worker for the parameters of a user's target, in the first interpreter that can load it."""
+        if target.builtin:
+            return target
+        interpreters = request.model_copy(update={"params": {}, "xla": {}, "mode": None, "cache": None, "device": None})
+        errors = []
+        for point in plan.expand(0, interpreters, target, base):
+            self.progress.begin(f"reading {target.name}")
+            outcome = self.run(point, "describe")
+            if outcome.error is None:
+                return target.described(outcome.facts["signature"])
+            if outcome.status != "error":
+                return target  # It hangs or crashes on import, and each point's row will say so.
+            errors.append(outcome.error)
+        raise InputError(f"cannot load {target.given}: {spell_failure(errors[0])}")
+
+    def launch(self, point: Planned, fresh: bool) -> Launch:
+        target, settings = point.sweep.target, point.settings
+        # A user's file must be the first to import JAX, or what it sets beforehand is ignored.
+        forks = target.builtin and not fresh and system.can_fork_after_imports()
+        launch = Launch(
+            preload=_PRELOAD if forks else (),
+            variables=(("JAX_PLATFORMS", "cpu"),) if settings.device == "cpu" else (),
+        )
+        if settings.python is not None:
+            return dataclasses.replace(launch, python=find_python(settings.python, point.sweep.base))
+        return launch
+
+    def run(self, point: Planned, task: str, variables: dict[str, str] | None = None, **fields: Any) -> Outcome:
+        """Run one worker for `point`. `fields` are the `Job`'s; `variables` join its environment."""
+        target, request = point.sweep.target, point.sweep.request
+        job = Job(
+            task,
+            target.source,
+            target.function,
+            params=point.given,
+            mode=point.mode,
+            device=point.settings.device,
+            xla=point.settings.xla,
+            execute=not request.no_run,
+            runs=request.runs,
+        )
+        launch = self.launch(point, fresh=bool(variables))
+        launch = dataclasses.replace(launch, variables=(*launch.variables, *(variables or {}).items()))
+        job = dataclasses.replace(job, **fields)
+        if point.settings.cache == "warm" and task not in ("describe", "probe"):
+            key = point.id(point.mode)
+            filled = key in self._caches
+            job = dataclasses.replace(
+                job, cache_dir=self._caches.setdefault(key, f"{self.scratch}/cache{len(self._caches)}")
+            )
+            if not filled:
+                filling = dataclasses.replace(job, task="sample", execute=False, count=False)
+                outcome = self.executor.run(filling, launch, point.sweep.limits, self.progress)
+                if outcome.error is not None:
+                    outcome.wall.clear()  # Those were a cold cache's figures.
+                    return outcome
+        return self.executor.run(job, launch, point.sweep.limits, self.progress)
+
+
+def spell_failure(failure: Failure) -> str:
+    frames = [f"  {f.file}:{f.line} in {f.function}\n    {f.code}".rstrip() for f in failure.traceback]
+    first, _, rest = failure.message.partition("\n")
+    return "\n".join(filter(None, [first, *frames, rest]))
+
+
+@contextmanager
+def open_lab(progress: Progress) -> Iterator[Lab]:
+    with (
+        catching_signals() as stop,
+        tempfile.TemporaryDirectory(prefix="jaxlat-") as scratch,
+        Pool(stop) as pool,
+    ):
+        yield Lab(pool, progress, Path(scratch))

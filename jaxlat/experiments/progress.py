@@ -1,0 +1,22 @@
+"""What an experiment tells whoever is waiting for it."""
+
+from collections.abc import Callable
+
+from jaxlat.runner.outcome import Outcome
+from jaxlat.runner.pool import Observer
+from jaxlat.schema.report import Report
+
+
+class Progress(Observer):
+    """This one tells nobody."""
+
+    def begin(self, label: str, done: int = 0, total: int = 0, seconds_left: float | None = None) -> None:
+        """A worker is about to start, after `done` of `total`."""
+
+    def end(self, outcome: Outcome) -> None:
+        """The worker that `begin` announced has given a sample."""
+
+    def update(self, snapshot: Callable[[], Report]) -> None:
+        """There is more to report. Making the snapshot takes time in proportion to the points."""
+
+    def note(self, message: str) -> None: ...

@@ -1,0 +1,139 @@
+"""Sample every point in turn, round after round."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from jaxlat.analysis.summary import analysed
+from jaxlat.errors import InputError
+from jaxlat.experiments.estimate import Estimate
+from jaxlat.experiments.journal import Journal
+from jaxlat.experiments.lab import Lab, spell_failure
+from jaxlat.experiments.ledger import Ledger
+from jaxlat.experiments.plan import Planned
+from jaxlat.experiments.record import Record, record_of
+from jaxlat.schema.report import Failure, SweepReport
+from jaxlat.schema.values import spell
+
+SLOW_RUN_SECONDS = 1.0
+"""A program whose steady run takes this long is executed in one sample only, unless `--runs` is given."""
+_PATIENCE = 3
+_BEFORE_THE_MODEL = ("start", "import", "backend", "warmup")
+
+
+class Sampler:
+    """Takes a ledger's samples. Going round the points lets drift in the machine hit them all alike."""
+
+    def __init__(self, lab: Lab, points: Sequence[Planned], journal: Journal | None = None) -> None:
+        self.lab, self.points, self.journal = lab, points, journal
+        self.ledger = Ledger(points, lab.load)
+        self._walls: list[tuple[Planned, Record]] = []
+        self._usage_errors: list[Failure] = []
+        self._recorded = 0
+
+    def add(self, record: Record) -> None:
+        self.ledger.add(record)
+        self._recorded += 1
+        if record.error is not None and record.error.usage:
+            self._usage_errors.append(record.error)
+        point = self.points[record.point]
+        too_big = record.sample.status in ("timeout", "out-of-memory")
+        in_model = record.error is not None and record.error.phase not in _BEFORE_THE_MODEL
+        if too_big and in_model and not point.sweep.request.no_skip:
+            self._walls.append((point, record))
+
+    def wanted(self, index: int, samples: int) -> bool:
+        return len(self.ledger.records[index]) < samples and not self.ledger.failed(index)
+
+    def run(self, snapshot: Callable[[], SweepReport] | None = None) -> None:
+        """Take the samples that the points' requests ask for."""
+        samples = [point.sweep.request.samples for point in self.points]
+        done = sum(map(len, self.ledger.records))
+        owed = {i: count - len(self.ledger.records[i]) for i, count in enumerate(samples) if self.wanted(i, count)}
+        estimate = Estimate(owed)
+        total = done + sum(owed.values())
+        while owed and not self.lab.stop:
+            turn = min(len(self.ledger.records[index]) for index in owed)
+            for index in [index for index in owed if len(self.ledger.records[index]) == turn]:
+                if self.lab.stop:
+                    return
+                if not self._skips(index):
+                    self.lab.progress.begin(self.points[index].label, done, total, estimate.seconds_left())
+                    started = time.monotonic()
+                    self.take(index)
+                    estimate.took(index, time.monotonic() - started, self._not_repeated(index))
+                    done += 1
+                    owed[index] -= 1
+                if not self.wanted(index, samples[index]):
+                    total -= owed.pop(index)
+                    estimate.drop(index)
+                if snapshot is not None:
+                    self.lab.progress.update(snapshot)
+        self._refuse_if_hopeless(finished=True)
+
+    def _refuse_if_hopeless(self, finished: bool) -> None:
+        """A request that is wrong for every point is bad input, and not a table of failures."""
+        errors = self._usage_errors
+        if not errors or len(errors) < self._recorded:
+            return
+        alike = len({(p.sweep.index, p.mode, repr(p.settings)) for p in self.points}) == 1
+        if finished or (alike and len(errors) == _PATIENCE and len({error.message for error in errors}) == 1):
+            raise InputError(spell_failure(errors[0]))
+
+    def take(self, index: int) -> None:
+        point, earlier = self.points[index], self.ledger.records[index]
+        execute = not point.sweep.request.no_run and not self._runs_once(index)
+        outcome = self.lab.run(point, "sample", execute=execute, count=not earlier)
+        if outcome.status == "interrupted" and earlier:
+            return  # The finished samples stand, and a part of one adds nothing to them.
+        record = record_of(index, outcome)
+        if self.journal is not None and outcome.status != "interrupted":
+            self.journal.append(record)
+        self.add(record)
+        self.lab.progress.end(outcome)
+        if self._recorded == _PATIENCE:
+            self._refuse_if_hopeless(finished=False)
+
+    def _runs_once(self, index: int) -> bool:
+        earlier = self.ledger.records[index]
+        slow = bool(earlier) and earlier[0].sample.wall.get("run", 0.0) >= SLOW_RUN_SECONDS
+        return slow and self.points[index].sweep.request.runs is None
+
+    def _not_repeated(self, index: int) -> float:
+        """The seconds of the last sample that the next will not spend."""
+        records = self.ledger.records[index]
+        wall = records[-1].sample.wall if self._runs_once(index) else {}
+        return wall.get("first_run", 0.0) + wall.get("run", 0.0)
+
+    def _skips(self, index: int) -> bool:
+        point = self.points[index]
+        for wall, record in () if self.ledger.records[index] else self._walls:
+            if beyond := _beyond(point, wall):
+                cause = "timed out" if record.sample.status == "timeout" else "ran out of memory"
+                self.ledger.skip(index, Failure(message=f"{beyond} {cause}. --no-skip measures larger values too."))
+                return True
+        return False
+
+
+def _beyond(point: Planned, wall: Planned) -> str | None:
+    """`wall`'s value, if `point` differs from it only by having more of one parameter."""
+    if point.sweep is not wall.sweep or (point.mode, point.settings) != (wall.mode, wall.settings):
+        return None
+    differing = [name for name, value in point.given.items() if value != wall.given[name]]
+    if len(differing) != 1:
+        return None
+    mine, theirs = point.given[differing[0]], wall.given[differing[0]]
+    numbers = all(type(value) in (int, float) for value in (mine, theirs))
+    return f"{differing[0]}={spell(theirs)}" if numbers and mine > theirs else None  # type: ignore[operator]
+
+
+def sweep(lab: Lab, points: Sequence[Planned], journal: Journal | None = None) -> SweepReport:
+    sampler = Sampler(lab, points, journal)
+    for record in journal.earlier if journal else ():
+        sampler.add(record)
+
+    def snapshot() -> SweepReport:
+        return SweepReport(**sampler.ledger.contents(), complete=False)
+
+    lab.progress.update(snapshot)
+    sampler.run(snapshot)
+    return analysed(SweepReport(**sampler.ledger.contents(), complete=not lab.stop))

@@ -1,0 +1,77 @@
+"""What a TARGET names, and which parameters it takes."""
+
+import dataclasses
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jaxlat.errors import InputError, did_you_mean
+from jaxlat.models.catalog import WORKLOADS, Parameter
+from jaxlat.worker.job import EXAMPLE
+
+_DOTTED = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
+
+
+@dataclass(frozen=True)
+class Target:
+    given: str
+    name: str
+    """For ids: the same on any machine, so a file goes by its name and not its path."""
+    source: str
+    function: str = "build"
+    builtin: bool = False
+    parameters: tuple[Parameter, ...] = ()
+    open: bool = True
+    """Whether it takes parameters beyond those: with `**kwargs`, or because nobody has looked yet."""
+
+    @property
+    def is_file(self) -> bool:
+        return self.source.endswith(".py")
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.source).parent if self.is_file else Path.cwd()
+
+    def described(self, signature: dict[str, Any]) -> "Target":
+        parameters = tuple(Parameter(**p | {"choices": tuple(p["choices"])}) for p in signature["parameters"])
+        return dataclasses.replace(self, parameters=parameters, open=signature["open"])
+
+    def parameter(self, name: str, options: tuple[str, ...] = ()) -> Parameter:
+        """`options` are the command's own, in case one of those was meant."""
+        spelled = name.replace("-", "_")
+        for parameter in self.parameters:
+            if parameter.name == spelled:
+                return parameter
+        if self.open:
+            return Parameter(spelled, "any")
+        names = [parameter.name for parameter in self.parameters]
+        takes = f"It takes: {', '.join(names)}." if names else "It takes none."
+        raise InputError(
+            f"{self.name} has no parameter {name!r}.{did_you_mean(name, [*names, *options], '--')} {takes}"
+        )
+
+
+def resolve(given: str, base: Path) -> Target:
+    if given in WORKLOADS:
+        workload = WORKLOADS[given]
+        return Target(given, given, workload.module, builtin=True, parameters=workload.parameters, open=False)
+    where, colon, function = given.rpartition(":")
+    if not colon or given.endswith(".py"):
+        where, function = given, "build"
+    if not _DOTTED.fullmatch(function):
+        raise InputError(f"{given} names no function after the colon. Did you mean {where}:build?\n\n{EXAMPLE}")
+    if where.endswith(".py"):
+        path = Path(os.path.abspath(base / os.path.expanduser(where)))
+        if not os.path.isfile(path):
+            near = [entry.name for entry in path.parent.glob("*.py")] if os.path.isdir(path.parent) else []
+            raise InputError(f"there is no file {os.path.relpath(path)}.{did_you_mean(path.name, near)}\n\n{EXAMPLE}")
+        return Target(given, f"{path.name}:{function}", str(path), function)
+    if colon and _DOTTED.fullmatch(where):
+        return Target(given, given, where, function)
+    hint = f" Did you mean {where}.py:{function}?" if os.path.isfile(base / f"{where}.py") else ""
+    raise InputError(
+        f"there is no workload {given!r}.{hint or did_you_mean(given, WORKLOADS)} Built in: {', '.join(WORKLOADS)}. "
+        "Your own is path/to/file.py:build or package.module:build."
+    )

@@ -1,0 +1,1 @@
+"""A report becomes a document (`views`), and a document becomes a format."""

@@ -1,0 +1,47 @@
+"""Numbers as a table's column shows them: one unit and one precision for all."""
+
+from collections.abc import Sequence
+
+UNKNOWN = "–"
+
+
+def _fixed(values: Sequence[float | None], scale: float, decimals: int, unit: str) -> list[str]:
+    least = 10.0**-decimals
+
+    def show(value: float) -> str:
+        too_small = 0 < value / scale < least / 2
+        return f"{'<' if too_small else ''}{least if too_small else value / scale:,.{decimals}f}{unit}"
+
+    return [UNKNOWN if value is None else show(value) for value in values]
+
+
+def seconds(values: Sequence[float | None]) -> list[str]:
+    known = [value for value in values if value] or [1.0]
+    least, most = min(known), max(known)
+    if most >= 1 or least >= 0.05:
+        return _fixed(values, 1, 1 if least >= 100 else 2 if least >= 0.02 else 3, "s")
+    if most >= 0.001:
+        return _fixed(values, 1e-3, 0 if least >= 0.01 else 1 if least >= 0.001 else 2, "ms")
+    return _fixed(values, 1e-6, 0, "µs")
+
+
+def sizes(values: Sequence[float | None]) -> list[str]:
+    most = max((value for value in values if value), default=0)
+    scale, unit = next(((s, u) for s, u in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if most >= s), (1, "B"))
+    return _fixed(values, scale, 0 if scale == 1 else 1 if most >= 10 * scale else 2, unit)
+
+
+def counts(values: Sequence[float | None]) -> list[str]:
+    return [UNKNOWN if value is None else f"{value:,.0f}" for value in values]
+
+
+def ratio(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:,.{2 if value < 9.995 else 1 if value < 99.95 else 0}f}×"
+
+
+def share(value: float | None) -> str:
+    return UNKNOWN if value is None else "<1%" if 0 < value < 0.005 else f"{value:.0%}"
+
+
+def quotient(above: float | None, below: float | None) -> float | None:
+    return above / below if above is not None and below else None

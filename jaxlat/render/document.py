@@ -1,0 +1,111 @@
+"""What a report says, apart from how any format shows it. All strings are plain text, never markup."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+Tone = Literal["plain", "strong", "quiet", "good", "warn", "bad"]
+
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that would steer a terminal or reorder a line. Newlines stay."""
+    return _CONTROL.sub(lambda found: "    " if found[0] == "\t" else ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n")
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    lines: list[str]
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+    """Shown verbatim and never wrapped, so that it can be pasted."""
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    left: bool = False
+    shrinks: bool = False
+    """Whether a narrow terminal may cut the start of its cells."""
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: list[str]
+    """A short row leaves the rest of its line to `remark`."""
+    remark: str = ""
+    tone: Tone = "plain"
+    split: list[float] = field(default_factory=list)
+    """The parts of the row's bar, in the order of the table's legend."""
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    rows: list[Row]
+    labels: int = 1
+    """How many columns at the left name the row."""
+    legend: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Item:
+    lead: str
+    place: str
+    text: str
+    more: list[str] = field(default_factory=list)
+    code: str = ""
+    tone: Tone = "warn"
+
+
+@dataclass(frozen=True)
+class Items:
+    """Findings or failures: each a cost or a label, a place, a sentence and what follows from it."""
+
+    items: list[Item]
+
+
+@dataclass(frozen=True)
+class Widget:
+    """Something that only a page can show: the name of its template, and that template's data."""
+
+    template: str
+    data: dict[str, object]
+
+
+Block = Heading | Paragraph | Code | Table | Items | Widget
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    blocks: list[Block]
+
+
+def bar_lengths(parts: list[float], width: int) -> list[int]:
+    """Whole lengths in proportion to `parts` that add up to `width`, by largest remainder."""
+    total = sum(parts)
+    if total <= 0:
+        return [0] * len(parts)
+    exact = [part / total * width for part in parts]
+    lengths = [int(length) for length in exact]
+    for index in sorted(range(len(parts)), key=lambda i: lengths[i] - exact[i])[: width - sum(lengths)]:
+        lengths[index] += 1
+    return lengths
+
+
+BAR_GLYPHS = "░▒█·"

@@ -1,0 +1,45 @@
+"""Every format, by name and by file extension. Each is imported only when it is used."""
+
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jaxlat.errors import InputError, did_you_mean
+
+if TYPE_CHECKING:
+    from jaxlat.render.document import Document
+    from jaxlat.schema.report import Report
+
+
+def _module(name: str) -> Any:
+    return import_module(f"jaxlat.render.{name}")
+
+
+def document_of(report: "Report", details: bool = False) -> "Document":
+    """Each kind of report has a module in `views`, with `document` and `records`."""
+    return _module(f"views.{report.kind}").document(report, details)  # type: ignore[no-any-return]
+
+
+FORMATS: dict[str, Callable[["Report", bool], str]] = {
+    "table": lambda report, details: _module("terminal").render(document_of(report, details)),
+    "json": lambda report, _: report.dumps(),
+    "markdown": lambda report, details: _module("markdown").render(document_of(report, details)),
+    "csv": lambda report, _: _module("spreadsheet").render(_module(f"views.{report.kind}").records(report)),
+}
+
+EXTENSIONS = {".json": "json", ".md": "markdown", ".csv": "csv", ".txt": "table"}
+
+
+def by_name(name: str) -> str:
+    if name not in FORMATS:
+        known = f"Formats: {', '.join(FORMATS)}."
+        hint = f" Did you mean {EXTENSIONS['.' + name]}?" if "." + name in EXTENSIONS else did_you_mean(name, FORMATS)
+        raise InputError(f"there is no format {name!r}.{hint} {known}")
+    return name
+
+
+def by_extension(path: Path) -> str:
+    if path.suffix.lower() not in EXTENSIONS:
+        raise InputError(f"cannot tell the format of {path} from its extension. Use one of: {', '.join(EXTENSIONS)}.")
+    return EXTENSIONS[path.suffix.lower()]

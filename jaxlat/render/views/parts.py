@@ -1,0 +1,151 @@
+"""Parts that several kinds of report show: names of points, the environment, failures and findings."""
+
+from collections.abc import Sequence
+
+from jaxlat.analysis import axes
+from jaxlat.render.document import Block, Column, Item, Items, Paragraph
+from jaxlat.schema.report import FAILED, Environment, Point, Report
+from jaxlat.schema.units import format_seconds, plural
+from jaxlat.schema.values import spell
+
+_MOST_FAILURES = 10
+_STATUS = {"timeout": "timed out", "out-of-memory": "out of memory", "error": "failed"}
+
+
+class Labels:
+    """Names points by what differs between them."""
+
+    def __init__(self, points: Sequence[Point], without: str = "") -> None:
+        self.axes = [axis for axis in axes.varying(points) if axis != without]
+        self._numeric = axes.numeric(points)
+
+    def columns(self) -> list[Column]:
+        return [Column(axis.removeprefix("--"), left=axis not in self._numeric) for axis in self.axes]
+
+    def cells(self, point: Point) -> list[str]:
+        values = point.coordinates()
+        return [
+            "default" if axis[:2] == "--" and values.get(axis) is None else spell(values.get(axis))
+            for axis in self.axes
+        ]
+
+    def text(self, point: Point) -> str:
+        return " ".join(f"{a.removeprefix('--')}={c}" for a, c in zip(self.axes, self.cells(point), strict=True))
+
+
+def point_names(points: Sequence[Point]) -> dict[str, str]:
+    """A short name for each id; empty when there is only one point."""
+    sweeps, names = axes.by_sweep(points), {}
+    for sweep in sweeps:
+        labels = Labels(sweep)
+        for point in sweep:
+            names[point.id] = " ".join(filter(None, [point.target if len(sweeps) > 1 else "", labels.text(point)]))
+    return names
+
+
+def place(file: str | None, line: int | None) -> str:
+    return "" if file is None else f"{file}:{line}" if line else file
+
+
+def phase_name(phase: str | None) -> str:
+    return (phase or "start").replace("_", " ")
+
+
+def status_text(point: Point) -> str:
+    text, error = _STATUS.get(point.status, point.status), point.error
+    if error is None or error.phase is None:
+        return "not measured" if point.status == "interrupted" else text
+    after = f" after {format_seconds(error.seconds)}" if error.seconds and point.status == "timeout" else ""
+    return f"{text} in {phase_name(error.phase)}{after}"
+
+
+def where(environments: Sequence[Environment]) -> list[str]:
+    """The platform and the version of JAX, where the environments agree on them."""
+    platforms = {e.platform for e in environments if e.platform}
+    versions = {f"jax {e.packages['jax']}" for e in environments if "jax" in e.packages}
+    return [found.pop() for found in (platforms, versions) if len(found) == 1]
+
+
+def fixed_values(points: Sequence[Point]) -> str:
+    swept = set(axes.varying(points))
+    params = [f"{name}={spell(value)}" for name, value in points[0].params.items() if name not in swept]
+    chosen = points[0].settings.chosen()
+    settings = [f"{k}={spell(v)}" for k, v in chosen.items() if f"--{k}" not in swept and k not in ("jax", "device")]
+    return " ".join([*params, *settings])
+
+
+def environment_notes(report: Report, details: bool) -> list[Block]:
+    lines: dict[str, None] = {}
+    for environment in report.environments:
+        if settings := {**environment.variables, **environment.config}:
+            lines["In effect: " + " ".join(f"{name}={value}" for name, value in settings.items())] = None
+        if environment.load is not None and environment.cores and environment.load > environment.cores:
+            lines[f"The machine was busy: a load of {environment.load:g} on {environment.cores:g} cores."] = None
+    startups = {(e.packages.get("jax"), e.platform, e.python): e.startup for e in report.environments if e.startup}
+    for (version, platform, _), startup in startups.items():
+        parts = (
+            ("imports", startup.imports),
+            ("backend", startup.backend),
+            ("first gradient", startup.first_gradient),
+        )
+        which = f" (jax {version}, {platform})" if len(startups) > 1 else ""
+        costs = ", ".join(f"{name} {format_seconds(seconds)}" for name, seconds in parts if seconds is not None)
+        lines[f"Each process{which} also pays: {costs}."] = None
+    if details:
+        lines.update(dict.fromkeys(map(describe_environment, report.environments)))
+    return [Paragraph(list(lines), "quiet")] if lines else []
+
+
+def describe_environment(environment: Environment) -> str:
+    e = environment
+    packages = [f"{name} {version}" for name, version in {**e.packages, **e.runtime}.items()]
+    machine = [e.os, e.cpu, e.cores and f"{e.cores:g} cores", e.device if e.platform != "cpu" else None]
+    revision = e.git and f"git {e.git.revision[:12]}{' with changes' if e.git.dirty else ''}"
+    return ", ".join(str(part) for part in (e.python and f"Python {e.python}", *packages, *machine, revision) if part)
+
+
+def _at(ids: Sequence[str], names: dict[str, str]) -> list[str]:
+    if not ids or not names.get(ids[0]):
+        return []
+    others = f" and {plural(len(ids) - 1, 'other point')}" if len(ids) > 1 else ""
+    return [f"At {names[ids[0]]}{others}."]
+
+
+def failures(points: Sequence[Point]) -> list[Block]:
+    """One entry for each distinct failure."""
+    groups: dict[tuple[object, ...], list[Point]] = {}
+    for point in points:
+        if point.error is not None and point.status in (*FAILED, "skipped"):
+            groups.setdefault((point.status, point.error.message, point.error.file, point.error.line), []).append(point)
+    names, items = point_names(points) if groups else {}, []
+    for group in list(groups.values())[:_MOST_FAILURES]:
+        error = group[0].error
+        assert error is not None
+        first, _, rest = error.message.partition("\n")
+        frames = [f"{f.file}:{f.line} in {f.function}\n  {f.code}".rstrip() for f in error.traceback[-6:]]
+        printed = (error.output or "").splitlines()[-5:]
+        code = "\n".join(filter(None, [rest.strip("\n"), *frames, *printed]))
+        at = _at([point.id for point in group], names)
+        items.append(Item(group[0].status, place(error.file, error.line), first, at, code, "bad"))
+    blocks: list[Block] = [Items(items)] if items else []
+    if len(groups) > _MOST_FAILURES:
+        blocks.append(Paragraph([f"{plural(len(groups) - _MOST_FAILURES, 'more failure')} in the JSON."], "quiet"))
+    return blocks
+
+
+def findings(report: Report) -> list[Block]:
+    names = point_names(report.points) if report.findings else {}
+    items = [
+        Item(
+            "note" if finding.seconds is None else format_seconds(finding.seconds),
+            place(finding.file, finding.line),
+            " ".join([finding.message, *_at(finding.points, names)]),
+            [finding.advice],
+        )
+        for finding in report.findings
+    ]
+    return [Items(items)] if items else []
+
+
+def incomplete(report: Report) -> list[Block]:
+    return [] if report.complete else [Paragraph(["This run did not finish."], "warn")]

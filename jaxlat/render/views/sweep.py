@@ -1,0 +1,93 @@
+"""A sweep's report."""
+
+from collections.abc import Iterator, Sequence
+
+from jaxlat.analysis import axes
+from jaxlat.render.document import Block, Document, Heading, Paragraph
+from jaxlat.render.views import growth, latency, parts
+from jaxlat.schema.report import METRICS, Point, Report
+
+
+def headline(report: Report, points: Sequence[Point]) -> str:
+    modes = {point.mode for point in points}
+    environments = [report.environments[i] for i in {p.environment for p in points} if i is not None]
+    counts = sorted({len(point.samples) for point in points if point.status == "ok"})
+    kind = "cold" if all(point.settings.cache == "cold" for point in points) else "fresh"
+    taken = "–".join(map(str, counts[:1] + counts[1:][-1:]))
+    samples = [] if not counts else [f"1 {kind} process" if counts == [1] else f"median of {taken} {kind} processes"]
+    return " · ".join([points[0].target, *(modes if len(modes) == 1 else ()), *parts.where(environments), *samples])
+
+
+def opening(points: Sequence[Point]) -> list[Block]:
+    fixed = parts.fixed_values(points)
+    return [Paragraph([fixed], "quiet")] if fixed else []
+
+
+def _remarks(points: Sequence[Point]) -> list[Block]:
+    lines = []
+    if any(0 < len(point.times("run")) < len(point.samples) for point in points if point.status == "ok"):
+        lines.append("A program that runs for seconds is executed in one sample only.")
+    if any(point.evidence.abstract for point in points):
+        lines.append("Some arguments are only shapes, so the program was compiled and not run.")
+    return [Paragraph(lines, "quiet")] if lines else []
+
+
+def tables(report: Report, details: bool) -> tuple[str, list[Block]]:
+    """The title, and each sweep's tables and growth."""
+    sweeps = axes.by_sweep(report.points)
+    blocks: list[Block] = []
+    for points in sweeps:
+        blocks += [Heading(headline(report, points))] if points is not sweeps[0] else []
+        blocks += [*opening(points), latency.latency_table(points), *latency.mode_ratios(points)]
+        blocks += latency.memory_table(points, details)
+        blocks += latency.counts_table(points) if details else []
+        blocks += growth.blocks(points, report.growth)
+    return (headline(report, sweeps[0]) if sweeps else "No points"), blocks
+
+
+def closing(report: Report, details: bool) -> list[Block]:
+    small_print = [*_remarks(report.points), *parts.environment_notes(report, details)]
+    lines = [line for block in small_print if isinstance(block, Paragraph) for line in block.lines]
+    return [
+        *parts.failures(report.points),
+        *parts.findings(report),
+        *([Paragraph(lines, "quiet")] if lines else []),
+        *parts.incomplete(report),
+    ]
+
+
+def document(report: Report, details: bool) -> Document:
+    title, blocks = tables(report, details)
+    return Document(title, [*blocks, *closing(report, details)])
+
+
+def in_progress(report: Report) -> Document:
+    """The latency tables alone, while they fill in."""
+    sweeps = axes.by_sweep(report.points)
+    blocks: list[Block] = []
+    for points in sweeps:
+        blocks += [Heading(headline(report, points))] if points is not sweeps[0] else []
+        blocks += [*opening(points), latency.latency_table(points, waiting=True)]
+    return Document(headline(report, sweeps[0]), blocks)
+
+
+def records(report: Report) -> Iterator[dict[str, object]]:
+    names = list(dict.fromkeys(name for point in report.points for name in point.params))
+    settings = list(dict.fromkeys(name for point in report.points for name in point.settings.chosen()))
+    for point in report.points:
+        chosen = {"cache": point.settings.cache, **point.settings.chosen()}
+        yield {
+            "id": point.id,
+            "target": point.target,
+            "mode": point.mode,
+            **{f"params.{name}": point.params.get(name) for name in names},
+            **{f"settings.{name}": chosen.get(name) for name in settings},
+            "status": point.status,
+            "samples": len(point.samples),
+            **{".".join(METRICS[metric]): point.figure(metric) for metric in METRICS},
+            "counts.flops_is_lower_bound": point.counts.flops_is_lower_bound,
+            "result.loss": point.result.loss,
+            "result.gradient_norm": point.result.gradient_norm,
+            "error.phase": point.error and point.error.phase,
+            "error.message": point.error and point.error.message,
+        }

@@ -1,0 +1,54 @@
+"""The base of every model, and validation errors in plain words."""
+
+import typing
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from jaxlat.errors import did_you_mean
+
+Value = bool | int | float | str | None
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        defer_build=True,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=False,
+    )
+
+
+def explain_invalid(error: ValidationError, model: type[BaseModel]) -> str:
+    """The first problem. An unknown key comes before a missing one: it is usually that one misspelt."""
+    problem = min(error.errors(include_url=False), key=lambda e: e["type"] != "extra_forbidden")
+    path = problem["loc"]
+    if problem["type"] == "extra_forbidden":
+        known = _keys_at(model, path[:-1])
+        where = f" in {_spell(path[:-1])}" if len(path) > 1 else ""
+        return f"unknown key {path[-1]!r}{where}.{did_you_mean(str(path[-1]), known)} Keys: {', '.join(known)}."
+    if problem["type"] == "missing":
+        return f"{_spell(path)} is missing."
+    return f"{_spell(path)}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."
+
+
+def _spell(path: tuple[int | str, ...]) -> str:
+    # Pydantic ends the path of a union with the member that it tried.
+    parts = [p for p in path if p not in ("str", "int", "float", "bool") and "[" not in str(p)]
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")
+
+
+def _keys_at(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:
+    for part in path:
+        if isinstance(part, str) and part in model.model_fields:
+            model = _model_in(model.model_fields[part].annotation) or model
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, typing.get_args(annotation))), None)

@@ -1,0 +1,265 @@
+"""What every report holds. Seconds and bytes; what was not measured is `None`, never 0."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from jaxlat import __version__
+from jaxlat.schema.base import Model, Value
+
+FORMAT_VERSION = 1
+STAGES = ("trace", "lower", "compile", "first_run")
+"""The phases that make up a first call."""
+
+Status = Literal["ok", "timeout", "out-of-memory", "crashed", "error", "interrupted", "skipped"]
+FAILED = ("timeout", "out-of-memory", "crashed", "error")
+Shape = Literal["constant", "linear", "superlinear", "cliff", "unclear"]
+
+
+class Startup(Model):
+    """What any process pays before its first real gradient, whatever the model."""
+
+    imports: float | None = None
+    backend: float | None = None
+    first_gradient: float | None = None
+
+
+class Git(Model):
+    revision: str
+    dirty: bool | None = None
+
+
+class Environment(Model):
+    python: str | None = None
+    packages: dict[str, str] = {}
+    platform: str | None = None
+    device: str | None = None
+    device_count: int | None = None
+    runtime: dict[str, str] = {}
+    os: str | None = None
+    cpu: str | None = None
+    cores: float | None = None
+    variables: dict[str, str] = {}
+    config: dict[str, str] = {}
+    load: float | None = None
+    git: Git | None = None
+    startup: Startup | None = None
+
+    def facts(self) -> dict[str, str]:
+        """What makes this environment the one it is, flattened. Load and the code's revision do not."""
+        flat: dict[str, str] = {}
+        for name, value in self:
+            if isinstance(value, dict):
+                flat.update(value)
+            elif value is not None and name not in ("load", "git", "startup"):
+                flat[name] = f"{value:g}" if isinstance(value, float) else str(value)
+        return flat
+
+    def differences(self, other: "Environment") -> dict[str, tuple[str | None, str | None]]:
+        mine, theirs = self.facts(), other.facts()
+        return {k: (mine.get(k), theirs.get(k)) for k in {**mine, **theirs} if mine.get(k) != theirs.get(k)}
+
+
+class Settings(Model):
+    """What was chosen for a point. `None` is whatever the environment gives."""
+
+    cache: Literal["cold", "warm"] = "cold"
+    xla: dict[str, Value] = {}
+    device: str | None = None
+    jax: str | None = None
+    python: str | None = None
+
+    def chosen(self) -> dict[str, Value]:
+        named: dict[str, Value] = {k: v for k, v in self if k != "xla" and v not in (None, "cold")}
+        return named | self.xla
+
+
+class Frame(Model):
+    file: str
+    line: int
+    function: str
+    code: str = ""
+
+
+class Failure(Model):
+    phase: str | None = None
+    message: str
+    seconds: float | None = None
+    """How long the phase had been going: a lower bound on what it needs."""
+    file: str | None = None
+    line: int | None = None
+    traceback: list[Frame] = []
+    output: str | None = None
+    """The end of what a worker that died had printed."""
+    usage: bool = False
+    """Whether the request was at fault, and not the measurement."""
+
+
+class Sample(Model):
+    """One cold process. `run` and `transfer` are medians of their repeats."""
+
+    status: Status = "ok"
+    wall: dict[str, NonNegativeFloat] = {}
+    cpu: dict[str, NonNegativeFloat] = {}
+    peak_rss: dict[str, int] = {}
+    runs: int | None = None
+    cache_hits: int | None = None
+
+
+class Seconds(Model):
+    build: NonNegativeFloat | None = None
+    transfer: NonNegativeFloat | None = None
+    trace: NonNegativeFloat | None = None
+    lower: NonNegativeFloat | None = None
+    compile: NonNegativeFloat | None = None
+    first_run: NonNegativeFloat | None = None
+    first_call: NonNegativeFloat | None = None
+    run: NonNegativeFloat | None = None
+
+
+class Counts(Model):
+    equations: int | None = None
+    hlo_instructions: int | None = None
+    kernels: int | None = None
+    flops: float | None = None
+    flops_is_lower_bound: bool | None = None
+    parameters: int | None = None
+    constant_bytes: int | None = None
+    argument_leaves: int | None = None
+
+
+class Memory(Model):
+    peak_rss: int | None = None
+    peak_device: int | None = None
+    arguments: int | None = None
+    outputs: int | None = None
+    temporaries: int | None = None
+    transfer: int | None = None
+
+
+class Result(Model):
+    loss: float | None = None
+    loss_is_finite: bool | None = None
+    gradient_norm: float | None = None
+    gradient: Literal["ok", "empty", "zero", "not-finite"] | None = None
+
+
+class Constant(Model):
+    type: str
+    bytes: int
+    file: str | None = None
+    line: int | None = None
+
+
+class Import(Model):
+    module: str
+    seconds: float
+    file: str | None = None
+    line: int | None = None
+
+
+class Evidence(Model):
+    """What a worker noticed on the way, for findings to quote."""
+
+    abstract: bool = False
+    build_first: bool = False
+    largest_constant: Constant | None = None
+    trace_imports: list[Import] = []
+    leaves_by_argument: dict[str, int] = {}
+
+
+class Point(Model):
+    id: str
+    target: str
+    mode: str
+    params: dict[str, Value] = {}
+    settings: Settings = Field(default_factory=Settings)
+    sweep: int = 0
+    """Which of a config's sweeps planned it."""
+    environment: int | None = None
+    status: Status
+    error: Failure | None = None
+    seconds: Seconds = Field(default_factory=Seconds)
+    samples: list[Sample] = []
+    counts: Counts = Field(default_factory=Counts)
+    memory: Memory = Field(default_factory=Memory)
+    result: Result = Field(default_factory=Result)
+    evidence: Evidence = Field(default_factory=Evidence)
+
+    def times(self, metric: str) -> list[float]:
+        """Each sample's wall seconds for a phase, or for `first_call`."""
+        phases = STAGES if metric == "first_call" else (metric,)
+        return [sum(s.wall[p] for p in phases) for s in self.samples if all(p in s.wall for p in phases)]
+
+    def figure(self, metric: str) -> float | None:
+        """Any of `METRICS`, by name."""
+        section, field = METRICS[metric]
+        return getattr(getattr(self, section), field)  # type: ignore[no-any-return]
+
+    def coordinates(self) -> dict[str, Value]:
+        """Everything that can tell this point from another of its sweep. Settings start with `--`."""
+        settings: dict[str, Value] = {name: value for name, value in self.settings if name != "xla"}
+        return {
+            **self.params,
+            **{f"--{k}": v for k, v in {"mode": self.mode, **settings, **self.settings.xla}.items()},
+        }
+
+
+METRICS: dict[str, tuple[str, str]] = {
+    **{name: ("seconds", name) for name in Seconds.model_fields},
+    **{name: ("counts", name) for name in Counts.model_fields if name != "flops_is_lower_bound"},
+    **{"transfer_bytes" if name == "transfer" else name: ("memory", name) for name in Memory.model_fields},
+}
+
+
+class Growth(Model):
+    param: str
+    metric: str
+    shape: Shape
+    points: list[str] = []
+    slope: float | None = None
+    """If linear: the fitted cost of one more."""
+    between: tuple[float, float] | None = None
+    """If a cliff: the values on either side."""
+    lower_bound: bool = False
+    """Whether a timeout decided the shape."""
+
+
+class Finding(Model):
+    code: str
+    message: str
+    advice: str
+    seconds: float | None = None
+    file: str | None = None
+    line: int | None = None
+    points: list[str] = []
+
+
+class Report(Model):
+    version: Annotated[Literal[1], Field(alias="schema")] = 1
+    kind: str
+    jaxlat: str = __version__
+    created: str | None = None
+    complete: bool = True
+    """False in the snapshots of a run that is going on, or that was stopped."""
+    environments: list[Environment] = []
+    points: list[Point] = []
+    growth: list[Growth] = []
+    findings: list[Finding] = []
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        for point in self.points:
+            if point.environment is not None and not 0 <= point.environment < len(self.environments):
+                raise ValueError(f"point {point.id} names environment {point.environment}, which is not there")
+        return self
+
+    def environment_of(self, point: Point) -> Environment:
+        return Environment() if point.environment is None else self.environments[point.environment]
+
+    def dumps(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"
+
+
+class SweepReport(Report):
+    kind: Literal["sweep"] = "sweep"
