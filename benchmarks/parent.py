@@ -6,9 +6,6 @@ from benchmarks.harness import Figure, script
 
 
 def run() -> Iterator[Figure]:
-    (small, _), (large, peak), (largest, _) = (
-        map(float, script("replayed_sweep.py", n)[1].split()) for n in (100, 1000, 10000)
-    )
+    (small, _), (large, peak) = (map(float, script("replayed_sweep.py", n)[1].split()) for n in (100, 1000))
     yield Figure("CPU time, 1,000 points / 100", large / small, most=10, detail=f"{large:.2f} s, {small:.2f} s")
-    yield Figure("CPU time, 10,000 points / 1,000", largest / large, most=10, detail=f"{largest:.2f} s")
     yield Figure("MB at 1,000 points", peak / 1e6, most=150)

@@ -213,9 +213,7 @@ def test_snapshots_slow_down_as_they_cost_more():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 def test_a_config_reads_however_it_was_saved(cli, jobs, encoding):
-    text = (
-        '[[sweep]]\ntarget = "drift" # µ\nsamples = 2\nno_run = true\nparams = { layers = "1..2", rule = ["auto"] }\n'
-    )
+    text = '[[sweep]]\ntarget = "drift" # µ\nsamples = 2\nparams = { layers = "1..2", rule = ["auto"] }\n'
     path = Path("my configs/a.toml")
     path.parent.mkdir()
     path.write_bytes(text.replace("\n", "\r\n").encode(encoding))

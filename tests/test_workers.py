@@ -58,12 +58,14 @@ def test_a_users_file_with_neighbours_and_typed_parameters(cli, write):
         def build(n: int, scale=1, norm: Norm = Norm.L1, act: typing.Literal["a", "b"] = "a", shape=(1,),
                   samples: int | None = None, name: str = "x", dtype=jnp.float32, odd: Missing = True):
             assert (shape, samples, name) == ((2, 2), 7, "007")
-            return {"fn": lambda x: jnp.sum(x * scale) * norm.value, "args": (jnp.ones(shapes.side(n)),), "mode": "pullback"}
+            fn = lambda x: jnp.sum(x * scale) * norm.value
+            return {"fn": fn, "args": (jnp.ones(shapes.side(n)),), "mode": "pullback"}
         """,
     )
     git("init", cwd="lab"), git("add", ".", cwd="lab"), git("commit", "-m", "Start", cwd="lab")
     result = cli(
-        "sweep lab/model.py:build --n 2 --scale 0.5 --norm L2 --shape (2,2) --set samples=7 --name 007 --samples 1 --json"
+        "sweep lab/model.py:build --n 2 --scale 0.5 --norm L2 --shape (2,2) --set samples=7 --name 007"
+        " --samples 1 --json"
     )
     (point,) = result.points
     assert (point["mode"], point["result"]["loss"], point["result"]["gradient_norm"]) == ("pullback", 4, 2)
@@ -167,6 +169,15 @@ def test_settings_take_effect_as_under_plain_python(cli, write, source):
     assert result.json["environments"][0]["config"] == {"jax_enable_x64": "True"}
 
 
+def test_a_forked_worker_has_the_memory_and_counts_of_a_fresh_one(cli):
+    forked, fresh = (
+        cli(f"sweep {target} --layers 1 --samples 1 --json").points[0]
+        for target in ("drift", "jaxlat.models.drift:build")
+    )
+    assert forked["counts"] == fresh["counts"]
+    assert forked["memory"]["peak_rss"] == pytest.approx(fresh["memory"]["peak_rss"], rel=0.05)
+
+
 def test_inherited_settings_reach_forked_workers(cli, monkeypatch):
     monkeypatch.setenv("JAX_DISABLE_JIT", "1")
     result = cli("sweep drift")
@@ -228,7 +239,7 @@ def test_each_sample_is_a_new_process_that_has_compiled_before_the_clock_starts(
         """
         import os, jax
         compiles = []
-        jax.monitoring.register_event_duration_secs_listener(lambda e, *_, **__: compiles.append("backend_compile" in e))
+        jax.monitoring.register_event_duration_secs_listener(lambda e, _, **k: compiles.append("backend_compile" in e))
 
         def build():
             print("pid", os.getpid(), "compiles", sum(compiles))

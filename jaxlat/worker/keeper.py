@@ -12,7 +12,6 @@ import importlib
 import os
 import select
 import signal
-import sys
 import time
 
 from jaxlat.worker import system, work
@@ -27,9 +26,11 @@ def main(argv: list[str]) -> None:
     channel = Channel(events)
     system.adopt_orphans()
     started = time.perf_counter()
-    forkable = len(argv) > 3 and _preload(argv[3:])
+    preloaded = len(argv) > 3 and _preload(argv[3:])
+    seconds = time.perf_counter() - started
+    pages = system.resident_pages() if preloaded else None
     with contextlib.suppress(BrokenPipeError), open(requests, "rb", buffering=0) as lifeline:
-        channel.send("ready", imports=time.perf_counter() - started if forkable else None)
+        channel.send("ready", imports=seconds if pages else None)
         while line := lifeline.readline():
             if not line.startswith(b"{"):
                 continue  # An order for a worker that has ended meanwhile.
@@ -39,7 +40,10 @@ def main(argv: list[str]) -> None:
                 lifeline.close()
                 os.setpgid(0, 0)
                 system.die_with_parent()
-                (work.perform if forkable else work.restart)(job, events, stacks)
+                if not pages:
+                    work.restart(job, events, stacks)
+                system.repopulate(pages)
+                work.perform(job, events, stacks)
             channel.send("exit", code=_supervise(worker, requests))
     os._exit(0)
 
@@ -72,5 +76,4 @@ def _supervise(worker: int, requests: int) -> int:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(stray, signal.SIGKILL)
             os.waitpid(stray, 0)
-    sys.stdout.flush()
     return os.waitstatus_to_exitcode(status)

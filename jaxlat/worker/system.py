@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import os
 import platform
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from pathlib import Path
 
 LINUX = sys.platform == "linux"
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_MADV_POPULATE_READ, _MADV_POPULATE_WRITE = 22, 23
 
 
 def _read(path: str | Path) -> str:
@@ -32,6 +34,40 @@ def _field(path: str | Path, name: str) -> str | None:
 def can_fork_after_imports() -> bool:
     """macOS's system libraries do not survive a fork."""
     return LINUX
+
+
+def resident_pages() -> list[tuple[int, int, bool]] | None:
+    """This process's resident memory as (address, length, written) runs, if `repopulate` would work."""
+    page = os.sysconf("SC_PAGE_SIZE")
+    if not LINUX or ctypes.CDLL(None).madvise(None, ctypes.c_size_t(0), _MADV_POPULATE_READ) != 0:
+        return None  # Linux before 5.14.
+    runs = []
+    try:
+        with open("/proc/self/pagemap", "rb", buffering=0) as pagemap:
+            for line in _read("/proc/self/maps").splitlines():
+                span, permissions = line.split()[:2]
+                start, end = (int(address, 16) for address in span.split("-"))
+                if permissions[0] != "r" or end - start > 1 << 32 or "[v" in line:
+                    continue
+                # An entry's top byte has 0x80 for a present page, and 0x20 if it is a file's and unwritten.
+                flags = os.pread(pagemap.fileno(), (end - start) // page * 8, start // page * 8)[7::8]
+                for run in re.finditer(rb"([\x80-\x9f\xc0-\xdf]+)|[\xa0-\xbf\xe0-\xff]+", flags):
+                    written = run[1] is not None and permissions[1] == "w"
+                    runs.append((start + run.start() * page, len(run[0]) * page, written))
+    except OSError:
+        return None
+    return runs
+
+
+def repopulate(pages: list[tuple[int, int, bool]]) -> None:
+    """In a fork, take now the page faults that a process which had made the imports itself would not have.
+
+    Left to happen, they add a tenth to a small program's stages, and resident memory reads 40 MB low.
+    """
+    madvise = ctypes.CDLL(None).madvise
+    for address, length, written in pages:
+        advice = _MADV_POPULATE_WRITE if written else _MADV_POPULATE_READ
+        madvise(ctypes.c_void_p(address), ctypes.c_size_t(length), advice)
 
 
 def reset_peak_rss() -> None:
