@@ -267,7 +267,8 @@ def test_the_command_line_never_imports_jax(cli, jobs):
     cli("sweep drift -o r.json")
     code = (
         "import sys; from jaxlat.cli.main import run\n"
-        "assert [run(a) for a in (['--help'], ['list'], ['show', 'r.json'], ['sweep', 'drift', '--x'])] == [0, 0, 0, 2]\n"
+        "lines = (['--help'], ['list'], ['show', 'r.json'], ['sweep', 'drift', '--x'])\n"
+        "assert [run(line) for line in lines] == [0, 0, 0, 2]\n"
         "assert not {'jax', 'numpy', 'scipy', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)

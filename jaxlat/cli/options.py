@@ -86,6 +86,7 @@ Save = Annotated[
     list[Path] | None,
     output("FILE", "Also save the report, in the format of the extension. Repeat it for more.", "-o", "--output"),
 ]
+Trace = Annotated[Path | None, output("FILE", "Save a timeline as Chrome trace events, for Perfetto.")]
 Details = Annotated[bool, output(None, "Show everything: counts, memory and the environment.", "--details")]
 Quiet = Annotated[bool, output(None, "Show no progress.", "-q", "--quiet")]
 

@@ -17,12 +17,23 @@ if TYPE_CHECKING:
 class Output:
     """Create it first: it refuses a bad format or path before anything is measured."""
 
-    def __init__(self, json: bool, format: str | None, paths: Sequence[Path] | None, details: bool = False) -> None:
+    def __init__(
+        self,
+        kind: str,
+        json: bool,
+        format: str | None,
+        paths: Sequence[Path] | None,
+        details: bool = False,
+        trace: Path | None = None,
+    ) -> None:
         if json and format not in (None, "json"):
             raise InputError(f"--json and --format {format} contradict each other.")
         self.format = formats.by_name("json" if json else format or "table")
         self.files = [SavedFile(path, formats.by_extension(path)) for path in dict.fromkeys(paths or ())]
+        self.files += [SavedFile(trace, "trace")] if trace else []
         self.details = details
+        for name in (self.format, *(file.format for file in self.files)):
+            formats.require_for(kind, name)
 
     def save(self, report: "Report") -> None:
         for file in self.files:

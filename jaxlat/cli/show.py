@@ -12,6 +12,7 @@ def show(
     json: options.Json = False,
     format: options.Format = None,
     save: options.Save = None,
+    trace: options.Trace = None,
     details: options.Details = False,
 ) -> None:
     """Render saved reports, merged, in any format."""
@@ -19,5 +20,5 @@ def show(
     from jaxlat.cli.output import Output
     from jaxlat.schema.load import read_report
 
-    output = Output(json, format, save, details)
-    output.finish(merge([(path, read_report(path)) for path in reports]))
+    report = merge([(path, read_report(path)) for path in reports])
+    Output(report.kind, json, format, save, details, trace).finish(report)

@@ -46,7 +46,7 @@ def sweep(
 
     is_config = target.lower().endswith(".toml")
     requests = options.requests_of_config(context, Path(target)) if is_config else [options.request_of(context)]
-    output = Output(json, format, save, details)
+    output = Output("sweep", json, format, save, details)
     if resume and not output.files:
         raise InputError("--resume needs the -o FILE of the sweep to go on with.")
     journal = Journal(output.files[0].path) if output.files else None

@@ -11,7 +11,7 @@ from typing import Any
 from jaxlat.errors import InputError
 from jaxlat.experiments import plan, targets
 from jaxlat.experiments.plan import Planned
-from jaxlat.experiments.progress import Progress
+from jaxlat.experiments.progress import Muted, Progress
 from jaxlat.experiments.targets import Target
 from jaxlat.runner.interpreters import find_python
 from jaxlat.runner.keeper import Launch
@@ -106,7 +106,8 @@ class Lab:
                 if outcome.error is not None:
                     outcome.wall.clear()  # Those were a cold cache's figures.
                     return outcome
-        return self.executor.run(job, launch, point.sweep.limits, self.progress)
+        # Diagnostics would only repeat what the user's code printed, amid XLA's log.
+        return self.executor.run(job, launch, point.sweep.limits, Muted(self.progress) if variables else self.progress)
 
 
 def spell_failure(failure: Failure) -> str:

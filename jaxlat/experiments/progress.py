@@ -20,3 +20,16 @@ class Progress(Observer):
         """There is more to report. Making the snapshot takes time in proportion to the points."""
 
     def note(self, message: str) -> None: ...
+
+
+class Muted(Observer):
+    """Passes on everything but what the worker prints."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+
+    def phase(self, name: str) -> None:
+        self._observer.phase(name)
+
+    def tick(self) -> None:
+        self._observer.tick()

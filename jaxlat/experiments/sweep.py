@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from jaxlat.analysis.summary import analysed
 from jaxlat.errors import InputError
@@ -23,8 +24,10 @@ _BEFORE_THE_MODEL = ("start", "import", "backend", "warmup")
 class Sampler:
     """Takes a ledger's samples. Going round the points lets drift in the machine hit them all alike."""
 
-    def __init__(self, lab: Lab, points: Sequence[Planned], journal: Journal | None = None) -> None:
-        self.lab, self.points, self.journal = lab, points, journal
+    def __init__(
+        self, lab: Lab, points: Sequence[Planned], journal: Journal | None = None, options: dict[str, Any] | None = None
+    ) -> None:
+        self.lab, self.points, self.journal, self._options = lab, points, journal, options or {}
         self.ledger = Ledger(points, lab.load)
         self._walls: list[tuple[Planned, Record]] = []
         self._usage_errors: list[Failure] = []
@@ -82,7 +85,7 @@ class Sampler:
     def take(self, index: int) -> None:
         point, earlier = self.points[index], self.ledger.records[index]
         execute = not point.sweep.request.no_run and not self._runs_once(index)
-        outcome = self.lab.run(point, "sample", execute=execute, count=not earlier)
+        outcome = self.lab.run(point, "sample", execute=execute, count=not earlier, options=dict(self._options))
         if outcome.status == "interrupted" and earlier:
             return  # The finished samples stand, and a part of one adds nothing to them.
         record = record_of(index, outcome)

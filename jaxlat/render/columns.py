@@ -45,3 +45,9 @@ def share(value: float | None) -> str:
 
 def quotient(above: float | None, below: float | None) -> float | None:
     return above / below if above is not None and below else None
+
+
+def rough_seconds(values: Sequence[float | None]) -> list[str]:
+    """For shares of a whole, where the largest sets the precision."""
+    most = max((value for value in values if value), default=0.0)
+    return _fixed(values, 1, 2 if most < 100 else 0, "s") if most >= 0.1 else _fixed(values, 1e-3, 0, "ms")

@@ -26,9 +26,14 @@ FORMATS: dict[str, Callable[["Report", bool], str]] = {
     "json": lambda report, _: report.dumps(),
     "markdown": lambda report, details: _module("markdown").render(document_of(report, details)),
     "csv": lambda report, _: _module("spreadsheet").render(_module(f"views.{report.kind}").records(report)),
+    "html": lambda report, _: _module("html").render(document_of(report, details=True)),
+    "trace": lambda report, _: _module("trace_events").render(getattr(report, "timeline", [])),
 }
 
-EXTENSIONS = {".json": "json", ".md": "markdown", ".csv": "csv", ".txt": "table"}
+# The formats that only some kinds of report have.
+_KINDS = {"trace": ("explain", "watch")}
+
+EXTENSIONS = {".json": "json", ".html": "html", ".md": "markdown", ".csv": "csv", ".txt": "table"}
 
 
 def by_name(name: str) -> str:
@@ -43,3 +48,8 @@ def by_extension(path: Path) -> str:
     if path.suffix.lower() not in EXTENSIONS:
         raise InputError(f"cannot tell the format of {path} from its extension. Use one of: {', '.join(EXTENSIONS)}.")
     return EXTENSIONS[path.suffix.lower()]
+
+
+def require_for(kind: str, name: str) -> None:
+    if kind not in _KINDS.get(name, (kind,)):
+        raise InputError(f"the {name} format is for reports of {' or '.join(_KINDS[name])}, not of {kind}.")

@@ -15,6 +15,7 @@ LARGEST_REPORT = 256_000_000
 # Each kind's module and class, imported only when such a report is opened.
 KINDS = {
     "sweep": ("report", "SweepReport"),
+    "explain": ("explain", "ExplainReport"),
 }
 
 

@@ -1,5 +1,6 @@
 """What every report holds. Seconds and bytes; what was not measured is `None`, never 0."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, model_validator
@@ -54,6 +55,10 @@ class Environment(Model):
             elif value is not None and name not in ("load", "git", "startup"):
                 flat[name] = f"{value:g}" if isinstance(value, float) else str(value)
         return flat
+
+    def jax_before(self, *version: int) -> bool:
+        numbers = tuple(map(int, re.findall(r"\d+", self.packages.get("jax", ""))))
+        return bool(numbers) and numbers < version
 
     def differences(self, other: "Environment") -> dict[str, tuple[str | None, str | None]]:
         mine, theirs = self.facts(), other.facts()
@@ -233,6 +238,16 @@ class Finding(Model):
     file: str | None = None
     line: int | None = None
     points: list[str] = []
+
+
+class Span(Model):
+    """A stretch of a timeline."""
+
+    name: str
+    track: str
+    start: float
+    seconds: NonNegativeFloat
+    stage: str | None = None
 
 
 class Report(Model):

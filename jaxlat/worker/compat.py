@@ -10,8 +10,10 @@ import copy
 import importlib
 import inspect
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
-from types import SimpleNamespace
+from pathlib import Path
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 import jax
@@ -77,11 +79,37 @@ def inner_jaxprs(equation: Any) -> Iterator[Any]:
                 yield item
 
 
-def equation_frames(equation: Any) -> list[tuple[str, int, str]]:
-    """The Python stack that made an equation, innermost first, as (file, line, function)."""
-    stack = getattr(equation.source_info, "traceback", None)
-    frames = getattr(stack, "frames", None) or ()
-    return [(frame.file_name, frame.line_num, frame.function_name) for frame in frames]
+def traceback_frames(traceback: Any, keep: Callable[[CodeType], bool]) -> list[tuple[str, int, str]]:
+    """Some frames of an equation's `source_info.traceback`, innermost first, as (file, line, function)."""
+    if not hasattr(traceback, "raw_frames"):
+        return []
+    return [
+        (code.co_filename, traceback.code_addr2line(code, offset), code.co_name)
+        for code, offset in zip(*traceback.raw_frames(), strict=True)
+        if keep(code)
+    ]
+
+
+_SOURCE_CONTEXT = private("source_info_util", "_source_info_context")
+_NameStack = private("source_info_util", "NameStack")
+
+
+def current_traceback() -> Any:
+    """That of the equation which JAX is differentiating, batching or transposing, if it is."""
+    return getattr(getattr(_SOURCE_CONTEXT, "context", None), "traceback", None)
+
+
+def scopes_and_transforms(name_stack: Any) -> tuple[list[str], list[str]]:
+    entries = [(type(entry).__name__, str(entry.name)) for entry in getattr(name_stack, "stack", ())]
+    return [name for kind, name in entries if kind == "Scope"], [name for kind, name in entries if kind != "Scope"]
+
+
+def rename_equation(equation: Any, name: str) -> bool:
+    try:
+        equation.source_info = equation.source_info.replace(name_stack=_NameStack().extend(name))
+    except (AttributeError, TypeError):
+        return False
+    return True
 
 
 def flops(compiled: Any) -> float | None:
@@ -163,3 +191,32 @@ def is_nnx_variable(value: Any) -> bool:
 
 def is_equinox_module(value: Any) -> bool:
     return "equinox" in sys.modules and isinstance(value, sys.modules["equinox"].Module)
+
+
+def nnx_modules(root: Any) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Each module under `root`, with its path. Newer versions have a function for what was a method."""
+    iterate = getattr(nnx(), "iter_modules", None)
+    return iterate(root) if iterate else root.iter_modules()  # type: ignore[no-any-return]
+
+
+# The profiler
+
+
+def start_profiler(folder: str) -> Callable[[], Any] | None:
+    """Start recording XLA's own spans. Returns the function that stops and gives a `ProfileData`."""
+    if not hasattr(jax.profiler, "ProfileOptions") or not hasattr(jax.profiler, "ProfileData"):
+        return None
+    options: Any = jax.profiler.ProfileOptions()
+    options.host_tracer_level, options.python_tracer_level, options.enable_hlo_proto = 1, 0, False
+    session = getattr(private("profiler", "_profiler"), "ProfilerSession", None)
+    if session is not None:  # `stop_trace` also writes a compressed JSON copy, which can take seconds.
+        running = session(options)
+        return lambda: jax.profiler.ProfileData.from_serialized_xspace(running.stop())
+    folder = tempfile.mkdtemp(dir=folder)
+    jax.profiler.start_trace(folder, profiler_options=options)
+
+    def stop() -> Any:
+        jax.profiler.stop_trace()
+        return jax.profiler.ProfileData.from_file(str(next(Path(folder).rglob("*.xplane.pb"))))
+
+    return stop

@@ -43,14 +43,21 @@ class Module:
     def instruction_count(self) -> int:
         return sum(map(len, self.computations.values()))
 
-    def kernels(self) -> list[Instruction]:
-        """The fusions and other instructions that do work, in the entry and its loops and branches."""
+    def kernels(self, everything: bool = False) -> list[Instruction]:
+        """The fusions and other instructions that do work, in the entry and its loops and branches.
+
+        With `everything`, also those that only move or steer data.
+        """
         found, pending, seen = [], [self.entry], {self.entry}
         while pending:
             for instruction in self.computations.get(pending.pop(), ()):
+                # XLA's CPU backend compiles a small loop whole, as one kernel.
+                if "xla_cpu_small_call" in instruction.text:
+                    found.append(instruction)
+                    continue
                 if instruction.opcode in _CONTROL:
                     pending += [name for name in instruction.called if name not in seen]
                     seen.update(instruction.called)
-                elif instruction.opcode not in _NO_WORK:
+                if everything or instruction.opcode not in _NO_WORK | _CONTROL:
                     found.append(instruction)
         return found

@@ -46,8 +46,9 @@ class Census:
         if not self.constants:
             return None
         value, equation = max(self.constants.values(), key=lambda entry: _bytes(entry[0]))
-        frames = compat.equation_frames(equation) if equation is not None else []
-        file, line = next(((shorten(f), n) for f, n, _ in frames if ownership.is_users(f)), (None, None))
+        traceback = equation and equation.source_info.traceback
+        frames = compat.traceback_frames(traceback, lambda code: ownership.is_users(code.co_filename))
+        file, line = (shorten(frames[0][0]), frames[0][1]) if frames else (None, None)
         return {"type": type_text(value), "bytes": _bytes(value), "file": file, "line": line}
 
 

@@ -13,7 +13,7 @@ _START = os.getcwd()
 _MODELS = os.path.join(_PACKAGE, "models") + os.sep
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 # Named, so that a source checkout of one of them still counts as a library.
-_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "equinox", "diffrax", "numpyro", "numpy")
+_LIBRARIES = ("jax", "jaxlib", "flax", "optax", "equinox", "diffrax", "numpyro")
 
 
 @dataclass
@@ -33,10 +33,13 @@ class Ownership:
         )
 
     def note_libraries(self) -> None:
-        for name in _LIBRARIES:
-            file = getattr(sys.modules.get(name), "__file__", None)
-            if file and (folder := os.path.dirname(file) + os.sep) not in self.foreign:
-                self.foreign.append(folder)
+        self.foreign += [folder for folder in library_folders() if folder not in self.foreign]
+
+
+def library_folders() -> tuple[str, ...]:
+    """Those of JAX and the libraries built on it, as far as they are loaded."""
+    files = (getattr(sys.modules.get(name), "__file__", None) for name in _LIBRARIES)
+    return tuple(os.path.dirname(file) + os.sep for file in files if file)
 
 
 ownership = Ownership()

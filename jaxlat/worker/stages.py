@@ -8,6 +8,7 @@ import statistics
 import time
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -124,6 +125,12 @@ class Stages:
                         "temporaries": memory.temp_size_in_bytes,
                     }
                 )
+
+    def dump(self, name: str, text: Callable[[], str | None]) -> None:
+        """Save a stage as soon as it is there: the next may never finish."""
+        if self.job.count and (folder := self.job.options.get("dump")):
+            with self.channel.phase("dump"):
+                Path(folder, name).write_text(text() or "", encoding="utf-8")
 
     def transfer(self) -> None:
         if not self._batch:

@@ -13,8 +13,8 @@ def check(point: Point) -> Finding | None:
     return Finding(
         code="captured-constants",
         message=f"The program captures {format_bytes(total)} of arrays as constants; the largest is {largest.type}. "
-        "They are copied into it, and XLA may compute with them while it compiles.",
-        advice="Pass them as arguments. Measure the run time too: work that was folded moves there.",
+        "They are copied into it while it is lowered and compiled.",
+        advice="Pass them as arguments. Measure the run time too: anything that XLA precomputed moves there.",
         file=largest.file,
         line=largest.line,
     )

@@ -8,15 +8,19 @@ from jaxlat.worker.session import Session
 def run(job: Job, channel: Channel) -> None:
     session = Session(job, channel)
     built = session.build()
-    from jaxlat.worker.stages import Stages  # Only now: it imports JAX.
+    from jaxlat.worker.compat import jax_stage  # Only now: these import JAX.
+    from jaxlat.worker.stages import Stages
 
     stages = Stages(session, built)
     stages.prepare()
     stages.trace()
     if job.count:
         stages.count_equations()
+    stages.dump("jaxpr.txt", lambda: str(jax_stage(stages.traced).jaxpr))
     stages.lower()
+    stages.dump("stablehlo.mlir", stages.lowered.as_text)
     stages.compile()
+    stages.dump("optimized.hlo", jax_stage(stages.compiled).as_text)
     if job.count:
         stages.count_compiled()
     if stages.execute:

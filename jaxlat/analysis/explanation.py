@@ -1,0 +1,75 @@
+"""An `explain` report from a measured point and its anatomy."""
+
+from jaxlat.analysis.attribution import Attribution
+from jaxlat.analysis.diagnoses import diagnose
+from jaxlat.analysis.diagnoses.case import Case, execution_dominates
+from jaxlat.analysis.findings import ranked
+from jaxlat.schema.anatomy import Anatomy
+from jaxlat.schema.explain import ExplainReport, Verdict
+from jaxlat.schema.report import STAGES, Point, Report
+from jaxlat.schema.units import format_seconds
+
+_QUICK_SECONDS = 0.25
+_NAMES = {"trace": "Tracing", "lower": "Lowering", "compile": "XLA compilation", "first_run": "The first run"}
+# A finding of a sweep's, and the one here that says the same with more evidence.
+_SUPERSEDED = {"captured-constants": "folded-constant", "import-in-trace": "tracing-imports"}
+
+
+def verdict_of(point: Point) -> Verdict:
+    if point.error is not None:
+        error, phase = point.error, (point.error.phase or "start")
+        after = f" after {format_seconds(error.seconds)}" if error.seconds else ""
+        return Verdict(
+            stage=error.phase,
+            message=f"{_NAMES.get(phase, f'The {phase} phase')} did not finish ({point.status}{after}).",
+        )
+    stages = {stage: seconds for stage in STAGES if (seconds := point.figure(stage)) is not None}
+    total, stage = sum(stages.values()), max(stages, key=stages.__getitem__)
+    whole = "a first call" if "first_run" in stages else "tracing, lowering and compiling"
+    if execution_dominates(point):
+        run, once = format_seconds(point.seconds.run or 0.0), format_seconds(total - stages["first_run"])
+        message = f"every call runs for {run}, while tracing and compiling take {once}, once."
+        return Verdict(stage="run", message=f"This is not a compile problem: {message}")
+    if total < _QUICK_SECONDS:
+        return Verdict(
+            stage=stage, message=f"This is not a compile problem: {format_seconds(total)} in all for {whole}."
+        )
+    share = stages[stage] / total
+    part = f"{format_seconds(stages[stage])} of {format_seconds(total)} ({share:.0%}) for {whole}"
+    return Verdict(
+        stage=stage, message=f"{_NAMES[stage]} {'dominates' if share >= 0.5 else 'is the largest stage'}: {part}."
+    )
+
+
+def explain(measured: Report, anatomy: Anatomy, notes: list[str], analysis_seconds: float | None) -> ExplainReport:
+    (point,) = measured.points
+    environment, shares = measured.environment_of(point), Attribution(point, anatomy)
+    found = diagnose(Case(point, environment, shares))
+    codes = {finding.code for finding in found}
+    kept = [finding for finding in measured.findings if _SUPERSEDED.get(finding.code) not in codes]
+    if anatomy.compile_wall is not None and not shares.kernels:
+        missing = "its kernels" if shares.passes else "its passes or kernels"
+        notes = [
+            *notes,
+            f"XLA does not report {missing} here ({environment.platform}, jax {environment.packages.get('jax')}), "
+            "so findings estimate compile seconds from shares of the equations.",
+        ]
+    return ExplainReport(
+        created=measured.created,
+        complete=measured.complete,
+        environments=measured.environments,
+        points=measured.points,
+        verdict=verdict_of(point),
+        findings=ranked([*found, *kept]),
+        lines=shares.lines(),
+        chains=shares.chains(),
+        modules=shares.modules(),
+        passes=shares.pass_list(),
+        kernels=shares.kernels,
+        run_kernels=shares.run_kernels,
+        attributed=shares.cost(site for site in shares.sites if site.frames),
+        notes=notes,
+        sources=anatomy.sources,
+        timeline=anatomy.timeline,
+        analysis_seconds=analysis_seconds,
+    )

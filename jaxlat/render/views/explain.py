@@ -1,0 +1,164 @@
+"""An `explain` report: the verdict first, then what to change, then the evidence."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from jaxlat.render import columns
+from jaxlat.render.document import Block, Column, Document, Heading, Paragraph, Row, Table, Widget
+from jaxlat.render.views import latency, parts, sweep
+from jaxlat.schema.explain import UNATTRIBUTED, Cost, ExplainReport, Kernel
+
+_ROWS, _DETAILED_ROWS = 6, 40
+
+
+def _cost_cells(costs: Sequence[Cost]) -> list[list[str]]:
+    texts = (
+        columns.counts([cost.equations for cost in costs]),
+        columns.rough_seconds([cost.trace_seconds for cost in costs]),
+        columns.rough_seconds([cost.compile_seconds for cost in costs]),
+    )
+    return [list(cells) for cells in zip(*texts, strict=True)]
+
+
+def _lines(report: ExplainReport, most: int) -> list[Block]:
+    lines = [line for line in report.lines[:most] if line.seconds or line.equations]
+    if not lines:
+        return []
+    callers: dict[tuple[str, int], str] = {}
+    for chain in report.chains:  # Costliest first.
+        if len(chain.frames) > 1:
+            last, caller = chain.frames[-1], chain.frames[-2]
+            file = "" if caller.file == last.file else caller.file.rpartition("/")[2]
+            callers.setdefault((last.file, last.line), f"{file}:{caller.line}")
+    point, placed = report.points[0], report.attributed
+    rest = Cost(
+        equations=_less(point.counts.equations, placed.equations),
+        trace_seconds=_less(point.seconds.trace, placed.trace_seconds),
+        compile_seconds=_less(point.seconds.compile, placed.compile_seconds),
+    )
+    others = Cost(**{name: _less(total, sum(getattr(x, name) or 0 for x in lines)) for name, total in placed})
+    names = [[f"{x.file}:{x.line}", x.function, callers.get((x.file, x.line), "")] for x in lines]
+    names += [["other lines", "", ""], [UNATTRIBUTED, "", ""]]
+    rows = [
+        Row([*name, *cells], tone="plain" if name[1] else "quiet")
+        for name, cells, cost in zip(names, _cost_cells([*lines, others, rest]), [*lines, others, rest], strict=True)
+        if cost.equations or cost.seconds > 1e-6
+    ]
+    titles = [Column("line", True, True), Column("in", True, True), Column("from", True)]
+    return [Heading("By line (estimated)"), Table([*titles, *map(Column, ("eqns", "trace", "compile"))], rows, 0)]
+
+
+def _less(whole: float | None, part: float | None) -> Any:
+    return None if whole is None or part is None else max(whole - part, 0)
+
+
+def _modules(report: ExplainReport, most: int) -> list[Block]:
+    modules = sorted(report.modules[: most + 2], key=lambda module: module.path)
+    sides = {"forward": [m.total_forward for m in modules], "backward": [m.total_backward for m in modules]}
+    sides = {name: costs for name, costs in sides.items() if any(cost.equations for cost in costs)}
+    texts = [
+        text
+        for costs in sides.values()
+        for text in (columns.counts([c.equations for c in costs]), columns.rough_seconds([c.seconds for c in costs]))
+    ]
+    rows = [
+        Row([module.path + (f" ×{module.instances}" if module.instances > 1 else ""), *(text[i] for text in texts)])
+        for i, module in enumerate(modules)
+    ]
+    titles = [Column("module", True, True), *(Column(title) for name in sides for title in (f"{name} eqns", "time"))]
+    return (
+        [Heading("By module, with submodules (tracing and compiling, estimated)"), Table(titles, rows, 0)]
+        if rows
+        else []
+    )
+
+
+def _passes(report: ExplainReport, most: int) -> list[Block]:
+    named = [(entry.name, entry.seconds) for entry in report.passes if entry.name != UNATTRIBUTED]
+    if not named:
+        return []
+    whole = sum(entry.seconds for entry in report.passes)
+    shown = [entry for entry in named[: most - 1] if entry[1] >= 0.005 * whole or most > _ROWS]
+    if others := named[len(shown) :]:
+        shown.append((f"{len(others)} other HLO passes", sum(seconds for _, seconds in others)))
+    shown.append((UNATTRIBUTED, whole - sum(seconds for _, seconds in named)))
+    texts = columns.rough_seconds([seconds for _, seconds in shown])
+    rows = [Row([name, text, columns.share(s / whole)]) for (name, s), text in zip(shown, texts, strict=True)]
+    return [
+        Heading("Inside XLA (estimated)"),
+        Table([Column("part", True, True), Column("time"), Column("share")], rows, 0),
+    ]
+
+
+def _kernels(title: str, kernels: Sequence[Kernel]) -> list[Block]:
+    texts = columns.rough_seconds([kernel.seconds for kernel in kernels])
+    rows = [Row([k.name, text, parts.place(k.file, k.line)]) for k, text in zip(kernels, texts, strict=True)]
+    titles = [Column("kernel", True, True), Column("time"), Column("line", True, True)]
+    return [Heading(title), Table(titles, rows, 0)] if rows else []
+
+
+def _flame(report: ExplainReport) -> list[Block]:
+    frames: dict[tuple[str, int, str], int] = {}
+    chains = [
+        [
+            [frames.setdefault((frame.file, frame.line, frame.function), len(frames)) for frame in chain.frames],
+            *(round(figure or 0, 6) for figure in (chain.compile_seconds, chain.trace_seconds, chain.equations)),
+        ]
+        for chain in report.chains
+    ]
+    return [Widget("flame", {"profile": {"frames": list(frames), "chains": chains}})] if frames else []
+
+
+def _source(report: ExplainReport) -> list[Block]:
+    lines = {(line.file, line.line): line.total for line in report.lines}
+    cells = dict(zip(lines, _cost_cells(list(lines.values())), strict=True))
+    most = max((cost.seconds for cost in lines.values()), default=0.0) or 1.0
+    flagged = {(finding.file, finding.line) for finding in report.findings}
+    files = {
+        file: [
+            {
+                "number": n,
+                "text": text,
+                "gap": n - 1 not in excerpt and n > min(excerpt),
+                "cells": cells.get((file, n), [""] * 3),
+                "heat": round(lines[file, n].seconds / most, 2) if (file, n) in lines else 0,
+                "flagged": (file, n) in flagged,
+            }
+            for n, text in excerpt.items()
+        ]
+        for file, excerpt in report.sources.items()
+    }
+    return [Widget("source", {"files": files})] if files else []
+
+
+def body(report: ExplainReport, details: bool) -> list[Block]:
+    most = _DETAILED_ROWS if details else _ROWS
+    healthy = not report.findings and bool(report.lines) and report.points[0].status == "ok"
+    return [
+        Paragraph([report.verdict.message], "strong"),
+        latency.latency_table(report.points),
+        *parts.failures(report.points),
+        *parts.findings(report),
+        *([Paragraph(["No findings: nothing here stands out."], "good")] if healthy else []),
+        *_flame(report),
+        *_lines(report, most),
+        *_modules(report, most),
+        *_passes(report, most),
+        *_kernels("Costliest kernels to compile (estimated)", report.kernels[: most // 2]),
+        *_kernels("Costliest kernels to run (estimated)", report.run_kernels[: most // 2]),
+        *_source(report),
+        *([Paragraph(report.notes, "warn")] if report.notes else []),
+    ]
+
+
+def document(report: ExplainReport, details: bool) -> Document:
+    closing = [*parts.environment_notes(report, details), *parts.incomplete(report)]
+    return Document(
+        sweep.headline(report, report.points), [*sweep.opening(report.points), *body(report, details), *closing]
+    )
+
+
+def records(report: ExplainReport) -> Iterator[dict[str, object]]:
+    for line in report.lines:
+        place = {"file": line.file, "line": line.line, "function": line.function}
+        yield place | line.model_dump(exclude={"total"}) | {f"total.{name}": value for name, value in line.total}

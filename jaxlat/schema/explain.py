@@ -1,0 +1,87 @@
+"""The report of `explain`. Its seconds are shares of the headline stages, and so estimates."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from jaxlat.schema.base import Model
+from jaxlat.schema.report import Point, Report, Span
+
+UNATTRIBUTED = "unattributed"
+
+
+class Cost(Model):
+    equations: int | None = None
+    trace_seconds: float | None = None
+    compile_seconds: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        return (self.trace_seconds or 0.0) + (self.compile_seconds or 0.0)
+
+
+class Place(Model):
+    file: str
+    line: int
+    function: str
+
+
+class Line(Cost, Place):
+    """Its own cost, without that of the user's functions that it calls; `total` has them too."""
+
+    total: Cost = Field(default_factory=Cost)
+
+
+class Chain(Cost):
+    frames: list[Place]
+    """Outermost first."""
+
+
+class Module(Cost):
+    """Its own cost, without its submodules'; `total_forward` and `total_backward` have them too."""
+
+    path: str
+    instances: int = 1
+    forward: Cost = Field(default_factory=Cost)
+    backward: Cost = Field(default_factory=Cost)
+    total_forward: Cost = Field(default_factory=Cost)
+    total_backward: Cost = Field(default_factory=Cost)
+
+
+class Pass(Model):
+    name: str
+    seconds: float
+
+
+class Kernel(Model):
+    name: str
+    seconds: float
+    file: str | None = None
+    line: int | None = None
+    instructions: int | None = None
+    in_loop: bool | None = None
+
+
+class Verdict(Model):
+    stage: str | None
+    message: str
+
+
+class ExplainReport(Report):
+    kind: Literal["explain"] = "explain"
+    points: list[Point] = Field(min_length=1, max_length=1)
+    verdict: Verdict
+    estimated: Literal[True] = True
+    lines: list[Line] = []
+    chains: list[Chain] = []
+    modules: list[Module] = []
+    passes: list[Pass] = []
+    kernels: list[Kernel] = []
+    run_kernels: list[Kernel] = []
+    attributed: Cost = Field(default_factory=Cost)
+    """What reached a line of the user's."""
+    notes: list[str] = []
+    sources: dict[str, dict[int, str]] = {}
+    timeline: list[Span] = []
+    """Of the diagnostic process, in its own seconds."""
+    analysis_seconds: float | None = None

@@ -1,0 +1,43 @@
+"""What the user's source text adds: which lines are in loops, and the lines themselves."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+from collections.abc import Iterable
+
+_LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_DERIVATIVES = ("grad", "value_and_grad", "jacfwd", "jacrev", "jacobian", "hessian", "filter_grad")
+_CONTEXT, _LONGEST_LINE = 3, 240
+
+
+class Source:
+    def __init__(self, path: str) -> None:
+        self._lines = linecache.getlines(path)
+        self.loops: dict[int, tuple[int, ...]] = {}
+        """For each line in a loop of its own function, the first lines of those loops, outermost first."""
+        self.derivative_loops: list[int] = []
+        """Lines like `f = jax.grad(f)` in a loop. They build a function, so no equation's stack has them."""
+        if any("for" in line or "while" in line for line in self._lines):
+            try:
+                self._visit(ast.parse("".join(self._lines)), ())
+            except (SyntaxError, ValueError, RecursionError):
+                self.loops = {}
+
+    def _visit(self, node: ast.AST, around: tuple[int, ...]) -> None:
+        if isinstance(node, _LOOPS) or (isinstance(node, ast.FunctionDef) and around):
+            is_loop = isinstance(node, _LOOPS)
+            around = tuple(dict.fromkeys((*around, node.lineno))) if is_loop else ()
+            self.loops.update(dict.fromkeys(range(node.lineno, (node.end_lineno or node.lineno) + 1), around))
+        if around and isinstance(node, ast.Assign) and isinstance(call := node.value, ast.Call) and call.args:
+            name = getattr(call.func, "attr", getattr(call.func, "id", ""))
+            if name in _DERIVATIVES and ast.unparse(call.args[0]) == ast.unparse(node.targets[0]):
+                self.derivative_loops.append(node.lineno)
+        for child in ast.iter_child_nodes(node):
+            self._visit(child, around)
+
+    def excerpt(self, lines: Iterable[int]) -> dict[int, str]:
+        """These lines, their loops' first lines, and a few around them."""
+        marked = {first for line in lines for first in (line, *self.loops.get(line, ()))}
+        wanted = {near for line in marked for near in range(line - _CONTEXT, line + _CONTEXT + 1)}
+        return {n: self._lines[n - 1].rstrip()[:_LONGEST_LINE] for n in sorted(wanted) if 0 < n <= len(self._lines)}

@@ -1,0 +1,139 @@
+"""What XLA says about a compile or a run: its profiler's spans, and its log of each kernel."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+
+from jaxlat.worker import compat
+
+EMISSION, LLVM = "kernel emission", "LLVM"
+_MARK = "jaxlat"
+_KERNEL_LINE = re.compile(
+    r"^I(\d\d)(\d\d) (\d\d):(\d\d):(\d\d)(\.\d+) +(\d+) \S+\] Compiled (MLIR|LLVM) module: (\S+) time: .*?\((\d+) us\)",
+    re.MULTILINE,
+)
+_MODULE_NAME = re.compile(r"(?:__compute_module_)*(.*?)(?:_(?:kernel|elemental_kernel|comparator)_module)?")
+_STAGES = {"ThunkEmitter::EmitEntryComputation": EMISSION, "ThunkEmitter::ConsumeKernels": EMISSION, "Codegen": LLVM}
+
+
+@dataclass
+class Span:
+    """In seconds since the epoch."""
+
+    name: str
+    start: float
+    end: float
+    track: str = ""
+    event: Any = None
+
+
+def profile(action: Callable[[], Any], folder: str) -> list[list[Span]] | None:
+    """Run `action` under the profiler: each thread's spans, or `None` if this version cannot say."""
+    stop = compat.start_profiler(folder)
+    started = time.time()
+    try:
+        with jax.profiler.TraceAnnotation(_MARK):
+            action()
+    finally:
+        data = stop() if stop else None
+    if data is None:
+        return None
+    # The code generator's threads hold most of the events, and the log says the same by kernel.
+    threads = [list(line.events) for plane in data.planes for line in plane.lines if "codegen" not in line.name]
+    origin = next((event.start_ns for events in threads for event in events if event.name == _MARK), 0)
+
+    def span(event: Any) -> Span:
+        start = started + (event.start_ns - origin) / 1e9
+        return Span(event.name, start, start + event.duration_ns / 1e9, "XLA", event)
+
+    return [[span(event) for event in events] for events in threads]
+
+
+def compile_parts(threads: list[list[Span]]) -> tuple[dict[str, float], list[Span]]:
+    """Wall seconds of each HLO pass, less its inner passes, and of emission and LLVM; and their spans."""
+    seconds: dict[str, float] = defaultdict(float)
+    kept = []
+    for spans in threads:
+        open_spans: list[tuple[Span, str]] = []
+        for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+            while open_spans and open_spans[-1][0].end <= span.start:
+                open_spans.pop()
+            parent = open_spans[-1][1] if open_spans else None
+            name = None if parent in (EMISSION, LLVM) else _part_name(span, inside_pipeline=parent is not None)
+            if name is not None and span.end > span.start:
+                seconds[name] += span.end - span.start
+                if parent is not None:
+                    seconds[parent] -= span.end - span.start
+                open_spans.append((span, name))
+                kept.append(span)
+    return {name: value for name, value in seconds.items() if value > 0}, kept
+
+
+def _part_name(span: Span, inside_pipeline: bool) -> str | None:
+    if span.name in _STAGES:
+        return _STAGES[span.name]
+    if inside_pipeline:
+        # A pass's own helpers, such as the constant folder's evaluator, belong to the pass.
+        return None if "::" in span.name else span.name.partition(" (")[0]
+    pipeline = span.name.endswith(")") and "hlo_pass_pipeline" in str(dict(span.event.stats).get("_src"))
+    return span.name.partition(" (")[0] if pipeline else None
+
+
+def run_seconds(threads: list[list[Span]], instructions: Iterable[str]) -> dict[str, float]:
+    """Seconds by instruction. One that finishes on another thread ends with an event of its own."""
+    names, started = set(instructions), {}
+    seconds: dict[str, float] = defaultdict(float)
+    for span in sorted((span for spans in threads for span in spans), key=lambda span: span.start):
+        if span.name in names:
+            seconds[span.name] += span.end - span.start
+            started[span.name] = span.end
+        elif (name := span.name.removeprefix("end: ")) in started:
+            seconds[name] += max(span.start - started.pop(name), 0.0)
+    return seconds
+
+
+@contextmanager
+def kernel_log(into: list[Span], folder: str) -> Iterator[None]:
+    """Collect the kernels that XLA logs to descriptor 2. Their track is the stage, then the thread."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        saved = os.dup(2)
+        os.dup2(file.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
+        file.seek(0)
+        into.extend(read_kernel_log(file.read().decode(errors="replace")))
+
+
+def read_kernel_log(text: str) -> Iterator[Span]:
+    year = time.localtime().tm_year
+    for found in _KERNEL_LINE.finditer(text):
+        month, day, hour, minute, second = map(int, found.groups()[:5])
+        end = time.mktime((year, month, day, hour, minute, second, 0, 0, -1)) + float(found[6])
+        name = _MODULE_NAME.fullmatch(found[9])
+        assert name is not None
+        yield Span(name[1], end - int(found[10]) / 1e6, end, f"{LLVM if found[8] == 'LLVM' else EMISSION} {found[7]}")
+
+
+def wall_shares(spans: list[Span]) -> dict[str, float]:
+    """Threads overlap, so each instant is divided among the kernels that were being compiled in it."""
+    edges = sorted((at, change, span.name) for span in spans for at, change in ((span.start, 1), (span.end, -1)))
+    seconds: dict[str, float] = defaultdict(float)
+    active, last, each = 0, 0.0, 0.0
+    for at, change, name in edges:
+        each += (at - last) / active if active > 0 else 0.0  # What a kernel active all along would have got.
+        seconds[name] -= change * each
+        active, last = active + change, at
+    return seconds
