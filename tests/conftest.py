@@ -4,6 +4,8 @@ import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -14,6 +16,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 COMMAND = [sys.executable, "-m", "jaxlat"]
+SCRIPTS = Path(__file__).parent / "scripts"
+JAX = tuple(map(int, metadata.version("jax").split(".")[:2]))
 
 
 @dataclass
@@ -80,3 +84,8 @@ def git(*arguments, cwd=None):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
     done = subprocess.run(["git", *identity, *arguments], cwd=cwd, check=True, capture_output=True, text=True)
     return done.stdout.strip()
+
+
+def marked(path, mark="# here"):
+    """The numbers of the lines that end with `mark`."""
+    return [n for n, line in enumerate(Path(path).read_text().splitlines(), 1) if line.endswith(mark)]

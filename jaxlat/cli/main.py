@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from jaxlat import __version__
-from jaxlat.cli import explain, listing, show, streams, sweep
+from jaxlat.cli import explain, listing, show, streams, sweep, watch
 from jaxlat.cli.target_command import TargetCommand
 from jaxlat.errors import BAD_INPUT, MEASUREMENT_FAILED, JaxlatError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.command(cls=TargetCommand)(sweep.sweep)
 app.command(cls=TargetCommand)(explain.explain)
+app.command(context_settings={"allow_interspersed_args": False})(watch.watch)
 app.command()(show.show)
 app.command("list")(listing.list_workloads)
 

@@ -90,6 +90,7 @@ class Lab:
             xla=point.settings.xla,
             execute=not request.no_run,
             runs=request.runs,
+            script=None if target.script is None else list(target.script),
         )
         launch = self.launch(point, fresh=bool(variables))
         launch = dataclasses.replace(launch, variables=(*launch.variables, *(variables or {}).items()))

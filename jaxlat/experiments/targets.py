@@ -26,6 +26,9 @@ class Target:
     open: bool = True
     """Whether it takes parameters beyond those: with `**kwargs`, or because nobody has looked yet."""
 
+    script: tuple[str, ...] | None = None
+    """Python's arguments, where the target is the first call of `function` in a script."""
+
     @property
     def is_file(self) -> bool:
         return self.source.endswith(".py")

@@ -3,28 +3,36 @@
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import FrameType
 
 
 @dataclass
 class Stop:
     signal: int | None = None
+    """The first."""
+    pending: list[int] = field(default_factory=list)
+    """All of them, for whoever passes them on."""
 
     def __bool__(self) -> bool:
         return self.signal is not None
 
 
 @contextmanager
-def catching_signals() -> Iterator[Stop]:
+def catching_signals(keep_ignored: bool = False) -> Iterator[Stop]:
+    """With `keep_ignored`, a signal that is ignored stays so, for a child to inherit."""
     stop = Stop()
 
     def request(number: int, _: FrameType | None) -> None:
         stop.signal = stop.signal or number
+        stop.pending.append(number)
 
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # nohup asks for it to be ignored.
-        numbers.append(signal.SIGHUP)
+    numbers = [
+        number
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        # nohup asks for SIGHUP to be ignored.
+        if signal.getsignal(number) is not signal.SIG_IGN or not (keep_ignored or number == signal.SIGHUP)
+    ]
     previous = {number: signal.signal(number, request) for number in numbers}
     try:
         yield stop

@@ -16,6 +16,7 @@ LARGEST_REPORT = 256_000_000
 KINDS = {
     "sweep": ("report", "SweepReport"),
     "explain": ("explain", "ExplainReport"),
+    "watch": ("watch", "WatchReport"),
 }
 
 

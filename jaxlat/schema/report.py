@@ -240,6 +240,18 @@ class Finding(Model):
     points: list[str] = []
 
 
+class Budget(Model):
+    """A limit, and whether it held. One on something that was not measured has no `value`, and fails."""
+
+    metric: str
+    point: str | None = None
+    program: str | None = None
+    limit: float | str
+    value: float | str | None = None
+    passed: bool
+    message: str
+
+
 class Span(Model):
     """A stretch of a timeline."""
 

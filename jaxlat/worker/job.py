@@ -49,6 +49,8 @@ class Job:
     """Counts do not vary, so one sample of a point takes them."""
     build_first: bool = False
     """Call `build` before the backend starts, for a `build` that configures it."""
+    script: list[str] | None = None
+    """Python's arguments for a script whose first call of `function` is the target, in place of `source`."""
     options: dict[str, Any] = field(default_factory=dict)
     """Whatever only one task needs."""
 

@@ -42,6 +42,19 @@ class Session:
             imports.compile_users_sources(lambda path, digest: self.channel.facts(sources={path: digest}))
             return target.load(self.job.source, self.job.function)
 
+    def serve(self, measure: Callable[[Session, target.Built], None]) -> None:
+        if self.job.script is None:
+            measure(self, self.build())
+            return
+        from jaxlat.worker.watching import focus
+
+        def at_first_call(returned: dict[str, Any]) -> None:
+            self.start_backend()
+            measure(self, self._checked(returned))
+
+        self.channel.facts(environment=environment.without_jax())
+        focus.run(self.job, self.channel, at_first_call)
+
     def build(self) -> target.Built:
         build = self.load()
         params = signature.convert(build, self.job.params)
@@ -55,6 +68,9 @@ class Session:
         else:
             self.start_backend()
             returned = self._build_on_started_backend(build, params)
+        return self._checked(returned)
+
+    def _checked(self, returned: Any) -> target.Built:
         built = target.check(returned, self.job.function)
         built.mode = self.job.mode or built.mode
         self._refuse_disabled_jit()

@@ -9,6 +9,7 @@ import importlib
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 from jaxlat.worker import boot, failure
@@ -42,21 +43,30 @@ def perform(job: Job, events: int, stacks: int) -> NoReturn:
     # These handlers are written in C, so they answer even while XLA holds the main thread.
     faulthandler.enable(stacks)
     faulthandler.register(DUMP_SIGNAL, stacks)
-    channel, me, inherited = Channel(events), os.getpid(), dict(os.environ)
+    channel, inherited = Channel(events), dict(os.environ)
     forked = "jax" in sys.modules
     channel.send("begin")
     try:
-        importlib.import_module(f"jaxlat.worker.tasks.{job.task}").run(job, channel)
+        report(lambda: importlib.import_module(f"jaxlat.worker.tasks.{job.task}").run(job, channel), channel)
     except Restart as again:
         restart(again.job, events, stacks, inherited)
+    # Users' exit handlers run, but not the interpreter's teardown: that waits for threads, and can segfault.
+    with contextlib.suppress(BaseException):
+        if not forked:
+            atexit._run_exitfuncs()
+    os._exit(0)
+
+
+def report(action: Callable[[], None], channel: Channel) -> None:
+    """Do it, and say how it went."""
+    me = os.getpid()
+    try:
+        action()
+    except Restart:
+        raise
     except BaseException as error:
         if os.getpid() == me:  # A process that the user's code forked ends up here too.
             channel.send("failed", **failure.describe(error))
     else:
         if os.getpid() == me:
             channel.send("done")
-    # Users' exit handlers run, but not the interpreter's teardown: that waits for threads, and can segfault.
-    with contextlib.suppress(BaseException):
-        if not forked:
-            atexit._run_exitfuncs()
-    os._exit(0)

@@ -28,4 +28,7 @@ RULES: tuple[Callable[[Case], Iterable[Finding]], ...] = (
 
 
 def diagnose(case: Case) -> list[Finding]:
-    return [finding.model_copy(update={"points": [case.point.id]}) for rule in RULES for finding in rule(case)]
+    found = [finding.model_copy(update={"points": [case.point.id]}) for rule in RULES for finding in rule(case)]
+    # A large kernel is only the symptom where another rule knows what its line does.
+    explained = {(finding.file, finding.line) for finding in found if finding.code != "dominant-kernel"}
+    return [f for f in found if f.code != "dominant-kernel" or (f.file, f.line) not in explained]

@@ -11,13 +11,13 @@ from jaxlat.schema.report import STAGES, Environment, Point
 LEAST_SECONDS, LEAST_SHARE = 0.25, 0.15
 NESTED_DERIVATIVES = 3
 """A Hessian is two, and ordinary."""
-_SLOW_RUN_SECONDS = 0.1
+_SLOW_RUN_SECONDS, _SHORT_WAIT_SECONDS = 0.1, 2.0
 
 
 def execution_dominates(point: Point) -> bool:
-    """Whether two calls run for longer than the program took to get ready."""
-    run = point.seconds.run or 0.0
-    return run >= _SLOW_RUN_SECONDS and 2 * run > sum(point.figure(stage) or 0.0 for stage in STAGES[:3])
+    """Whether two calls run for longer than the program took to get ready, or five where that was short."""
+    run, ready = point.seconds.run or 0.0, sum(point.figure(stage) or 0.0 for stage in STAGES[:3])
+    return run >= _SLOW_RUN_SECONDS and (5 if ready < _SHORT_WAIT_SECONDS else 2) * run > ready
 
 
 @dataclass

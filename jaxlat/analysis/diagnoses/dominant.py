@@ -16,7 +16,7 @@ def check(case: Case) -> Iterator[Finding]:
     bisect = f"jaxlat bisect --good OLDER --bad {version} shows whether a release made it slow."
     for kernel in case.shares.kernels[:1]:
         if kernel.seconds >= least:
-            size = f" ({kernel.instructions:,} instructions)" if kernel.instructions else ""
+            size = f" ({kernel.instructions:,} instructions)" if (kernel.instructions or 0) > 1 else ""
             yield Finding(
                 code="dominant-kernel",
                 message=f"One kernel, {kernel.name}{size}, takes {kernel.seconds / whole:.0%} of the compile. "

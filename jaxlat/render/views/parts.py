@@ -133,7 +133,7 @@ def failures(points: Sequence[Point]) -> list[Block]:
     return blocks
 
 
-def findings(report: Report) -> list[Block]:
+def findings(report: Report, most: int | None = None) -> list[Block]:
     names = point_names(report.points) if report.findings else {}
     items = [
         Item(
@@ -142,9 +142,12 @@ def findings(report: Report) -> list[Block]:
             " ".join([finding.message, *_at(finding.points, names)]),
             [finding.advice],
         )
-        for finding in report.findings
+        for finding in report.findings[:most]
     ]
-    return [Items(items)] if items else []
+    blocks: list[Block] = [Items(items)] if items else []
+    if rest := len(report.findings) - len(items):
+        blocks.append(Paragraph([f"--details shows {plural(rest, 'more finding')}."], "quiet"))
+    return blocks
 
 
 def incomplete(report: Report) -> list[Block]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import functools
 import time
 from collections import defaultdict
@@ -65,7 +64,7 @@ class Dissection:
         with self.channel.phase("analyse"):
             self.equations = Equations(compat.jax_stage(self.stages.traced).jaxpr, chains)
             for site, tally in self.equations.by_site.items():
-                self.figures[site].update(dataclasses.asdict(tally))
+                self.figures[site].update(tally.figures())
             self.equations.tag()
         return True
 
@@ -85,7 +84,7 @@ class Dissection:
             parts, spans = xla.compile_parts(threads or [])
             self.spans += spans + logged
             self.module = hlo.Module(compat.jax_stage(self.stages.compiled).as_text() or "")
-            self.kernels = Kernels(self.module, self.equations.sites_of)
+            self.kernels = Kernels(self.module, self.equations)
             self._attribute_kernels(parts, logged)
             self.found["passes"] = parts
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from jaxlat.worker import compat
@@ -19,33 +19,34 @@ _GENERATED = 0.01
 
 @dataclass
 class Tally:
-    equations: int = 0
-    repeats: int = 0
-    """How often a typical operation here is traced with the same shapes."""
-    calls: int = 0
-    """The same, with any shapes."""
+    repeats: Counter[tuple[int, int]] = field(default_factory=Counter)
+    """Equations, by how often their operation is traced: with the same shapes, and with any."""
     updates: int = 0
     """The longest chain of indexed updates that passes through here."""
     convolution: bool = False
     foldable: float = 0.0
     """Elements that are computed from constants alone."""
 
-    def add(self, other: Tally, uses: int, repeats: int, calls: int) -> None:
-        self.equations += uses * other.equations
-        self.repeats = max(self.repeats, repeats * other.repeats)
-        self.calls = max(self.calls, calls * other.calls)
-        self.updates = max(self.updates, other.updates)
-        self.convolution |= other.convolution
+    @property
+    def equations(self) -> int:
+        return self.repeats.total()
 
+    def add(self, inner: Tally, uses: int, repeats: int, calls: int) -> None:
+        for (inner_repeats, inner_calls), count in inner.repeats.items():
+            self.repeats[repeats * inner_repeats, calls * inner_calls] += uses * count
+        self.updates = max(self.updates, inner.updates)
+        self.convolution |= inner.convolution
 
-def _typical(groups: Counter[Any]) -> int:
-    """The size of the group that the median equation is in."""
-    left = sum(groups.values()) / 2
-    for size in sorted(groups.values()):
-        left -= size
-        if left <= 0:
-            return size
-    return 0
+    def figures(self) -> dict[str, Any]:
+        """`repeats` and `calls` are those of the median equation."""
+        figures = {**vars(self), "equations": self.equations}
+        for position, name in enumerate(("repeats", "calls")):
+            left = self.equations / 2
+            for times, count in sorted((key[position], count) for key, count in self.repeats.items()):
+                if left > 0:
+                    figures[name] = times
+                left -= count
+        return figures
 
 
 class Equations:
@@ -65,36 +66,34 @@ class Equations:
         if id(jaxpr) in self._summaries:
             return self._summaries[id(jaxpr)]
         tallies: dict[Site, Tally] = defaultdict(Tally)
-        groups: dict[Site, Counter[Any]] = defaultdict(Counter)
-        uses: Counter[tuple[Site, int]] = Counter()
-        inner: dict[int, dict[Site, Tally]] = {}
+        alike: Counter[Any] = Counter()
+        operations = []
         depth: dict[int, int] = {}
         for equation in jaxpr.eqns:
             site, name = self._chains.site(equation.source_info), equation.primitive.name
             self._sites[id(equation)] = equation, site
             tally = tallies[site]
-            tally.equations += 1
             tally.convolution |= name == "conv_general_dilated"
             # Modules differ from block to block of one loop, so repeats are counted without them.
-            shapes = tuple(getattr(variable.aval, "shape", ()) for variable in equation.outvars[:1])
-            groups[site._replace(module="")][equation.source_info.traceback, name, shapes] += 1
+            operation = (equation.source_info.traceback, name, site.backward, site.derivatives)
+            shaped = (operation, *(getattr(variable.aval, "shape", ()) for variable in equation.outvars[:1]))
+            alike[operation] += 1
+            alike[shaped] += 1
+            operations.append((equation, site, shaped))
             if name.startswith(_UPDATES):
                 length = depth[id(equation.outvars[0])] = depth.get(id(equation.invars[0]), 0) + 1
                 tally.updates = max(tally.updates, length)
+        uses: Counter[tuple[Site, int, tuple[int, int]]] = Counter()
+        inner: dict[int, dict[Site, Tally]] = {}
+        for equation, site, shaped in operations:
+            times = alike[shaped], alike[shaped[0]]
+            tallies[site].repeats[times] += 1
             for child in compat.inner_jaxprs(equation):
                 inner[id(child)] = self._summarise(child)
-                uses[site, id(child)] += 1
-        typical = {}
-        for key, group in groups.items():
-            any_shape: Counter[Any] = Counter()
-            for (traceback, name, _), count in group.items():
-                any_shape[traceback, name] += count
-            typical[key] = _typical(group), _typical(any_shape)
-        for site, tally in tallies.items():
-            tally.repeats, tally.calls = typical[site._replace(module="")]
-        for (site, child), count in uses.items():
+                uses[site, id(child), times] += 1
+        for (site, child, times), count in uses.items():
             for relative, tally in inner[child].items():
-                tallies[relative.within(site)].add(tally, count, *typical[site._replace(module="")])
+                tallies[relative.within(site)].add(tally, count, *times)
         self._summaries[id(jaxpr)] = tallies
         return tallies
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
 
 from jaxlat.worker import hlo
+from jaxlat.worker.anatomy.equations import Equations
 from jaxlat.worker.anatomy.sites import Site
 
 _OP_NAME = re.compile(r'op_name="([^"]*)"')
@@ -15,8 +15,8 @@ _FURTHEST = 4
 
 
 class Kernels:
-    def __init__(self, module: hlo.Module, sites_of: Callable[[str], list[Site]]) -> None:
-        self._module, self._sites_of = module, sites_of
+    def __init__(self, module: hlo.Module, equations: Equations) -> None:
+        self._module, self._sites_of = module, equations.sites_of
         self.instructions = {i.name: i for body in module.computations.values() for i in body}
         self._neighbours: dict[str, list[str]] = defaultdict(list)
         self._in_computation: dict[str, Counter[Site]] = {}
@@ -27,13 +27,23 @@ class Kernels:
                 if operand in self.instructions:
                     self._neighbours[operand].append(instruction.name)
                     self._neighbours[instruction.name].append(operand)
+        # XLA copies a cheap shared value into every kernel that reads it. Its line must not pay for them all.
+        reach = Counter(site for kernel in module.kernels() for site in self._count(kernel))
+        self._weights = {
+            site: min(equations.by_site[site].equations / kernels, 1.0)
+            for site, kernels in reach.items()
+            if site in equations.by_site
+        }
 
     def size(self, name: str) -> int:
-        return 1 + sum(len(self._module.computations.get(called, ())) for called in self.instructions[name].called)
+        return 1 + sum(self.size(inner.name) for inner in self._inside(name))
+
+    def _inside(self, name: str) -> list[hlo.Instruction]:
+        return [i for called in self.instructions[name].called for i in self._module.computations.get(called, ())]
 
     def in_loop(self, name: str) -> bool:
         found = _OP_NAME.search(self.instructions[name].text)
-        return found is not None and "while/body" in found[1]
+        return bool(found and "while/body" in found[1]) or any(i.opcode == "while" for i in self._inside(name))
 
     def shares(self, name: str) -> dict[Site, float]:
         """Each site's share of a kernel, by the instructions that it put there."""
@@ -45,8 +55,9 @@ class Kernels:
         for _ in range(_FURTHEST):
             for candidate in ring:
                 if counts := self._count(self.instructions[candidate]):
-                    total = sum(counts.values())
-                    return {site: count / total for site, count in counts.items()}
+                    weights = {site: count * self._weights.get(site, 1.0) for site, count in counts.items()}
+                    total = sum(weights.values())
+                    return {site: weight / total for site, weight in weights.items()}
             ring = [other for near in ring for other in self._neighbours[near][:8] if other not in seen]
             seen.update(ring)
         return {}
@@ -58,17 +69,7 @@ class Kernels:
             for called in instruction.called:
                 if called not in self._in_computation:
                     inside = self._in_computation[called] = Counter()
-                    for inner in _without_generated(self._module.computations.get(called, [])):
+                    for inner in self._module.computations.get(called, ()):
                         inside.update(self._count(inner))
                 counts.update(self._in_computation[called])
         return counts
-
-
-def _without_generated(body: list[hlo.Instruction]) -> list[hlo.Instruction]:
-    """Less the masks and indices that XLA copies into every fusion: the first line to make one would pay for all."""
-    generated: set[str] = set()
-    for instruction in body:
-        operands = _OPERAND.findall(instruction.text.partition(" = ")[2])
-        if instruction.opcode != "parameter" and generated.issuperset(operands):
-            generated.add(instruction.name)
-    return body if body and body[-1].name in generated else [i for i in body if i.name not in generated]

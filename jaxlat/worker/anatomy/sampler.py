@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from types import FrameType
 from jaxlat.worker import compat
 from jaxlat.worker.anatomy.sites import Chains, Frame, Site
 from jaxlat.worker.places import library_folders
+from jaxlat.worker.stages import Stages
 
 _INTERVAL = 0.001
 
@@ -30,6 +32,9 @@ class Sampler:
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        if threading.current_thread() is not threading.main_thread():
+            yield  # Only the main thread takes signals.
+            return
         previous = signal.signal(signal.SIGALRM, self._sample)
         self._started = self._last = time.perf_counter()
         signal.setitimer(signal.ITIMER_REAL, _INTERVAL)
@@ -57,7 +62,7 @@ class Sampler:
     def _classify(self, frame: FrameType | None) -> tuple[Site, str]:
         chain: list[Frame] = []
         kind, importing, backward = "python", False, False
-        while frame is not None:
+        while frame is not None and frame.f_code is not Stages.trace.__code__:
             code = frame.f_code
             if code.co_name == "_find_and_load":
                 chain, importing = [], True  # The line that imports is to blame, not the module's own.

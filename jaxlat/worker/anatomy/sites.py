@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import sys
+from traceback import walk_stack
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -49,6 +51,13 @@ class Chains:
         self._users: dict[CodeType, bool] = {}
         self._of_traceback: dict[Any, tuple[Frame, ...]] = {}
         self._scopes: dict[Any, tuple[str, bool, int]] = {}
+        stack = ((frame.f_code, line) for frame, line in reversed(list(walk_stack(sys._getframe()))))
+        self._outside = tuple((code.co_filename, line, code.co_name) for code, line in stack if self.is_users(code))
+
+    def _inside(self, innermost_first: list[Frame]) -> tuple[Frame, ...]:
+        """A chain, less the frames of a script that is stopped at the program's call."""
+        chain, depth = tuple(reversed(innermost_first)), len(self._outside)
+        return chain[depth:] if chain[:depth] == self._outside else chain
 
     def is_users(self, code: CodeType) -> bool:
         if code not in self._users:
@@ -57,7 +66,7 @@ class Chains:
 
     def of_traceback(self, traceback: Any) -> tuple[Frame, ...]:
         if traceback not in self._of_traceback:
-            self._of_traceback[traceback] = tuple(reversed(compat.traceback_frames(traceback, self.is_users)))
+            self._of_traceback[traceback] = self._inside(compat.traceback_frames(traceback, self.is_users))
         return self._of_traceback[traceback]
 
     def site(self, source_info: Any) -> Site:

@@ -90,15 +90,19 @@ def _part_name(span: Span, inside_pipeline: bool) -> str | None:
 
 
 def run_seconds(threads: list[list[Span]], instructions: Iterable[str]) -> dict[str, float]:
-    """Seconds by instruction. One that finishes on another thread ends with an event of its own."""
-    names, started = set(instructions), {}
+    """Seconds by instruction.
+
+    One that goes on in other threads ends with an event of its own. That event can wait for a later instruction,
+    so such a tail counts only while nothing else is known to run.
+    """
+    names, returned, busy_until = set(instructions), {}, 0.0
     seconds: dict[str, float] = defaultdict(float)
     for span in sorted((span for spans in threads for span in spans), key=lambda span: span.start):
         if span.name in names:
             seconds[span.name] += span.end - span.start
-            started[span.name] = span.end
-        elif (name := span.name.removeprefix("end: ")) in started:
-            seconds[name] += max(span.start - started.pop(name), 0.0)
+            returned[span.name], busy_until = span.end, max(busy_until, span.end)
+        elif (name := span.name.removeprefix("end: ")) in returned:
+            seconds[name] += max(span.start - max(returned.pop(name), busy_until), 0.0)
     return seconds
 
 

@@ -3,11 +3,14 @@
 from jaxlat.worker.channel import Channel
 from jaxlat.worker.job import Job
 from jaxlat.worker.session import Session
+from jaxlat.worker.target import Built
 
 
 def run(job: Job, channel: Channel) -> None:
-    session = Session(job, channel)
-    built = session.build()
+    Session(job, channel).serve(_measure)
+
+
+def _measure(session: Session, built: Built) -> None:
     from jaxlat.worker.anatomy.dissection import Dissection  # Only now: these import JAX.
     from jaxlat.worker.stages import Stages
 

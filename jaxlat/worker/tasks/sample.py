@@ -3,25 +3,28 @@
 from jaxlat.worker.channel import Channel
 from jaxlat.worker.job import Job
 from jaxlat.worker.session import Session
+from jaxlat.worker.target import Built
 
 
 def run(job: Job, channel: Channel) -> None:
-    session = Session(job, channel)
-    built = session.build()
+    Session(job, channel).serve(_measure)
+
+
+def _measure(session: Session, built: Built) -> None:
     from jaxlat.worker.compat import jax_stage  # Only now: these import JAX.
     from jaxlat.worker.stages import Stages
 
     stages = Stages(session, built)
     stages.prepare()
     stages.trace()
-    if job.count:
+    if session.job.count:
         stages.count_equations()
     stages.dump("jaxpr.txt", lambda: str(jax_stage(stages.traced).jaxpr))
     stages.lower()
     stages.dump("stablehlo.mlir", stages.lowered.as_text)
     stages.compile()
     stages.dump("optimized.hlo", jax_stage(stages.compiled).as_text)
-    if job.count:
+    if session.job.count:
         stages.count_compiled()
     if stages.execute:
         stages.first_run()

@@ -1,0 +1,144 @@
+"""A `watch` report: the share of the run first, then the programs, then why they were compiled again."""
+
+from collections.abc import Iterator, Sequence
+
+from jaxlat.analysis.script_findings import NOT_STORED, cause_text
+from jaxlat.render import columns
+from jaxlat.render.document import Block, Column, Document, Heading, Paragraph, Row, Table, Widget
+from jaxlat.render.views import explain, parts, sweep
+from jaxlat.schema.units import format_seconds, plural
+from jaxlat.schema.watch import Program, WatchReport
+
+_ROWS, _MOST_DRAWN = 12, 3000
+_STAGES = ("trace", "lower", "compile", "cache")
+_DOING = {"trace": "traced", "lower": "lowered", "compile": "compiled"}
+
+
+def _summary(report: WatchReport) -> list[Block]:
+    totals = report.totals
+    if totals.share is None:
+        return []
+    wall = format_seconds(totals.wall_seconds)
+    if not report.programs:
+        return [Paragraph([f"Nothing was compiled in this run of {wall}."], "strong")]
+    overlap = totals.seconds > 1.02 * totals.share * totals.wall_seconds
+    spent = format_seconds(totals.seconds) + (" over all threads and processes" if overlap else "")
+    repeated = f"{format_seconds(totals.repeated_seconds)} of that was" if totals.repeated_seconds else "None of it was"
+    opening = f"Tracing, lowering and compiling took {columns.share(totals.share)} of this run of {wall}: {spent}."
+    counts = [plural(totals.traces, "trace"), plural(totals.compiles, "compile")]
+    counts += [plural(totals.cache_hits, "cache hit")] if totals.cache_hits else []
+    where = f" in {totals.processes:,} processes" if totals.processes > 1 else ""
+    return [Paragraph([opening, f"{repeated} repeated work. In all: {', '.join(counts)}{where}."], "strong")]
+
+
+def _ending(report: WatchReport) -> list[Block]:
+    lines = [f"The script ended with status {report.exit_code}."] if report.exit_code else []
+    for stage in report.unfinished:
+        place = f" at {parts.place(stage.file, stage.line)}" if stage.file else ""
+        lines.append(
+            f"{stage.name}{place} was being {_DOING[stage.stage]}, for {format_seconds(stage.seconds)} so far."
+        )
+    return [Paragraph(lines, "bad")] if lines else []
+
+
+def _programs(programs: Sequence[Program], most: int | None) -> list[Block]:
+    shown, rest = list(programs[:most]), programs[most:] if most else []
+    if rest:
+        sums = {name: sum(getattr(p, name) for p in rest) for name in ("traces", "compiles", "cache_hits", "seconds")}
+        shown.append(Program.model_validate({"name": f"{len(rest):,} more", **sums}))
+    texts = {
+        "traces": columns.counts([program.traces for program in shown]),
+        "compiles": columns.counts([program.compiles for program in shown]),
+        "hits": columns.counts([program.cache_hits for program in shown]),
+        "time": columns.rough_seconds([program.seconds for program in shown]),
+    }
+    cached = any(program.cache_hits or program.cache_misses for program in programs)
+    texts = {title: cells for title, cells in texts.items() if cached or title != "hits"}
+    rows = [
+        Row(
+            [program.title, parts.place(program.file, program.line), *(cells[i] for cells in texts.values())],
+            split=[getattr(program, f"{stage}_seconds") for stage in _STAGES],
+        )
+        for i, program in enumerate(shown)
+    ]
+    titles = [Column("program", True, True), Column("where", True, True), *map(Column, texts)]
+    return [Table(titles, rows, 0, list(_STAGES if cached else _STAGES[:3]))] if rows else []
+
+
+def _cache(programs: Sequence[Program], most: int | None) -> list[Block]:
+    misses = [(program, miss) for program in programs for miss in program.cache_misses]
+    rows = [
+        Row(
+            [program.title, parts.place(program.file, program.line), f"{miss.count:,}"],
+            f"not stored: {NOT_STORED[miss.not_stored][0].partition(',')[0]}" if miss.not_stored else "stored",
+        )
+        for program, miss in misses[: most and most // 2]
+    ]
+    rows += [Row([f"{len(misses) - len(rows):,} more"], tone="quiet")] if len(rows) < len(misses) else []
+    titles = [Column("program", True, True), Column("where", True, True), Column("misses")]
+    return [Heading("Missed the persistent cache"), Table(titles, rows, 0)] if rows else []
+
+
+def _operations(programs: Sequence[Program]) -> list[Block]:
+    operations = sorted((op for program in programs for op in program.operations), key=lambda op: -op.seconds)[:40]
+    texts = columns.rough_seconds([operation.seconds for operation in operations])
+    rows = [
+        Row([op.name, parts.place(op.file, op.line), f"{op.compiles:,}", text])
+        for op, text in zip(operations, texts, strict=True)
+    ]
+    titles = [Column("operation", True, True), Column("where", True, True), Column("compiles"), Column("time")]
+    return [Heading("Costliest operations outside any jit"), Table(titles, rows, 0)] if rows else []
+
+
+def _timeline(report: WatchReport) -> list[Block]:
+    whole = report.totals.wall_seconds
+    longest = sorted(report.timeline, key=lambda span: -span.seconds)[:_MOST_DRAWN]  # Inner ones are drawn on top.
+    tracks: dict[str, list[dict[str, object]]] = {span.track: [] for span in report.timeline}
+    for span in longest if whole > 0 else ():
+        tracks[span.track].append(
+            {
+                "left": round(100 * span.start / whole, 3),
+                "width": round(100 * span.seconds / whole, 3),
+                "part": _STAGES.index(span.stage) if span.stage in _STAGES else len(_STAGES),
+                "name": span.name,
+                "title": f"{span.name}: {span.stage}, {format_seconds(span.seconds)}, at {span.start:.2f} s",
+            }
+        )
+    ticks = [format_seconds(whole * quarter / 4) if quarter else "0" for quarter in range(5)]
+    return [Widget("timeline", {"tracks": tracks, "ticks": ticks, "legend": _STAGES})] if longest else []
+
+
+def _focus(report: WatchReport, details: bool) -> list[Block]:
+    if report.focus is None:
+        return []
+    return [Heading(sweep.headline(report.focus, report.focus.points)), *explain.body(report.focus, details)]
+
+
+def document(report: WatchReport, details: bool) -> Document:
+    most = None if details else _ROWS
+    blocks = [
+        *_summary(report),
+        *_ending(report),
+        *_timeline(report),
+        *_programs(report.programs, most),
+        *parts.findings(report, most),
+        *_cache(report.programs, most),
+        *(_operations(report.programs) if details else []),
+        *_focus(report, details),
+        *(Paragraph([budget.message], "good" if budget.passed else "bad") for budget in report.budgets),
+        *([Paragraph(report.notes, "warn")] if report.notes else []),
+        *parts.environment_notes(report, details),
+        *parts.incomplete(report),
+    ]
+    return Document(" · ".join([f"jaxlat watch {report.script}", *parts.where(report.environments)]), blocks)
+
+
+def records(report: WatchReport) -> Iterator[dict[str, object]]:
+    for program in report.programs:
+        figures = program.model_dump(exclude={"recompiles", "reloads", "operations", "cache_misses"})
+        causes = "; ".join(f"{again.cause}: {cause_text(again)}" for again in program.recompiles)
+        yield (
+            {"name": program.name}
+            | figures
+            | {"recompiles": sum(r.count for r in program.recompiles), "causes": causes}
+        )

@@ -1,0 +1,123 @@
+"""The report of `watch`. Seconds are self time, so they can be added up."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from jaxlat.schema.base import Model
+from jaxlat.schema.explain import ExplainReport
+from jaxlat.schema.report import Budget, Report, Span
+
+OP_BY_OP = "op-by-op"
+
+Cause = Literal[
+    "shape",
+    "dtype",
+    "weak-type",
+    "static-value",
+    "structure",
+    "new-function",
+    "placement",
+    "context",
+    "cache-cleared",
+    "unknown",
+]
+NotStored = Literal["host-callback", "too-quick", "too-small", "other-process", "not-opened", "unknown"]
+
+
+class Work(Model):
+    traces: int = 0
+    compiles: int = 0
+    """By XLA. Hits in the persistent cache are not among them."""
+    cache_hits: int = 0
+    seconds: float = 0.0
+    """The sum of the next four."""
+    trace_seconds: float = 0.0
+    lower_seconds: float = 0.0
+    compile_seconds: float = 0.0
+    cache_seconds: float = 0.0
+    repeated_seconds: float = 0.0
+
+
+class Recompile(Model):
+    """All those with one cause, argument and calling line. `before` and `after` are the first one's."""
+
+    cause: Cause
+    argument: str | None = None
+    before: str | None = None
+    after: str | None = None
+    others: int = 0
+    """How many more things differed."""
+    count: int
+    seconds: float
+    file: str | None = None
+    line: int | None = None
+
+
+class Operation(Model):
+    name: str
+    compiles: int
+    seconds: float
+    file: str | None = None
+    line: int | None = None
+
+
+class CacheMiss(Model):
+    not_stored: NotStored | None = None
+    count: int
+    seconds: float
+    file: str | None = None
+    line: int | None = None
+    """Of the host callback, where that is the reason."""
+
+
+class Program(Work):
+    name: str
+    function: str | None = None
+    file: str | None = None
+    line: int | None = None
+    eager: bool = False
+    """Whether this is a line that runs op by op. It has `operations`, and no `recompiles`."""
+    recompiles: list[Recompile] = []
+    reloads: list[Recompile] = []
+    """As `recompiles`, but the persistent cache spared the compile itself."""
+    operations: list[Operation] = []
+    cache_misses: list[CacheMiss] = []
+
+    @property
+    def title(self) -> str:
+        """With the user's function, where JAX's name says less."""
+        if self.eager:
+            costly = [op.name for op in self.operations[:1] if op.seconds >= max(self.seconds / 2, 0.25)]
+            return f"{OP_BY_OP} ({costly[0]})" if costly else OP_BY_OP
+        return self.name if self.function in (None, self.name, "__call__") else f"{self.name} ({self.function})"
+
+
+class Totals(Work):
+    wall_seconds: float = 0.0
+    share: float | None = None
+    """Of the run during which any thread or child process was tracing, lowering or compiling."""
+    processes: int = 0
+
+
+class Unfinished(Model):
+    name: str
+    stage: str
+    seconds: float
+    file: str | None = None
+    line: int | None = None
+
+
+class WatchReport(Report):
+    kind: Literal["watch"] = "watch"
+    script: str
+    """Without its arguments, which may hold secrets."""
+    exit_code: int | None = None
+    """As a shell gives it: 128 plus the number, for a signal."""
+    totals: Totals = Field(default_factory=Totals)
+    programs: list[Program] = []
+    unfinished: list[Unfinished] = []
+    budgets: list[Budget] = []
+    focus: ExplainReport | None = None
+    notes: list[str] = []
+    timeline: list[Span] = []

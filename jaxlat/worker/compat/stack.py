@@ -1,0 +1,181 @@
+"""Read from JAX's own stack frames which call it is tracing or compiling.
+
+Nothing is wrapped for this, so a cached call runs no code of jaxlat's, and users' tracebacks are unchanged.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+import jax
+
+from jaxlat.worker.compat import private
+
+JAX_FOLDER = os.path.dirname(jax.__file__) + os.sep
+TRACING_FRAME = "_trace_for_jit"
+_PASSED = (JAX_FOLDER, os.path.dirname(os.path.dirname(__file__)) + os.sep)
+_FLOW = os.path.join(JAX_FOLDER, "_src", "lax", "control_flow") + os.sep
+_NNX, _EQUINOX = os.path.join("flax", "nnx", "transforms", "compilation.py"), os.path.join("equinox", "_jit.py")
+# Each control-flow function's primitive, and its locals that hold the user's functions, the body first.
+_CONTROL = {
+    "scan": ("scan", ("f",)),
+    "map": ("scan", ("f",)),
+    "fori_loop": ("scan", ("body_fun",)),
+    "while_loop": ("while", ("body_fun", "cond_fun")),
+    "cond": ("cond", ("true_fun", "false_fun")),
+    "switch": ("cond", ("branches",)),
+}
+
+
+@dataclass
+class Invocation:
+    functions: tuple[Any, ...]
+    """What the user wrote: one function, or the bodies of a loop or branch."""
+    identity: tuple[Any, ...]
+    """The objects by which JAX knows them again."""
+    args: tuple[Any, ...] = ()
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    static: set[int | str] = field(default_factory=set)
+    arrays_only: bool = False
+    """Whether every leaf but an array is static, as under Equinox."""
+    primitive: str | None = None
+    """For eager control flow."""
+    wrapper: Callable[[], Any] | None = None
+    """Gives a function that makes this call again."""
+
+
+@dataclass
+class Stack:
+    invocation: Invocation | None = None
+    is_primitive: bool = False
+    transformed: bool = False
+    """Whether an eager `grad` or `vmap` made the program."""
+    staged: bool = False
+    """Whether this is `.trace`, `.lower` or `eval_shape`, which run nothing."""
+    shape_only: bool = False
+    jaxpr: Any = None
+    operands: tuple[Any, ...] = ()
+    host_callbacks: bool = False
+
+
+def read(frame: FrameType | None) -> Stack:
+    """Look at the JAX frames from `frame` outwards, up to their caller."""
+    stack, flow = Stack(), None
+    while frame is not None and frame.f_code.co_filename.startswith(_PASSED):
+        name, file = frame.f_code.co_name, frame.f_code.co_filename
+        if name == "_cached_compilation":
+            stack.host_callbacks = bool(frame.f_locals.get("host_callbacks"))
+        elif name == "_pjit_call_impl_python" and stack.jaxpr is None:
+            stack.jaxpr, stack.operands = frame.f_locals["jaxpr"], tuple(frame.f_locals["args"])
+        elif name == "call_impl_cache_miss" and stack.invocation is None:
+            stack.transformed = True
+        elif name in ("cache_miss", "jit_trace") and stack.invocation is None:
+            stack.staged = name == "jit_trace"
+            stack.invocation = _jit(frame.f_locals)
+            stack.is_primitive = hasattr(stack.invocation.functions[0], "_apply_primitive")
+        elif name in ("eval_shape", "jit_eval_shape"):
+            stack.shape_only = True
+        elif name == "wrapped" and file.endswith("pmap.py") and stack.invocation is not None:
+            stack.invocation = _pmap(frame, stack.invocation)
+        elif name in _CONTROL and file.startswith(_FLOW):
+            flow = frame
+        frame = frame.f_back
+    invocation = stack.invocation
+    steers = stack.is_primitive and invocation and invocation.functions[0].__name__ in ("scan", "while", "cond")
+    if flow is not None and (steers or (invocation is None and not stack.transformed)):
+        stack.invocation = _control_flow(flow.f_code.co_name, flow.f_locals)
+        stack.is_primitive = False
+    elif invocation is not None and not stack.is_primitive:
+        stack.invocation = _library_wrapper(frame, invocation)
+    return stack
+
+
+def _jit(local: dict[str, Any]) -> Invocation:
+    staged = local.get("jit_func")
+    fun, info = (local["fun"], local["jit_info"]) if staged is None else (staged._fun, staged._jit_info)
+    args = tuple(local["args"])
+    static = {*(position % max(len(args), 1) for position in info.static_argnums), *info.static_argnames}
+    again = functools.partial(private("pjit", "_cpp_pjit"), fun, info)
+    return Invocation((fun,), (fun,), args, dict(local["kwargs"]), static, wrapper=again)
+
+
+def _pmap(frame: FrameType, inner: Invocation) -> Invocation:
+    """`pmap` jits a function of its own, and only its closure knows the user's."""
+    local = frame.f_locals
+    infer = local["infer_params"]
+    closure = dict(zip(infer.__code__.co_freevars, (cell.cell_contents for cell in infer.__closure__), strict=True))
+    fun = getattr(closure["wrapped_fun"], "f", inner.functions[0])
+    return Invocation((fun,), (fun,), local["args"], dict(local["kwargs"]), set(closure["static_broadcasted_tuple"]))
+
+
+def _library_wrapper(frame: FrameType | None, inner: Invocation) -> Invocation:
+    """The call as the user made it, if NNX or Equinox repackaged it."""
+    if frame is None or not frame.f_code.co_filename.endswith((_NNX, _EQUINOX)):
+        return inner
+    local = frame.f_locals
+    wrapper: Any = local.get("jit_wrapper", local.get("self"))
+    call = tuple(local.get("args", ())), dict(local.get("kwargs", {}))
+    if hasattr(wrapper, "jitted_fn"):
+        return Invocation((wrapper.fun,), inner.identity, *call, inner.static, wrapper=lambda: wrapper)
+    if hasattr(wrapper, "_static_fun"):
+        # Equinox passes the function as an argument: its arrays are traced, and the rest must be the same.
+        functions = (wrapper.__wrapped__,)
+        return Invocation(functions, wrapper._static_fun[0], *call, arrays_only=True, wrapper=lambda: wrapper)
+    return inner
+
+
+def _control_flow(name: str, local: dict[str, Any]) -> Invocation:
+    primitive, holders = _CONTROL[name]
+    given = {holder: local[holder] for holder in holders}
+    functions = tuple(given["branches"] if name == "switch" else given.values())
+    settings: dict[str, Any] = {
+        key: local[key] for key in ("length", "reverse", "unroll", "batch_size") if key in local
+    }
+    if name == "scan":
+        data = dict(zip(("init", "xs"), local["args"].unflatten(), strict=True))
+    elif name == "while_loop":
+        data = {"init_val": local["init_val_flat"].unflatten()}
+    else:
+        data = {k: local[k] for k in ("xs", "init_val", "lower", "upper", "pred", "index", "operands") if k in local}
+    # Bounds that are Python numbers make a `fori_loop` a scan of that length.
+    settings.update({key: data.pop(key) for key in ("lower", "upper") if type(data.get(key)) is int})
+    if name != "scan" or jax.tree_util.tree_leaves(data["xs"]):
+        settings.pop("length", None)
+
+    def again(**values: Any) -> Any:
+        if "operands" in values:
+            return getattr(jax.lax, name)(values.get("pred", values.get("index")), *given.values(), *values["operands"])
+        return getattr(jax.lax, name)(**given, **values)
+
+    def wrapper() -> Any:
+        return jax.jit(again, static_argnames=tuple(settings))
+
+    return Invocation(functions, functions, (), data | settings, set(settings), primitive=primitive, wrapper=wrapper)
+
+
+def origin(jaxpr: Any) -> tuple[str, int] | None:
+    """Where the function that a jaxpr came from is defined."""
+    info = getattr(getattr(jaxpr, "jaxpr", jaxpr), "debug_info", None)
+    file, line = getattr(info, "func_filename", None), getattr(info, "func_lineno", None)
+    return (file, line) if file and line else None
+
+
+def concrete(value: Any) -> tuple[Any, tuple[str, ...]]:
+    """The array under an eager transformation's tracers, and their kinds."""
+    kinds: tuple[str, ...] = ()
+    while issubclass(type(value), jax.core.Tracer):
+        kinds += (type(value).__name__,)
+        inner = next((getattr(value, name) for name in ("primal", "val") if hasattr(value, name)), None)
+        if inner is None:
+            break
+        value = inner
+    return value, kinds
+
+
+def has_tracers(tree: Any) -> bool:
+    return any(issubclass(type(leaf), jax.core.Tracer) for leaf in jax.tree_util.tree_leaves(tree))

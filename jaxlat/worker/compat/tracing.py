@@ -1,0 +1,107 @@
+"""What `watch` needs of JAX's tracing, its caches and its monitoring."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+import os
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from jaxlat.worker.compat import private
+
+STAGE_EVENTS = {
+    "/jax/core/compile/jaxpr_trace_duration": "trace",
+    "/jax/core/compile/jaxpr_to_mlir_module_duration": "lower",
+    "/jax/core/compile/backend_compile_duration": "compile",
+}
+CACHE_WRITE_EVENT = "/jax/compilation_cache/cache_misses"
+"""Despite its name, JAX records it only when it stores an entry."""
+
+abstract_value = private("core", "shaped_abstractify")
+
+
+def listen(start: Callable[..., None], end: Callable[..., None], event: Callable[..., None]) -> bool:
+    """Register listeners that outlive `clear_event_listeners`. False if this JAX has no start events."""
+    monitoring: Any = importlib.import_module("jax._src.monitoring")
+    if not hasattr(monitoring, "register_scalar_listener"):
+        return False
+    clear = monitoring.clear_event_listeners
+
+    def register() -> None:
+        if start not in getattr(monitoring, "_scalar_listeners", ()):
+            monitoring.register_scalar_listener(start)
+        monitoring.register_event_duration_secs_listener(end)
+        monitoring.register_event_listener(event)
+
+    @functools.wraps(clear)
+    def clear_others() -> None:
+        clear()
+        register()
+
+    register()
+    monitoring.clear_event_listeners = jax.monitoring.clear_event_listeners = clear_others
+    return True
+
+
+def around_tracing(wrap: Callable[[Any], Any], evicted: Callable[[], None]) -> None:
+    """JAX has no event for tracing a loop's body, or a jitted function under an eager `grad`, so wrap both."""
+    module: Any = importlib.import_module("jax._src.interpreters.partial_eval")
+    original = getattr(module, "trace_to_jaxpr", None)
+    if original is None:
+        return
+    for owner in ("source_info_util", "traceback_util"):  # Or JAX would take the wrapper for the user's code.
+        private(owner, "register_exclusion")(os.path.dirname(os.path.dirname(__file__)))
+    wrapper = module.trace_to_jaxpr = wrap(original)
+    vars(wrapper).update({name: getattr(original, name) for name in dir(original) if not name.startswith("_")})
+
+    def evict_weakref(fun: Any) -> None:
+        evicted()
+        original.evict_weakref(fun)
+
+    wrapper.evict_weakref = evict_weakref
+
+
+def when_caches_clear(listener: Any) -> None:
+    """Have `jax.clear_caches` call `listener.cache_clear`. JAX holds it weakly."""
+    if register := private("util", "register_cache"):
+        register(listener, "jaxlat")
+
+
+def trace_context() -> dict[str, Any]:
+    """The options and context managers that are part of every jit cache's key."""
+    names, values = private("config", "trace_context_names"), private("config", "trace_context")
+    try:
+        context = dict(zip(names(), values(), strict=True))
+    except Exception:
+        return {}
+    context.pop("axis_env_state", None)
+    return context
+
+
+def children(node: Any) -> tuple[list[tuple[Any, Any]], Any] | None:
+    """A pytree node's keyed children and its metadata; `None` for a leaf."""
+    flat = jax.tree_util.default_registry.flatten_one_level_with_keys(node)
+    return None if flat is None else (list(flat[0]), flat[1])
+
+
+def persistent_cache_is_on() -> bool:
+    options = jax.config.values
+    return bool(options.get("jax_compilation_cache_dir") and options.get("jax_enable_compilation_cache", True))
+
+
+def why_not_stored(seconds: float, host_callbacks: bool) -> str:
+    """JAX's own tests, in its order."""
+    options, write = jax.config.values, private("compiler", "_cache_write")
+    if private("compilation_cache", "_cache") is None:
+        return "not-opened"
+    if getattr(private("distributed", "global_state"), "process_id", 0):
+        return "other-process"
+    if host_callbacks and write and "host_callbacks" in inspect.signature(write).parameters:
+        return "host-callback"
+    if seconds < options.get("jax_persistent_cache_min_compile_time_secs", 0):
+        return "too-quick"
+    return "too-small" if options.get("jax_persistent_cache_min_entry_size_bytes", 0) > 0 else "unknown"

@@ -1,0 +1,1 @@
+"""Code that runs inside a watched script, from the moment that it has imported JAX."""

@@ -1,0 +1,124 @@
+"""A call's arguments, path by path, as JAX's cache tells them apart."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxlat.worker.compat import stack, tracing
+from jaxlat.worker.jaxprs import type_text
+from jaxlat.worker.watching.statics import FUNCTIONS, attributes, compares_by_value, cut, is_a, spell
+
+_MOST_ENTRIES, _DEEPEST = 50_000, 40
+_ARRAYS = (np.ndarray, np.generic, jax.ShapeDtypeStruct, jax.core.Tracer)
+
+
+class Entry(NamedTuple):
+    kind: str
+    """`array`, `static`, `function`, `node`, `context`, or `metadata` for what has no better name."""
+    text: str
+    token: Any
+    """Of an array: its shape, dtype, weak type and placement."""
+
+
+class Signature:
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.transforms: set[tuple[str, ...]] = set()
+        self._open: set[int] = set()
+        self._arrays_only = False
+        for name, value in tracing.trace_context().items():
+            self.entries[name] = Entry("context", *spell(value))
+
+    def add_call(self, call: stack.Invocation, parameters: list[str]) -> None:
+        self._arrays_only = call.arrays_only
+        names = [*parameters, *(f"args[{i}]" for i in range(len(parameters), len(call.args)))]
+        given: list[tuple[int | str, str, Any]] = [(i, names[i], value) for i, value in enumerate(call.args)]
+        given += [(name, name, call.kwargs[name]) for name in sorted(call.kwargs)]
+        for key, name, value in given:
+            (self._static if key in call.static else self.add)(name, value)
+        form = ", ".join(name if isinstance(key, int) else f"{name}=" for key, name, _ in given)
+        self.entries["(arguments)"] = Entry("node", cut(f"({form})"), form)
+
+    def add(self, path: str, value: Any) -> None:
+        if len(self.entries) > _MOST_ENTRIES or id(value) in self._open or len(self._open) > _DEEPEST:
+            return
+        node = tracing.children(value)
+        if node is not None:
+            self._open.add(id(value))
+            self._node(path, value, *node)
+            self._open.discard(id(value))
+        elif _is_array(value) or (not self._arrays_only and type(value) in (bool, int, float, complex)):
+            self._array(path, value)
+        else:
+            self._static(path, value)
+
+    def _array(self, path: str, value: Any) -> None:
+        value, transforms = stack.concrete(value)
+        self.transforms.add(transforms)
+        aval = tracing.abstract_value(value)
+        committed = not is_a(value, _ARRAYS) and getattr(value, "committed", False)
+        token = aval.shape, str(aval.dtype), getattr(aval, "weak_type", False), _placement(value) if committed else None
+        self.entries[path] = Entry("array", type_text(aval), token)
+
+    def _node(self, path: str, value: Any, children: list[tuple[Any, Any]], metadata: Any) -> None:
+        steps = [_step(key) for key, _ in children]
+        name = type(value).__name__
+        listed = ", ".join(step.strip(".[]") for step in steps[:12])
+        text = f"{name} of {len(steps)}" if type(value) in (list, tuple) else f"{name}({listed})"
+        self.entries[path] = Entry("node", "None" if value is None else cut(text), (type(value), hash(tuple(steps))))
+        for step, (_, child) in zip(steps, children, strict=True):
+            self.add(path + step, child)
+        if metadata is None or type(value) is dict:
+            return
+        # A field that is kept in the metadata is static, and has a name there only by luck.
+        kept = {id(part) for part in _parts(metadata, 4)}
+        for field, item in attributes(value).items():
+            if id(item) in kept and f".{field}" not in steps and not field.startswith("_pytree__"):
+                self._static(f"{path}.{field}", item)
+        self.entries[f"{path} (metadata)"] = Entry("metadata", *spell(metadata))
+
+    def _static(self, path: str, value: Any, depth: int = 0) -> None:
+        fields = attributes(value) if compares_by_value(value) and depth < 4 and not callable(value) else {}
+        if fields and not type(value).__module__.startswith(("jax", "enum")) and "_name_" not in fields:
+            self.entries[path] = Entry("static", cut(type(value).__name__), type(value))
+            for name, item in fields.items():
+                self._static(f"{path}.{name}", item, depth + 1)
+        else:
+            self.entries[path] = Entry("function" if is_a(value, FUNCTIONS) else "static", *spell(value))
+
+
+def _is_array(value: Any) -> bool:
+    return is_a(value, _ARRAYS) or type(value).__name__ in ("ArrayImpl", "PRNGKeyArray")
+
+
+def _placement(array: Any) -> str:
+    sharding = array.sharding
+    if hasattr(sharding, "spec"):
+        where = f"{sharding.spec} on a mesh {dict(sharding.mesh.shape)}"
+    else:
+        where = ", ".join(sorted(f"{device.platform}:{device.id}" for device in sharding.device_set))
+    memory = sharding.memory_kind
+    return f"committed to {where}" + ("" if memory in (None, "device") else f" ({memory})")
+
+
+def _step(key: Any) -> str:
+    if hasattr(key, "name"):
+        return f".{key.name}"
+    return f"[{spell(key.idx if hasattr(key, 'idx') else key.key)[0]}]"
+
+
+def _parts(value: Any, depth: int) -> Iterator[Any]:
+    yield value
+    if depth and not is_a(value, (type, types.ModuleType, *FUNCTIONS)):
+        inner = dict.values(value) if is_a(value, dict) else value if type(value) in (tuple, list) else None
+        for part in attributes(value).values() if inner is None else inner:
+            yield from _parts(part, depth - 1)
+
+
+def identity_of(call: stack.Invocation) -> Hashable:
+    return tuple(spell(part)[1] for part in call.identity)
