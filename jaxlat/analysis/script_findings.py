@@ -45,7 +45,9 @@ def cause_text(again: Recompile) -> str:
     if again.argument is None:
         causes = {"new-function": "a new function object", "cache-cleared": "JAX's caches were cleared"}
         return causes.get(again.cause, "the cause is unknown")
-    kind = {"static-value": "static ", "new-function": "the function "}.get(again.cause, "")
+    if again.cause == "new-function":
+        return f"a new function object in {again.argument}"
+    kind = "static " if again.cause == "static-value" else ""
     change = "changed" if again.before == again.after else f"{again.before} → {again.after}"
     others = f", with {plural(again.others, 'other change')}" if again.others else ""
     return f"{kind}{again.argument} {change}{' …' if again.count > 1 else ''}{others}"

@@ -17,6 +17,8 @@ def explain(
     cache: options.Cache = None,
     xla: options.Xla = None,
     python: options.Python = None,
+    jax: options.Jax = None,
+    packages: options.With = None,
     assign: options.Set = None,
     samples: Annotated[
         int | None, options.measuring("N", "Cold processes for the headline. Default: 1.", min=1)

@@ -40,6 +40,10 @@ def setting(metavar: str | None, help: str, *names: str, **more: Any) -> Any:
     return _option("Settings", metavar, help, *names, **more)
 
 
+def comparing(metavar: str | None, help: str, *names: str, **more: Any) -> Any:
+    return _option("Comparing", metavar, help, *names, **more)
+
+
 def output(metavar: str | None, help: str, *names: str, **more: Any) -> Any:
     return _option("Output", metavar, help, *names, **more)
 
@@ -75,6 +79,11 @@ Xla = Annotated[list[str] | None, setting("NAME=VALUES", "An XLA compiler option
 Python = Annotated[
     str | None, setting("PATHS", "Your own interpreter or virtual environment. It needs JAX, not jaxlat.")
 ]
+Jax = Annotated[str | None, setting("VERSIONS", "JAX releases, each installed in a cached environment of its own.")]
+With = Annotated[
+    list[str] | None, setting("PACKAGE", "Add a package to those environments. Repeat it for more.", "--with")
+]
+FailOver = Annotated[str, comparing("PERCENT", "The rise that counts as a regression. Default: 10%.")]
 Samples = Annotated[int | None, measuring("N", "Cold processes a point. Default: 3.", min=1)]
 Runs = Annotated[int | None, measuring("N", "Steady executions a sample. Default: a time budget.", min=1)]
 NoRun = Annotated[bool, measuring(None, "Stop after compiling.", "--no-run")]

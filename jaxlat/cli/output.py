@@ -35,6 +35,13 @@ class Output:
         for name in (self.format, *(file.format for file in self.files)):
             formats.require_for(kind, name)
 
+    def protect(self, inputs: Sequence[str]) -> None:
+        for name in inputs:
+            if any(file.path == Path(name).resolve() for file in self.files):
+                raise InputError(
+                    f"-o {name} would replace a report that is being compared. Save it under another name."
+                )
+
     def save(self, report: "Report") -> None:
         for file in self.files:
             file.write(formats.FORMATS[file.format](report, self.details))

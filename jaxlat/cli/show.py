@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from jaxlat.cli import options
+from jaxlat.errors import InputError
 
 
 def show(
@@ -22,3 +23,6 @@ def show(
 
     report = merge([(path, read_report(path)) for path in reports])
     Output(report.kind, json, format, save, details, trace).finish(report)
+    for finding in report.findings if len(reports) > 1 else ():
+        if finding.code == "missing-shard":
+            raise InputError(finding.message)

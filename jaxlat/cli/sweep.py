@@ -17,6 +17,8 @@ def sweep(
     cache: options.Cache = None,
     xla: options.Xla = None,
     python: options.Python = None,
+    jax: options.Jax = None,
+    packages: options.With = None,
     assign: options.Set = None,
     samples: options.Samples = None,
     runs: options.Runs = None,
@@ -27,6 +29,7 @@ def sweep(
         bool, options.measuring(None, "After a timeout, still measure larger values.", "--no-skip")
     ] = False,
     resume: Annotated[bool, options.measuring(None, "Go on with the unfinished sweep of -o.", "--resume")] = False,
+    shard: Annotated[str | None, options.measuring("K/N", "Measure part K of N; jaxlat show merges them.")] = None,
     json: options.Json = False,
     format: options.Format = None,
     save: options.Save = None,
@@ -42,10 +45,12 @@ def sweep(
     from jaxlat.experiments import sweep as experiment
     from jaxlat.experiments.journal import Journal
     from jaxlat.experiments.lab import Lab
+    from jaxlat.experiments.shards import parse_shard, take_shard
     from jaxlat.schema.report import Report
 
     is_config = target.lower().endswith(".toml")
     requests = options.requests_of_config(context, Path(target)) if is_config else [options.request_of(context)]
+    part = None if shard is None else parse_shard(shard)
     output = Output("sweep", json, format, save, details)
     if resume and not output.files:
         raise InputError("--resume needs the -o FILE of the sweep to go on with.")
@@ -53,9 +58,10 @@ def sweep(
 
     def run(lab: Lab) -> Report:
         points = lab.plan(requests, Path(target).parent if is_config else Path())
+        points, which = (points, None) if part is None else take_shard(points, *part)
         if journal is not None:
             journal.begin(lab, points, resume)
-        return experiment.sweep(lab, points, journal)
+        return experiment.sweep(lab, points, journal, which)
 
     status = None
     try:

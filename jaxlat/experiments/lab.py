@@ -72,6 +72,7 @@ class Lab:
         launch = Launch(
             preload=_PRELOAD if forks else (),
             variables=(("JAX_PLATFORMS", "cpu"),) if settings.device == "cpu" else (),
+            folder=_folder_in(*point.sweep.trees) if point.sweep.trees else None,
         )
         if settings.python is not None:
             return dataclasses.replace(launch, python=find_python(settings.python, point.sweep.base))
@@ -90,13 +91,14 @@ class Lab:
             xla=point.settings.xla,
             execute=not request.no_run,
             runs=request.runs,
+            trees=point.sweep.trees,
             script=None if target.script is None else list(target.script),
         )
         launch = self.launch(point, fresh=bool(variables))
         launch = dataclasses.replace(launch, variables=(*launch.variables, *(variables or {}).items()))
         job = dataclasses.replace(job, **fields)
         if point.settings.cache == "warm" and task not in ("describe", "probe"):
-            key = point.id(point.mode)
+            key = f"{point.sweep.side} {point.id(point.mode)}"
             filled = key in self._caches
             job = dataclasses.replace(
                 job, cache_dir=self._caches.setdefault(key, f"{self.scratch}/cache{len(self._caches)}")
@@ -109,6 +111,10 @@ class Lab:
                     return outcome
         # Diagnostics would only repeat what the user's code printed, amid XLA's log.
         return self.executor.run(job, launch, point.sweep.limits, Muted(self.progress) if variables else self.progress)
+
+
+def _folder_in(root: str, tree: str) -> str | None:
+    return str(tree / Path.cwd().relative_to(root)) if Path.cwd().is_relative_to(root) else None
 
 
 def spell_failure(failure: Failure) -> str:

@@ -26,6 +26,8 @@ class Ledger:
         self.records: list[list[Record]] = [[] for _ in points]
         self.skipped: dict[int, Failure] = {}
         self.sources: dict[str, str] = {}
+        self.loaded: list[set[str]] = [set() for _ in points]
+        """The user's files that each point loaded."""
         self._edited: set[str] = set()
         self._modes: dict[int, str] = {}
         self._environments: list[Environment] = []
@@ -35,6 +37,7 @@ class Ledger:
 
     def add(self, record: Record) -> None:
         index, sweep = record.point, self.planned[record.point].sweep
+        self.loaded[index].update(record.sources)
         for path, digest in record.sources.items():
             if self.sources.setdefault(path, digest) != digest:
                 self._edited.add(path)
@@ -48,7 +51,8 @@ class Ledger:
         self._points.pop(index, None)
 
     def _place(self, reported: Environment, index: int) -> int:
-        revision = git.state(self.planned[index].sweep.target.folder)
+        sweep = self.planned[index].sweep
+        revision = None if sweep.side else git.state(sweep.target.folder)
         environment = reported.model_copy(update={"load": self.load, "git": revision, "startup": None})
         if environment not in self._environments:
             self._environments.append(environment)

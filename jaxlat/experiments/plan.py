@@ -49,6 +49,10 @@ class Sweep:
     base: Path
     swept: tuple[str, ...] = ()
     """The names of the parameters and settings that have several values."""
+    trees: tuple[str, str] | None = None
+    """As in a `Job`."""
+    side: str = ""
+    """The revision, unless it is the working tree."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class Planned:
         known = {**self.given, "mode": self.mode, **dict(self.settings), **self.settings.xla}
         return " ".join(
             [
-                self.sweep.target.name,
+                self.sweep.target.name + (f" at {self.sweep.side}" if self.sweep.side else ""),
                 *(f"{k}={values.spell(known.get(k, 'default'))}" for k in self.sweep.swept),
             ]
         )

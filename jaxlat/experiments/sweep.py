@@ -12,7 +12,7 @@ from jaxlat.experiments.lab import Lab, spell_failure
 from jaxlat.experiments.ledger import Ledger
 from jaxlat.experiments.plan import Planned
 from jaxlat.experiments.record import Record, record_of
-from jaxlat.schema.report import Failure, SweepReport
+from jaxlat.schema.report import Failure, Shard, SweepReport
 from jaxlat.schema.values import spell
 
 SLOW_RUN_SECONDS = 1.0
@@ -25,8 +25,15 @@ class Sampler:
     """Takes a ledger's samples. Going round the points lets drift in the machine hit them all alike."""
 
     def __init__(
-        self, lab: Lab, points: Sequence[Planned], journal: Journal | None = None, options: dict[str, Any] | None = None
+        self,
+        lab: Lab,
+        points: Sequence[Planned],
+        journal: Journal | None = None,
+        options: dict[str, Any] | None = None,
+        to_and_fro: bool = False,
     ) -> None:
+        """`to_and_fro` reverses every other round, so that neither of a pair always goes first."""
+        self._to_and_fro = to_and_fro
         self.lab, self.points, self.journal, self._options = lab, points, journal, options or {}
         self.ledger = Ledger(points, lab.load)
         self._walls: list[tuple[Planned, Record]] = []
@@ -47,16 +54,17 @@ class Sampler:
     def wanted(self, index: int, samples: int) -> bool:
         return len(self.ledger.records[index]) < samples and not self.ledger.failed(index)
 
-    def run(self, snapshot: Callable[[], SweepReport] | None = None) -> None:
-        """Take the samples that the points' requests ask for."""
-        samples = [point.sweep.request.samples for point in self.points]
+    def run(self, snapshot: Callable[[], SweepReport] | None = None, samples: list[int] | None = None) -> None:
+        """Take samples until each point has `samples`, or else as many as its request asks for."""
+        samples = samples or [point.sweep.request.samples for point in self.points]
         done = sum(map(len, self.ledger.records))
         owed = {i: count - len(self.ledger.records[i]) for i, count in enumerate(samples) if self.wanted(i, count)}
         estimate = Estimate(owed)
         total = done + sum(owed.values())
         while owed and not self.lab.stop:
             turn = min(len(self.ledger.records[index]) for index in owed)
-            for index in [index for index in owed if len(self.ledger.records[index]) == turn]:
+            due = [index for index in owed if len(self.ledger.records[index]) == turn]
+            for index in reversed(due) if self._to_and_fro and turn % 2 else due:
                 if self.lab.stop:
                     return
                 if not self._skips(index):
@@ -129,14 +137,16 @@ def _beyond(point: Planned, wall: Planned) -> str | None:
     return f"{differing[0]}={spell(theirs)}" if numbers and mine > theirs else None  # type: ignore[operator]
 
 
-def sweep(lab: Lab, points: Sequence[Planned], journal: Journal | None = None) -> SweepReport:
+def sweep(
+    lab: Lab, points: Sequence[Planned], journal: Journal | None = None, shard: Shard | None = None
+) -> SweepReport:
     sampler = Sampler(lab, points, journal)
     for record in journal.earlier if journal else ():
         sampler.add(record)
 
     def snapshot() -> SweepReport:
-        return SweepReport(**sampler.ledger.contents(), complete=False)
+        return SweepReport(**sampler.ledger.contents(), complete=False, shard=shard)
 
     lab.progress.update(snapshot)
     sampler.run(snapshot)
-    return analysed(SweepReport(**sampler.ledger.contents(), complete=not lab.stop))
+    return analysed(SweepReport(**sampler.ledger.contents(), complete=not lab.stop, shard=shard))

@@ -60,6 +60,8 @@ class Table:
     labels: int = 1
     """How many columns at the left name the row."""
     legend: list[str] = field(default_factory=list)
+    groups: bool = False
+    """Whether a terminal always gives those columns lines of their own."""
 
 
 @dataclass(frozen=True)

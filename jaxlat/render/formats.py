@@ -27,13 +27,15 @@ FORMATS: dict[str, Callable[["Report", bool], str]] = {
     "markdown": lambda report, details: _module("markdown").render(document_of(report, details)),
     "csv": lambda report, _: _module("spreadsheet").render(_module(f"views.{report.kind}").records(report)),
     "html": lambda report, _: _module("html").render(document_of(report, details=True)),
+    "junit": lambda report, _: _module("junit").render(report),
+    "benchmark": lambda report, _: _module("benchmark").render(report),
     "trace": lambda report, _: _module("trace_events").render(getattr(report, "timeline", [])),
 }
 
 # The formats that only some kinds of report have.
-_KINDS = {"trace": ("explain", "watch")}
+_KINDS = {"trace": ("explain", "watch"), "junit": ("check", "compare", "watch", "sweep")}
 
-EXTENSIONS = {".json": "json", ".html": "html", ".md": "markdown", ".csv": "csv", ".txt": "table"}
+EXTENSIONS = {".json": "json", ".html": "html", ".md": "markdown", ".csv": "csv", ".txt": "table", ".xml": "junit"}
 
 
 def by_name(name: str) -> str:

@@ -53,7 +53,7 @@ def _fit(table: Table, widths: list[int], room: int) -> tuple[int, int, int]:
         *((moved, 1) for moved in keeping_one),
         *((table.labels, gap) for gap in (2, 1)),
     ]
-    for moved, gap in layouts:
+    for moved, gap in [(table.labels, gap) for gap in (3, 2, 1)] if table.groups else layouts:
         shrinking = [i for i in range(moved, len(widths)) if table.columns[i].shrinks and gap < 3]
         spare = room - 1 - sum(widths[moved:]) - gap * (len(widths) - moved - 1)
         while spare < 0 and shrinking and widths[widest := max(shrinking, key=widths.__getitem__)] > _NARROWEST_TEXT:

@@ -1,14 +1,15 @@
 """The little that jaxlat asks of git."""
 
 import functools
+import os
 import subprocess
 from pathlib import Path
 
 from jaxlat.schema.report import Git
 
 
-def ask(folder: Path, *arguments: str) -> str | None:
-    """Git's answer, or `None` without git, a repository or an answer. It takes no lock and writes nothing."""
+def ask(folder: Path, *arguments: str, index: Path | None = None) -> str | None:
+    """Git's answer, or `None` without git, a repository or an answer. It leaves the repository's own index alone."""
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", "-C", str(folder), *arguments],
@@ -16,7 +17,8 @@ def ask(folder: Path, *arguments: str) -> str | None:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=20,
+            timeout=20 if index is None else None,
+            env=None if index is None else {**os.environ, "GIT_INDEX_FILE": str(index)},
         )
     except (OSError, subprocess.TimeoutExpired):
         return None

@@ -9,6 +9,7 @@ from pydantic import Field, StrictBool, ValidationError, field_validator
 from jaxlat.errors import InputError
 from jaxlat.schema import text
 from jaxlat.schema.base import Model, Value, explain_invalid
+from jaxlat.schema.budget import parse_budget
 
 LARGEST_CONFIG = 1_000_000
 
@@ -32,7 +33,7 @@ class SweepRequest(Model):
     jax: Values = None
     python: Values = None
     packages: Annotated[list[str], Field(alias="with")] = []
-    budget: dict[str, str | float] = {}
+    budget: dict[str, Value] = {}
 
     @field_validator("xla", mode="before")
     @classmethod
@@ -63,6 +64,11 @@ def read_config(path: Path) -> Config:
     if "sweep" not in data and ("target" in data or not data):
         raise InputError(f"{path} has no sweep. Start each one with a line that says [[sweep]].")
     try:
-        return Config.model_validate(data)
+        config = Config.model_validate(data)
+        for request in config.sweep:
+            parse_budget(request.budget)
     except ValidationError as error:
         raise InputError(f"{path}: {explain_invalid(error, Config)}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return config

@@ -17,6 +17,8 @@ KINDS = {
     "sweep": ("report", "SweepReport"),
     "explain": ("explain", "ExplainReport"),
     "watch": ("watch", "WatchReport"),
+    "compare": ("compare", "CompareReport"),
+    "check": ("compare", "CheckReport"),
 }
 
 

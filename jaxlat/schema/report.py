@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from jaxlat import __version__
 from jaxlat.schema.base import Model, Value
@@ -193,8 +193,9 @@ class Point(Model):
 
     def times(self, metric: str) -> list[float]:
         """Each sample's wall seconds for a phase, or for `first_call`."""
-        phases = STAGES if metric == "first_call" else (metric,)
-        return [sum(s.wall[p] for p in phases) for s in self.samples if all(p in s.wall for p in phases)]
+        if metric != "first_call":
+            return [sample.wall[metric] for sample in self.samples if metric in sample.wall]
+        return [sum(map(s.wall.__getitem__, STAGES)) for s in self.samples if s.wall.keys() >= set(STAGES)]
 
     def figure(self, metric: str) -> float | None:
         """Any of `METRICS`, by name."""
@@ -288,5 +289,13 @@ class Report(Model):
         return self.model_dump_json(indent=2) + "\n"
 
 
+class Shard(Model):
+    part: PositiveInt
+    parts: Annotated[int, Field(gt=0, le=10_000)]
+    plan: str
+    """A digest of the whole sweep's ids."""
+
+
 class SweepReport(Report):
     kind: Literal["sweep"] = "sweep"
+    shard: Shard | None = None

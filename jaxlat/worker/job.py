@@ -51,6 +51,8 @@ class Job:
     """Call `build` before the backend starts, for a `build` that configures it."""
     script: list[str] | None = None
     """Python's arguments for a script whose first call of `function` is the target, in place of `source`."""
+    trees: tuple[str, str] | None = None
+    """A repository's root, and the tree whose code this worker must import in its place."""
     options: dict[str, Any] = field(default_factory=dict)
     """Whatever only one task needs."""
 

@@ -26,14 +26,14 @@ class Ownership:
     def is_users(self, path: str) -> bool:
         if path.startswith(tuple(self.own)):
             return True
-        return not (
-            path.startswith(("<", *self.foreign))
-            or not path.endswith(".py")
-            or any(part in path for part in _INSTALLED)
-        )
+        return not (path.startswith(("<", *self.foreign)) or not path.endswith(".py") or is_installed(path))
 
     def note_libraries(self) -> None:
         self.foreign += [folder for folder in library_folders() if folder not in self.foreign]
+
+
+def is_installed(path: str) -> bool:
+    return any(part in path for part in _INSTALLED)
 
 
 def library_folders() -> tuple[str, ...]:

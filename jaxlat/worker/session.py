@@ -12,6 +12,7 @@ from jaxlat.worker import environment, imports, signature, target
 from jaxlat.worker.channel import Channel
 from jaxlat.worker.job import Job, UsageError
 from jaxlat.worker.places import ownership
+from jaxlat.worker.relocation import Relocation
 from jaxlat.worker.work import Restart
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ class Session:
     def load(self) -> Callable[..., Any]:
         with self.channel.phase("import"):
             self.channel.facts(environment=environment.without_jax())
+            if self.job.trees is not None:
+                Relocation(*self.job.trees).install()
             target.locate(self.job.source)
             self.channel.facts(ownership=dataclasses.asdict(ownership))
             imports.compile_users_sources(lambda path, digest: self.channel.facts(sources={path: digest}))

@@ -133,8 +133,8 @@ def failures(points: Sequence[Point]) -> list[Block]:
     return blocks
 
 
-def findings(report: Report, most: int | None = None) -> list[Block]:
-    names = point_names(report.points) if report.findings else {}
+def findings(report: Report, most: int | None = None, names: dict[str, str] | None = None) -> list[Block]:
+    names = names or (point_names(report.points) if report.findings else {})
     items = [
         Item(
             "note" if finding.seconds is None else format_seconds(finding.seconds),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from jaxlat.analysis import axes
 from jaxlat.render.document import Block, Document, Heading, Paragraph
-from jaxlat.render.views import growth, latency, parts
+from jaxlat.render.views import charts, growth, latency, parts
 from jaxlat.schema.report import METRICS, Point, Report
 
 
@@ -39,6 +39,7 @@ def tables(report: Report, details: bool) -> tuple[str, list[Block]]:
     for points in sweeps:
         blocks += [Heading(headline(report, points))] if points is not sweeps[0] else []
         blocks += [*opening(points), latency.latency_table(points), *latency.mode_ratios(points)]
+        blocks += charts.charts(points) if details else []
         blocks += latency.memory_table(points, details)
         blocks += latency.counts_table(points) if details else []
         blocks += growth.blocks(points, report.growth)
@@ -58,6 +59,8 @@ def closing(report: Report, details: bool) -> list[Block]:
 
 def document(report: Report, details: bool) -> Document:
     title, blocks = tables(report, details)
+    if shard := getattr(report, "shard", None):
+        title += f" · part {shard.part} of {shard.parts}"
     return Document(title, [*blocks, *closing(report, details)])
 
 
@@ -68,7 +71,7 @@ def in_progress(report: Report) -> Document:
     for points in sweeps:
         blocks += [Heading(headline(report, points))] if points is not sweeps[0] else []
         blocks += [*opening(points), latency.latency_table(points, waiting=True)]
-    return Document(headline(report, sweeps[0]), blocks)
+    return Document(headline(report, sweeps[0]) if sweeps else "", blocks)
 
 
 def records(report: Report) -> Iterator[dict[str, object]]:

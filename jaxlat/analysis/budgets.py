@@ -1,0 +1,50 @@
+"""Apply a sweep's budget to its points."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from jaxlat.schema.budget import GROWTH_KEYS, STEEPNESS, spell_figure
+from jaxlat.schema.report import Budget, Growth, Point
+
+
+def apply(limits: Mapping[str, float | str], points: Sequence[Point], growth: Sequence[Growth]) -> Iterator[Budget]:
+    for key, limit in limits.items():
+        if isinstance(limit, str):
+            yield from _growth(key, limit, points, growth)
+        else:
+            yield from (_figure(key, limit, point) for point in points)
+
+
+def _figure(metric: str, limit: float, point: Point) -> Budget:
+    value = point.figure(metric)
+    passed = value is not None and value <= limit
+    if value is None:
+        message = f"{metric} was not measured, so its budget of {spell_figure(metric, limit)} fails."
+    else:
+        shown = [spell_figure(metric, figure) for figure in (value, limit)]
+        if not passed and shown[0] == shown[1]:
+            shown = [f"{figure:,.9g}" for figure in (value, limit)]
+        message = f"{metric} is {shown[0]}, {'within' if passed else 'over'} its budget of {shown[1]}."
+    return Budget(metric=metric, point=point.id, limit=limit, value=value, passed=passed, message=message)
+
+
+def _growth(key: str, limit: str, points: Sequence[Point], growth: Sequence[Growth]) -> Iterator[Budget]:
+    measured = {point.id for point in points if point.status == "ok"}
+    entries = [g for g in growth if g.metric in GROWTH_KEYS[key] and len(measured.intersection(g.points)) >= 3]
+    if not entries:
+        message = "Growth was not measured, so its budget fails. It needs three values of a numeric parameter."
+        yield Budget(metric=key, point=points[0].id, limit=limit, passed=False, message=message)
+    for entry in entries:
+        said = f"{entry.metric} is {'a ' * (entry.shape == 'cliff')}{entry.shape} in {entry.param}"
+        if entry.shape == "unclear":
+            # Noise must not fail a build, but counts have none, and a budget on one time alone asks for an answer.
+            passed = key == "growth" and entry.metric != "equations"
+            message = f"{said}, " + (
+                "which is no evidence against it." if passed else f"so its budget of {limit} fails."
+            )
+        else:
+            passed = STEEPNESS[entry.shape] <= STEEPNESS[limit]
+            message = f"{said}, {'within' if passed else 'over'} its budget of {limit}."
+        metric = f"{entry.metric}_growth"
+        yield Budget(
+            metric=metric, point=entry.points[0], limit=limit, value=entry.shape, passed=passed, message=message
+        )

@@ -1,0 +1,68 @@
+"""Whether a time has changed: the Hodges–Lehmann ratio, with exact rank bounds."""
+
+import functools
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jaxlat.schema.compare import Verdict
+
+THRESHOLD, LEAST_SECONDS, LEAST_SAMPLES = 0.10, 0.05, 3
+_ONE_IN = 20
+"""Each bound is wrong at most this seldom: 5% a side."""
+_MOST_EXACT_PAIRS = 2500
+
+
+class Ratio(NamedTuple):
+    value: float
+    lower: float | None = None
+    upper: float | None = None
+
+
+@functools.cache
+def bound_rank(m: int, n: int) -> int:
+    """The largest k with P(U < k) ≤ 5% for the Mann–Whitney U: the k-th smallest ratio is the lower bound."""
+    if m * n > _MOST_EXACT_PAIRS:
+        deviation = math.sqrt(m * n * (m + n + 1) / 12)
+        return math.floor(statistics.NormalDist(m * n / 2, deviation).inv_cdf(1 / _ONE_IN) + 0.5)
+    # The orderings with U = u are the coefficients of the Gaussian binomial, built a factor at a time.
+    ways = [1] + [0] * (m * n)
+    for i in range(1, m + 1):
+        for u in range(m * n, n + i - 1, -1):
+            ways[u] -= ways[u - n - i]
+        for u in range(i, m * n + 1):
+            ways[u] += ways[u - i]
+    below, total = 0, math.comb(m + n, m)
+    return next(k for k, count in enumerate(ways) if (below := below + count) * _ONE_IN > total)
+
+
+def ratio_of(before: Sequence[float], after: Sequence[float]) -> Ratio | None:
+    """It has no bounds with under three samples on a side."""
+    if not before or not after or min(before) <= 0:
+        return None
+    ratios = sorted(new / old for old in before for new in after)
+    if not math.isfinite(ratios[-1]):
+        return None
+    middle = (ratios[len(ratios) // 2] + ratios[~(len(ratios) // 2)]) / 2
+    if min(len(before), len(after)) < LEAST_SAMPLES:
+        return Ratio(middle)
+    rank = bound_rank(len(before), len(after))
+    return Ratio(middle, ratios[rank - 1], ratios[-rank])
+
+
+def judge(ratio: Ratio | None, rise: float, threshold: float = THRESHOLD) -> Verdict:
+    """`rise` is in seconds."""
+    if ratio is None or ratio.lower is None or ratio.upper is None:
+        return "inconclusive"
+    if ratio.lower > 1 and ratio.value > 1 + threshold and rise > LEAST_SECONDS:
+        return "regressed"
+    if ratio.upper < 1 and ratio.value < 1 / (1 + threshold) and -rise > LEAST_SECONDS:
+        return "improved"
+    return "unchanged" if ratio.upper < 1 + threshold or rise < LEAST_SECONDS else "inconclusive"
+
+
+def judge_count(before: float, after: float, threshold: float) -> Verdict:
+    if after - before > before * threshold:
+        return "regressed"
+    return "improved" if before - after > after * threshold else "unchanged"

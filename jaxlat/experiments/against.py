@@ -1,0 +1,102 @@
+"""`check --against`: a revision and the working tree in one job, sample by sample."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from jaxlat.analysis.comparison import TIMES, Thresholds, changes, compare_points, environment_changes
+from jaxlat.analysis.summary import analysed
+from jaxlat.errors import InputError, JaxlatError
+from jaxlat.experiments.check import checked
+from jaxlat.experiments.lab import Lab, spell_failure
+from jaxlat.experiments.plan import Planned, Sweep
+from jaxlat.experiments.sweep import Sampler
+from jaxlat.runner.checkout import Checkout
+from jaxlat.schema.compare import CheckReport
+from jaxlat.schema.report import Point, SweepReport
+
+FIRST_BATCH, SECOND_BATCH = 5, 10
+
+
+def check_against(
+    lab: Lab, config: str, planned: Sequence[Planned], reference: str, checkout: Checkout, threshold: float
+) -> CheckReport:
+    thresholds, pairs = Thresholds(threshold, threshold), _pairs(planned, checkout, reference)
+    first = _measure(lab, pairs, checkout)
+    contents = first.ledger.contents()
+    base, new = contents["points"][0::2], contents["points"][1::2]
+    doubtful = [i for i in range(len(new)) if not lab.stop and _not_cleared(base[i], new[i], thresholds)]
+    notes = []
+    if doubtful:
+        # The verdict rests on the fresh samples alone: the first batch chose these points, so it is biased.
+        again = _measure(lab, [pairs[i] for i in doubtful], checkout, SECOND_BATCH).ledger
+        for position, index in enumerate(() if lab.stop else doubtful):
+            for side, points in enumerate((base, new)):
+                fresh = again.point(2 * position + side)
+                points[index] = fresh.model_copy(update={"environment": points[index].environment})
+        notes.append(
+            f"{len(doubtful):,} of {len(new):,} points were not cleared, and got {SECOND_BATCH} fresh samples."
+        )
+    # A default that the change altered must not make the two sides strangers.
+    base = [old.model_copy(update={"id": now.id}) for old, now in zip(base, new, strict=True)]
+    absent = [old for old in base if old.error is not None and old.seconds.build is None and old.status == "error"]
+    fields = changes([old for old in base if old not in absent], new, thresholds)
+    if absent and absent[0].error:
+        reason = spell_failure(absent[0].error)
+        if len(absent) == len(base) and all(point.status == "ok" for point in new):
+            raise InputError(f"no point can be built at {reference}, so nothing was compared: {reason}")
+        notes.append(f"{len(absent):,} points cannot be built at {reference}: {reason.splitlines()[0]}")
+    measured = analysed(SweepReport(**contents | {"points": new}, complete=not lab.stop))
+    sides = [[measured.environment_of(p) for p in points if p.status == "ok"] for points in (base, new)]
+    return checked(
+        config,
+        planned,
+        measured,
+        base=f"{reference} ({checkout.revision[:12]})",
+        base_points=base,
+        environment_changes=[change for change in environment_changes(*sides) if change.name != "git"],
+        notes=notes,
+        **fields,
+    )
+
+
+def _pairs(planned: Sequence[Planned], checkout: Checkout, reference: str) -> list[tuple[Planned, Planned]]:
+    """Each point at the revision, and in the working tree."""
+    sides: dict[int, tuple[Sweep, Sweep]] = {}
+    root = str(checkout.root)
+    for sweep in {point.sweep.index: point.sweep for point in planned}.values():
+        target = sweep.target
+        if target.is_file:
+            target = dataclasses.replace(target, source=str(checkout.moved(Path(target.source))))
+        sides[sweep.index] = (
+            dataclasses.replace(sweep, target=target, trees=(root, str(checkout.copy)), side=reference),
+            dataclasses.replace(sweep, trees=(root, root)),
+        )
+    checkout.moved(Path.cwd()).mkdir(parents=True, exist_ok=True)
+    return [
+        (
+            dataclasses.replace(point, sweep=sides[point.sweep.index][0]),
+            dataclasses.replace(point, sweep=sides[point.sweep.index][1]),
+        )
+        for point in planned
+    ]
+
+
+def _measure(lab: Lab, pairs: list[tuple[Planned, Planned]], checkout: Checkout, samples: int | None = None) -> Sampler:
+    sampler = Sampler(lab, [point for pair in pairs for point in pair], to_and_fro=True)
+    sampler.run(samples=None if samples is None else [samples] * len(sampler.points))
+    for index in range(0, len(sampler.points), 2):
+        for path in sampler.ledger.loaded[index]:
+            if not path.startswith(f"{checkout.copy}{os.sep}") and checkout.moved(Path(path)) != Path(path):
+                raise JaxlatError(f"the revision's side loaded {path} from the working tree, so it cannot be compared.")
+    return sampler
+
+
+def _not_cleared(base: Point, new: Point, thresholds: Thresholds) -> bool:
+    """A slow program is run in one sample only, and more samples would not change that."""
+    return base.status == new.status == "ok" and any(
+        found.verdict in ("regressed", "inconclusive") and (found.lower is not None or found.metric == "compile")
+        for found in compare_points(base, new, thresholds)
+        if found.metric in TIMES
+    )

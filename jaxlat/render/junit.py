@@ -1,0 +1,40 @@
+"""Budgets and comparisons as JUnit XML, which CI systems show as tests."""
+
+from collections import Counter
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from jaxlat.render.document import one_line
+from jaxlat.render.views.changes import sentence
+from jaxlat.schema.compare import Changes
+from jaxlat.schema.report import FAILED, Report
+
+_OUTCOMES = {"regressed": "failure", "inconclusive": "skipped"}
+
+
+def _cases(report: Report) -> Iterator[tuple[str, str, str | None, str]]:
+    """Each case's group, name, outcome unless it passed, and message."""
+    for point in report.points:
+        outcome = None if point.status == "ok" else "error" if point.status in FAILED else "skipped"
+        yield point.id, "measurement", outcome, f"{point.status}: {point.error.message}" if point.error else "ok"
+    for budget in getattr(report, "budgets", ()):
+        group = budget.point or budget.program or report.kind
+        yield group, f"budget: {budget.metric}", None if budget.passed else "failure", budget.message
+    for found in report.comparisons if isinstance(report, Changes) else ():
+        yield found.point, f"change: {found.metric}", _OUTCOMES.get(found.verdict), sentence(found)
+
+
+def render(report: Report) -> str:
+    cases = list(_cases(report))
+    outcomes = Counter(outcome for _, _, outcome, _ in cases)
+    counts = {"tests": len(cases), "failures": outcomes["failure"], "errors": outcomes["error"]}
+    attributes = {"name": f"jaxlat {report.kind}", **{name: str(count) for name, count in counts.items()}}
+    root = Element("testsuites", attributes)
+    suite = SubElement(root, "testsuite", attributes, skipped=str(outcomes["skipped"]))
+    for group, name, outcome, message in cases:
+        case = SubElement(suite, "testcase", classname=one_line(group), name=one_line(name))
+        SubElement(case, outcome or "system-out", {"message": one_line(message)} if outcome else {}).text = one_line(
+            message
+        )
+    indent(root)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, encoding="unicode") + "\n"

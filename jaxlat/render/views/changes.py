@@ -1,0 +1,92 @@
+"""What `compare` and `check` say about comparisons."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from jaxlat.analysis.comparison import TIMES
+from jaxlat.render import columns
+from jaxlat.render.document import Block, Column, Heading, Paragraph, Row, Table, Tone
+from jaxlat.schema.budget import spell_figure
+from jaxlat.schema.compare import Changes, Comparison
+from jaxlat.schema.units import plural
+
+_TONES: dict[str, Tone] = {"regressed": "bad", "improved": "good", "inconclusive": "warn", "unchanged": "plain"}
+_MOST_ROWS, _MOST_NAMES, _MOST_LINES = 60, 5, 8
+
+
+def short_names(ids: Sequence[str]) -> dict[str, str]:
+    """Each id's target, and those of its words that not all of that target's ids share."""
+    words = {name: name.split(" ") for name in ids}
+    sizes = Counter(parts[0] for parts in words.values())
+    uses = Counter((parts[0], word) for parts in words.values() for word in set(parts[1:]))
+    return {
+        name: " ".join([head, *(word for word in rest if uses[head, word] < sizes[head])]) if "=" in name else name
+        for name, (head, *rest) in words.items()
+    }
+
+
+def _cells(found: Comparison) -> list[str]:
+    figures = [columns.UNKNOWN if x is None else spell_figure(found.metric, x) for x in (found.before, found.after)]
+    if found.metric == "status":
+        figures = ["ok", "failed"] if found.verdict == "regressed" else ["failed", "ok"]
+    bounds = "" if found.lower is None else f"{found.lower:.2f}–{found.upper:.2f}"
+    return [found.metric.replace("_", " "), *figures, columns.ratio(found.ratio), bounds, found.verdict]
+
+
+def sentence(found: Comparison) -> str:
+    metric, before, after, ratio, bounds, verdict = _cells(found)
+    return f"{metric} {verdict}: {before} → {after}, {ratio}" + (f" ({bounds})" if bounds else "")
+
+
+def summary(report: Changes) -> str:
+    verdicts: Counter[str] = Counter(found.verdict for found in report.comparisons)
+    counts = ", ".join(f"{verdicts[name]:,} {name}" for name in _TONES if verdicts[name])
+    return f"{plural(len(report.comparisons), 'comparison')} with {report.base}: {counts or 'none could be made'}."
+
+
+def _table(report: Changes, names: dict[str, str], details: bool) -> list[Block]:
+    """Counts that are equal say nothing; with many rows, nor does whatever else is unchanged."""
+    shown = [c for c in report.comparisons if details or c.metric in TIMES or c.before != c.after or c.ratio is None]
+    if len(shown) > _MOST_ROWS and not details:
+        order = {name: place for place, name in enumerate(_TONES)}
+        notable = [c for c in shown if c.verdict != "unchanged" or c.metric not in TIMES]
+        chosen = set(map(id, sorted(notable, key=lambda c: (order[c.verdict], -(c.ratio or 1e9)))[:_MOST_ROWS]))
+        shown = [c for c in notable if id(c) in chosen]
+    rows = [Row([names[found.point], *_cells(found)], tone=_TONES[found.verdict]) for found in shown]
+    titles = [Column("", left=True), Column("", left=True), *map(Column, ("before", "after", "ratio", "bounds"))]
+    blocks: list[Block] = [Table([*titles, Column("verdict", left=True)], rows, groups=True)] if rows else []
+    if hidden := len(report.comparisons) - len(shown):
+        blocks.append(Paragraph([f"--details shows the other {hidden:,}."], "quiet"))
+    return blocks
+
+
+def _lines(report: Changes, details: bool) -> list[Block]:
+    lines = report.lines if details else report.lines[:_MOST_LINES]
+    times = columns.rough_seconds([seconds for x in lines for seconds in (x.seconds_before, x.seconds_after)])
+    rows = [
+        Row([f"{x.file}:{x.line}", x.function, f"{x.equations_before:,} → {x.equations_after:,}", " → ".join(pair)])
+        for x, pair in zip(lines, zip(times[::2], times[1::2], strict=True), strict=True)
+    ]
+    titles = [Column("line", True, True), Column("in", True, True), Column("eqns"), Column("trace and compile")]
+    return [Heading("Lines that changed most (estimated)"), Table(titles, rows, 0)] if rows else []
+
+
+def blocks(report: Changes, details: bool) -> list[Block]:
+    names = short_names([*dict.fromkeys(c.point for c in report.comparisons), *report.added, *report.missing])
+    lines = []
+    for label, ids in (("Newly failing", report.newly_failing), ("Missing", report.missing), ("Added", report.added)):
+        listed = "; ".join(names.get(name, name) for name in ids[:_MOST_NAMES])
+        lines += (
+            [f"{label}: {listed}{f' and {len(ids) - _MOST_NAMES:,} more' * (len(ids) > _MOST_NAMES)}."] if ids else []
+        )
+    if report.environment_changes:
+        listed = "; ".join(f"{d.name} {d.before or 'unset'} → {d.after or 'unset'}" for d in report.environment_changes)
+        lines.append(f"The environments differ: {listed}.")
+    if any(c.verdict == "inconclusive" and c.lower is None for c in report.comparisons):
+        lines.append("A time with under three samples on a side is always inconclusive.")
+    notes: list[Block] = [Paragraph([*lines, *report.notes], "warn")] if lines or report.notes else []
+    return [*_table(report, names, details), *_lines(report, details), *notes]
+
+
+def records(report: Changes) -> Iterator[dict[str, object]]:
+    yield from map(dict, report.comparisons)

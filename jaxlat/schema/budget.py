@@ -1,0 +1,54 @@
+"""The `budget` table of a config's sweep."""
+
+import math
+from collections.abc import Mapping
+
+from jaxlat.errors import InputError, did_you_mean
+from jaxlat.schema.report import METRICS
+from jaxlat.schema.units import format_bytes, format_seconds, parse_bytes, parse_seconds
+
+GROWTH_KEYS = {
+    "growth": ("trace", "compile", "equations"),
+    "trace_growth": ("trace",),
+    "compile_growth": ("compile",),
+    "equations_growth": ("equations",),
+}
+STEEPNESS = {"constant": 0, "linear": 1, "superlinear": 2, "cliff": 3}
+
+
+def _in_bytes(metric: str) -> bool:
+    return METRICS[metric][0] == "memory" or metric == "constant_bytes"
+
+
+def spell_figure(metric: str, value: float) -> str:
+    if metric not in METRICS or METRICS[metric][0] == "seconds":
+        return f"{value:,.0f}" if metric == "compiles" else format_seconds(value)
+    return format_bytes(value) if _in_bytes(metric) else f"{value:,.0f}" if value < 1e9 else f"{value:.3g}"
+
+
+def parse_budget(given: Mapping[str, object]) -> dict[str, float | str]:
+    """Limits in seconds, bytes or counts, and shapes of growth."""
+    limits: dict[str, float | str] = {}
+    for key, value in given.items():
+        if key not in METRICS and key not in GROWTH_KEYS:
+            known = [*METRICS, *GROWTH_KEYS]
+            raise InputError(f"unknown key {key!r} in a budget.{did_you_mean(key, known)} Keys: {', '.join(known)}.")
+        try:
+            limits[key] = _limit(key, value)
+        except InputError as error:
+            raise InputError(f"budget.{key}: {error}") from None
+    return limits
+
+
+def _limit(key: str, value: object) -> float | str:
+    if key in GROWTH_KEYS:
+        if value not in STEEPNESS:
+            raise InputError(f"{value!r} is not a shape. Shapes: {', '.join(STEEPNESS)}.")
+        return str(value)
+    if METRICS[key][0] == "seconds":
+        return parse_seconds(str(value))
+    if _in_bytes(key):
+        return parse_bytes(str(value))
+    if isinstance(value, bool) or not isinstance(value, (int, float)) or not 0 <= value < math.inf:
+        raise InputError(f"{value!r} is not a count. Write it like 2000, without quotes.")
+    return value

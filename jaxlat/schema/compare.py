@@ -1,0 +1,73 @@
+"""The reports of `compare` and `check`."""
+
+from typing import Literal
+
+from jaxlat.schema.base import Model
+from jaxlat.schema.report import Budget, Point, Report
+
+Verdict = Literal["regressed", "improved", "unchanged", "inconclusive"]
+
+
+class Comparison(Model):
+    point: str
+    """A point's id or, between `watch` reports, a program's name."""
+    metric: str
+    """A stage, a count, or `status` for a point that fails on one side only."""
+    before: int | float | None = None
+    after: int | float | None = None
+    ratio: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    verdict: Verdict
+
+
+class LineChange(Model):
+    file: str
+    line: int
+    function: str
+    equations_before: int
+    equations_after: int
+    seconds_before: float
+    """Tracing and compiling, estimated."""
+    seconds_after: float
+
+
+class Difference(Model):
+    name: str
+    before: str | None = None
+    after: str | None = None
+
+
+class Changes(Report):
+    base: str | None = None
+    """The file or the revision that was compared with."""
+    threshold: float | None = None
+    time_threshold: float | None = None
+    comparisons: list[Comparison] = []
+    added: list[str] = []
+    missing: list[str] = []
+    newly_failing: list[str] = []
+    environment_changes: list[Difference] = []
+    lines: list[LineChange] = []
+    notes: list[str] = []
+
+    @property
+    def regressed(self) -> bool:
+        return any(comparison.verdict == "regressed" for comparison in self.comparisons)
+
+
+class CompareReport(Changes):
+    kind: Literal["compare"] = "compare"
+    new: str
+
+
+class CheckReport(Changes):
+    kind: Literal["check"] = "check"
+    config: str
+    budgets: list[Budget] = []
+    base_points: list[Point] = []
+    """With `--against`: the revision's points, measured in the same job."""
+
+    @property
+    def within_limits(self) -> bool:
+        return not self.regressed and all(budget.passed for budget in self.budgets)

@@ -1,0 +1,21 @@
+"""JSON Schemas, generated from the models."""
+
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from jaxlat.errors import InputError, did_you_mean
+from jaxlat.schema.config import Config
+from jaxlat.schema.load import KINDS, model_of
+
+
+def schema_of(kind: str | None) -> dict[str, Any]:
+    dialect = {"$schema": GenerateJsonSchema.schema_dialect}
+    if kind == "config":
+        return dialect | Config.model_json_schema()
+    if kind is not None and kind not in KINDS:
+        known = [*KINDS, "config"]
+        raise InputError(f"there is no kind {kind!r}.{did_you_mean(kind, known)} Kinds: {', '.join(known)}.")
+    models = [model_of(name) for name in KINDS if kind in (None, name)]
+    references, shared = models_json_schema([(model, "validation") for model in models], title="jaxlat report")
+    return dialect | shared | {"type": "object", "required": ["schema", "kind"], "oneOf": list(references.values())}
