@@ -1,20 +1,32 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+JAX_VERSIONS ?= 0.10.2 0.11.2 0.12.1
+PYTEST := pytest -q -n 2 --dist worksteal
 
-.PHONY: sweep test lint bench clean
+.PHONY: sweep test test-versions lint check bench clean
 
 sweep: $(VENV)/ready
 	$(BIN)/jaxlat sweep srgan --blocks 0..5
 
 test: $(VENV)/ready
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/$(PYTEST)
+
+test-versions: $(JAX_VERSIONS:%=test-jax-%)
+
+test-jax-%: $(VENV)/ready
+	$(BIN)/uv venv --quiet --clear --no-project --python "$$($(BIN)/python -m jaxlat.runner.pythons $*)" .venv-$*
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-$* --editable '.[dev]' 'jax==$*'
+	.venv-$*/bin/$(PYTEST)
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check: $(VENV)/ready
+	$(BIN)/jaxlat check configs/quick.toml
 
 # One at a time, on a quiet machine. ONLY="accuracy startup" picks some.
 bench: $(VENV)/ready

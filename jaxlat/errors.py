@@ -17,6 +17,10 @@ class InputError(JaxlatError):
     status = BAD_INPUT
 
 
+class Unavailable(JaxlatError):
+    """A release of JAX cannot be had."""
+
+
 def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:
     """A sentence to append to an error, with its leading space; empty if nothing is close."""
     from difflib import get_close_matches

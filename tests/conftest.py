@@ -50,6 +50,7 @@ def _scratch_folder(tmp_path, monkeypatch):
         if name.startswith(("JAX_", "XLA_")) or name in ("COLUMNS", "NO_COLOR", "FORCE_COLOR", "GITHUB_ACTIONS"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("JAXLAT_DEBUG", "1")
+    monkeypatch.setenv("JAXLAT_CACHE_DIR", str(tmp_path / "jaxlat-cache"))
 
 
 @pytest.fixture

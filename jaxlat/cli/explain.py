@@ -44,12 +44,13 @@ def explain(
     from jaxlat.cli.saving import require_writable
     from jaxlat.experiments import explain as experiment
     from jaxlat.experiments.lab import Lab
+    from jaxlat.experiments.plan import only_point
     from jaxlat.schema.report import Report
 
     request, output = options.request_of(context, samples=1), Output("explain", json, format, save, details, trace)
 
     def run(lab: Lab) -> Report:
-        point = experiment.only_point(lab.plan([request], Path()), "explain")
+        point = only_point(lab.plan([request], Path()), "explain")
         if dump is not None:
             try:
                 dump.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from jaxlat import __version__
-from jaxlat.cli import check, compare, explain, listing, schema, show, streams, sweep, watch
+from jaxlat.cli import bisect, cache, check, compare, explain, listing, schema, show, streams, sweep, tune, watch
 from jaxlat.cli.target_command import TargetCommand
 from jaxlat.errors import BAD_INPUT, MEASUREMENT_FAILED, JaxlatError
 
@@ -20,11 +20,14 @@ app = typer.Typer(
 app.command(cls=TargetCommand)(sweep.sweep)
 app.command(cls=TargetCommand)(explain.explain)
 app.command(context_settings={"allow_interspersed_args": False})(watch.watch)
+app.command(cls=TargetCommand)(tune.tune)
+app.command(cls=TargetCommand)(bisect.bisect)
 app.command()(check.check)
 app.command()(compare.compare)
 app.command()(show.show)
 app.command("list")(listing.list_workloads)
 app.command()(schema.schema)
+app.command()(cache.cache)
 
 
 def _print_version(asked: bool) -> None:

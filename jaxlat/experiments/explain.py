@@ -5,7 +5,6 @@ from pathlib import Path
 from jaxlat.analysis.diagnoses.case import execution_dominates
 from jaxlat.analysis.explanation import explain as explanation
 from jaxlat.analysis.summary import analysed
-from jaxlat.errors import InputError
 from jaxlat.experiments.lab import Lab
 from jaxlat.experiments.plan import Planned
 from jaxlat.experiments.sweep import Sampler
@@ -16,13 +15,6 @@ from jaxlat.schema.report import Point, SweepReport
 # XLA reads these as it loads.
 _LOG_KERNELS = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "ir_compiler=1,fusion_compiler=1"}
 _LONGEST_SAMPLING = 20.0
-
-
-def only_point(points: list[Planned], command: str) -> Planned:
-    if len(points) > 1:
-        swept = points[0].sweep.swept[0]
-        raise InputError(f"{command} takes one value for {swept}. jaxlat sweep takes several.")
-    return points[0]
 
 
 def explain(lab: Lab, planned: Planned, dump: Path | None = None) -> ExplainReport:

@@ -1,14 +1,16 @@
 """Turn planned points into jobs and run them. Every experiment measures through a `Lab`."""
 
+import contextlib
 import dataclasses
+import functools
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jaxlat.errors import InputError
+from jaxlat.errors import InputError, Unavailable
 from jaxlat.experiments import plan, targets
 from jaxlat.experiments.plan import Planned
 from jaxlat.experiments.progress import Muted, Progress
@@ -24,6 +26,9 @@ from jaxlat.schema.values import MOST_POINTS, TooManyPoints
 from jaxlat.worker import system
 from jaxlat.worker.job import Job
 
+if TYPE_CHECKING:
+    from jaxlat.runner.releases import Releases
+
 # What every built-in imports, loaded once by the keeper that forks their workers.
 _PRELOAD = ("jax", "flax.nnx", "optax", "jaxlat.worker.stages")
 
@@ -35,6 +40,23 @@ class Lab:
         self.load = round(os.getloadavg()[0], 2)
         """Before jaxlat added its own."""
         self._caches: dict[str, str] = {}
+
+    @functools.cached_property
+    def releases(self) -> "Releases":
+        from jaxlat.runner.releases import Releases
+
+        return Releases(self.stop, self.progress.tick, self.progress.note)
+
+    def prepare(self, points: Sequence[Planned]) -> None:
+        """Install the releases of JAX that `points` ask for, so that no download runs between their samples."""
+        for point in points:
+            if point.settings.jax is not None:
+                with contextlib.suppress(Unavailable):
+                    self.launch(point, fresh=True)
+
+    def note_disk_use(self) -> None:
+        if "releases" in vars(self) and (note := self.releases.disk_note()):
+            self.progress.note(note)
 
     def plan(self, requests: Sequence[SweepRequest], base: Path) -> list[Planned]:
         """The points of `requests`. Whatever can be refused without starting a process is refused first."""
@@ -53,7 +75,10 @@ class Lab:
         """Ask a worker for the parameters of a user's target, in the first interpreter that can load it."""
         if target.builtin:
             return target
-        interpreters = request.model_copy(update={"params": {}, "xla": {}, "mode": None, "cache": None, "device": None})
+        # The device and the mode stay where they decide what --jax installs.
+        dropped: dict[str, Any] = {"params": {}, "xla": {}, "cache": None}
+        dropped |= {} if request.jax else {"mode": None, "device": None}
+        interpreters = request.model_copy(update=dropped)
         errors = []
         for point in plan.expand(0, interpreters, target, base):
             self.progress.begin(f"reading {target.name}")
@@ -63,6 +88,8 @@ class Lab:
             if outcome.status != "error":
                 return target  # It hangs or crashes on import, and each point's row will say so.
             errors.append(outcome.error)
+        if request.jax is not None and not all(error.usage for error in errors):
+            return target  # Those releases cannot be installed, or cannot run it: likewise.
         raise InputError(f"cannot load {target.given}: {spell_failure(errors[0])}")
 
     def launch(self, point: Planned, fresh: bool) -> Launch:
@@ -74,6 +101,11 @@ class Lab:
             variables=(("JAX_PLATFORMS", "cpu"),) if settings.device == "cpu" else (),
             folder=_folder_in(*point.sweep.trees) if point.sweep.trees else None,
         )
+        if settings.jax is not None:
+            self.progress.phase("install")
+            needed = ["flax", "optax"] if target.builtin else ["optax"] * (point.mode == "step")
+            python = self.releases.python(settings.jax, settings.device, [*needed, *point.sweep.request.packages])
+            return dataclasses.replace(launch, python=python)
         if settings.python is not None:
             return dataclasses.replace(launch, python=find_python(settings.python, point.sweep.base))
         return launch
@@ -92,12 +124,16 @@ class Lab:
             execute=not request.no_run,
             runs=request.runs,
             trees=point.sweep.trees,
+            jax=point.settings.jax,
             script=None if target.script is None else list(target.script),
         )
-        launch = self.launch(point, fresh=bool(variables))
+        try:
+            launch = self.launch(point, fresh=bool(variables))
+        except Unavailable as error:
+            return Outcome("interrupted" if self.stop else "error", Failure(phase="install", message=str(error)))
         launch = dataclasses.replace(launch, variables=(*launch.variables, *(variables or {}).items()))
         job = dataclasses.replace(job, **fields)
-        if point.settings.cache == "warm" and task not in ("describe", "probe"):
+        if point.settings.cache == "warm" and task == "sample":
             key = f"{point.sweep.side} {point.id(point.mode)}"
             filled = key in self._caches
             job = dataclasses.replace(
@@ -130,4 +166,6 @@ def open_lab(progress: Progress) -> Iterator[Lab]:
         tempfile.TemporaryDirectory(prefix="jaxlat-") as scratch,
         Pool(stop) as pool,
     ):
-        yield Lab(pool, progress, Path(scratch))
+        lab = Lab(pool, progress, Path(scratch))
+        yield lab
+        lab.note_disk_use()

@@ -79,13 +79,12 @@ class Planned:
     @property
     def label(self) -> str:
         """What tells it from the others of its sweep."""
+        name = self.sweep.target.name + (f" at {self.sweep.side}" if self.sweep.side else "")
         known = {**self.given, "mode": self.mode, **dict(self.settings), **self.settings.xla}
-        return " ".join(
-            [
-                self.sweep.target.name + (f" at {self.sweep.side}" if self.sweep.side else ""),
-                *(f"{k}={values.spell(known.get(k, 'default'))}" for k in self.sweep.swept),
-            ]
-        )
+        if not self.sweep.swept:
+            chosen = {key: value for key, value in self.settings.chosen().items() if key != "python"}
+            return " ".join([name, *(f"{key}={values.spell(value)}" for key, value in chosen.items())])
+        return " ".join([name, *(f"{k}={values.spell(known.get(k, 'default'))}" for k in self.sweep.swept)])
 
 
 def limits_of(request: SweepRequest) -> Limits:
@@ -96,6 +95,12 @@ def limits_of(request: SweepRequest) -> Limits:
     if memory is not None and memory < 1_000_000:
         raise InputError(f"--max-memory {request.max_memory} is under a megabyte. Write it like 8GiB.")
     return limits
+
+
+def require_release(version: str, option: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,4}(\.[0-9]{1,4}){2,3}((a|b|rc|\.post|\.dev)[0-9]{1,9})?", version):
+        raise InputError(f"{option} {version} is not a release. Write all three numbers, like 0.10.2.")
+    return version
 
 
 def setting_axes(request: SweepRequest, base: Path) -> dict[str, list[Value]]:
@@ -109,8 +114,7 @@ def setting_axes(request: SweepRequest, base: Path) -> dict[str, list[Value]]:
     for python in axes.get("python", ()):
         find_python(str(python), base)
     for version in axes.get("jax", ()):
-        if not re.fullmatch(r"\d+\.\d+\.\d+[\w.]*", str(version)):
-            raise InputError(f"--jax {version} is not a release. Write all three numbers, like 0.10.2.")
+        require_release(str(version), "--jax")
     if request.packages and "jax" not in axes:
         raise InputError("--with adds packages to the environments that --jax makes, so it needs --jax.")
     return axes
@@ -182,3 +186,10 @@ def tell_apart(targets: Sequence[Target]) -> list[Target]:
         name = f"{'/'.join(Path(target.source).parts[-depth:])}:{target.function}"
         named.append(dataclasses.replace(target, name=name) if depth > 1 else target)
     return named
+
+
+def only_point(points: list[Planned], command: str) -> Planned:
+    if len(points) > 1:
+        swept = points[0].sweep.swept[0]
+        raise InputError(f"{command} takes one value for {swept}. jaxlat sweep takes several.")
+    return points[0]

@@ -30,10 +30,17 @@ class Sampler:
         points: Sequence[Planned],
         journal: Journal | None = None,
         options: dict[str, Any] | None = None,
+        *,
         to_and_fro: bool = False,
+        always_run: bool = False,
+        refusing: bool = True,
     ) -> None:
-        """`to_and_fro` reverses every other round, so that neither of a pair always goes first."""
-        self._to_and_fro = to_and_fro
+        """`to_and_fro` reverses every other round, so that neither of a pair always goes first.
+
+        `always_run` executes even a slow program in every sample. Without `refusing`, points that are all bad
+        input stay rows.
+        """
+        self._to_and_fro, self._always_run, self._refusing = to_and_fro, always_run, refusing
         self.lab, self.points, self.journal, self._options = lab, points, journal, options or {}
         self.ledger = Ledger(points, lab.load)
         self._walls: list[tuple[Planned, Record]] = []
@@ -57,6 +64,7 @@ class Sampler:
     def run(self, snapshot: Callable[[], SweepReport] | None = None, samples: list[int] | None = None) -> None:
         """Take samples until each point has `samples`, or else as many as its request asks for."""
         samples = samples or [point.sweep.request.samples for point in self.points]
+        self.lab.prepare(self.points)
         done = sum(map(len, self.ledger.records))
         owed = {i: count - len(self.ledger.records[i]) for i, count in enumerate(samples) if self.wanted(i, count)}
         estimate = Estimate(owed)
@@ -84,7 +92,7 @@ class Sampler:
     def _refuse_if_hopeless(self, finished: bool) -> None:
         """A request that is wrong for every point is bad input, and not a table of failures."""
         errors = self._usage_errors
-        if not errors or len(errors) < self._recorded:
+        if not self._refusing or not errors or len(errors) < self._recorded:
             return
         alike = len({(p.sweep.index, p.mode, repr(p.settings)) for p in self.points}) == 1
         if finished or (alike and len(errors) == _PATIENCE and len({error.message for error in errors}) == 1):
@@ -107,7 +115,7 @@ class Sampler:
     def _runs_once(self, index: int) -> bool:
         earlier = self.ledger.records[index]
         slow = bool(earlier) and earlier[0].sample.wall.get("run", 0.0) >= SLOW_RUN_SECONDS
-        return slow and self.points[index].sweep.request.runs is None
+        return slow and not self._always_run and self.points[index].sweep.request.runs is None
 
     def _not_repeated(self, index: int) -> float:
         """The seconds of the last sample that the next will not spend."""

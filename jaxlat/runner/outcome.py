@@ -80,6 +80,7 @@ class Outcome:
             peak_rss=self.peak_rss,
             runs=self.facts.get("runs"),
             cache_hits=self.facts.get("cache_hits"),
+            outputs_match=self.facts.get("outputs_match"),
         )
 
 

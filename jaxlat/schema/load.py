@@ -19,6 +19,8 @@ KINDS = {
     "watch": ("watch", "WatchReport"),
     "compare": ("compare", "CompareReport"),
     "check": ("compare", "CheckReport"),
+    "tune": ("tune", "TuneReport"),
+    "bisect": ("tune", "BisectReport"),
 }
 
 

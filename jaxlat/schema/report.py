@@ -109,6 +109,8 @@ class Sample(Model):
     peak_rss: dict[str, int] = {}
     runs: int | None = None
     cache_hits: int | None = None
+    outputs_match: bool | None = None
+    """Under `tune`: whether they are the default's."""
 
 
 class Seconds(Model):

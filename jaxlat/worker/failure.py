@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import traceback
 from typing import Any
@@ -62,6 +63,8 @@ def _classify(error: BaseException) -> tuple[str, bool, str]:
         return "out-of-memory", False, text
     if isinstance(error, ModuleNotFoundError):
         hint = f"It is not installed for {sys.executable}. To use your own environment, add --python PATH."
+        if os.path.exists(os.path.join(sys.prefix, "ready")):  # One that --jax made.
+            hint = "Add its package to the environments of --jax with --with PACKAGE."
         return "error", True, f"{text}\n{hint}"
     if any(wording in text for wording in _NOT_DIFFERENTIABLE):
         advice = "--mode forward measures it as it is."

@@ -53,6 +53,8 @@ class Job:
     """Python's arguments for a script whose first call of `function` is the target, in place of `source`."""
     trees: tuple[str, str] | None = None
     """A repository's root, and the tree whose code this worker must import in its place."""
+    jax: str | None = None
+    """The release that was installed for this job, and that it must find."""
     options: dict[str, Any] = field(default_factory=dict)
     """Whatever only one task needs."""
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from jaxlat.worker import environment, imports, signature, target
+from jaxlat.worker import accelerators, environment, imports, signature, target
 from jaxlat.worker.channel import Channel
 from jaxlat.worker.job import Job, UsageError
 from jaxlat.worker.places import ownership
@@ -33,6 +33,10 @@ class Session:
     def _guard_cache(self) -> None:
         from jaxlat.worker.cache import PersistentCache
 
+        jax = sys.modules["jax"]
+        if self.job.jax not in (None, jax.__version__):
+            raise UsageError(f"JAX {jax.__version__} at {jax.__file__} hides {self.job.jax}. Take it off PYTHONPATH.")
+        accelerators.forget_compilations()
         self.cache = PersistentCache()
 
     def load(self) -> Callable[..., Any]:
@@ -111,6 +115,7 @@ class Session:
         return returned
 
     def start_backend(self) -> None:
+        accelerators.forget_compilations()
         with self.channel.phase("backend"):
             self.device = _choose_device(self.job.device)
         self._refuse_disabled_jit()

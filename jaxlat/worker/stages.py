@@ -15,7 +15,7 @@ import jax
 import numpy as np
 from jax import tree_util
 
-from jaxlat.worker import compat, hlo, imports
+from jaxlat.worker import compat, hlo, imports, matching
 from jaxlat.worker.arguments import Call, is_array, is_floating, size
 from jaxlat.worker.channel import Reading
 from jaxlat.worker.jaxprs import Census
@@ -161,6 +161,18 @@ class Stages:
             runs = _repeat(self._ready_to_run, reading, self.job.runs, RUN_BUDGET_SECONDS)
         stats = self.session.device.memory_stats() or {}
         self.channel.facts(runs=runs, memory={"peak_device": stats.get("peak_bytes_in_use")})
+
+    def match_outputs(self, on_host: list[Any]) -> None:
+        """After the timed runs: the default executes once more, on nudged inputs."""
+        options = self.job.options
+        is_default = self.job.xla == options["default"] and self.job.cache_dir is None
+
+        def again() -> Any:
+            return self.program.bind(self.compiled, self.program.call(matching.nudged(self.program.leaves)))()
+
+        with self.channel.phase("inspect"):
+            found = matching.check(options["reference"], is_default, options["tolerance"], on_host, again)
+            self.channel.facts(outputs_match=found)
 
     def _ready_to_run(self) -> Callable[[], Any]:
         """One execution, waited for, with fresh copies if the program consumes its arguments."""

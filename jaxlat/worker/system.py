@@ -110,6 +110,11 @@ def cpu_name() -> str:
     return _field("/proc/cpuinfo", "model name") or platform.processor() or platform.machine()
 
 
+def nvidia_driver() -> str | None:
+    found = re.search(r"\s(\d+\.\d+(?:\.\d+)?)\s", _field("/proc/driver/nvidia/version", "NVRM version") or "")
+    return found and found[1]
+
+
 def _control_groups(controller: str, root: Path, membership: str) -> Iterator[Path]:
     """This process's cgroup folders and their ancestors, in either version's layout."""
     for line in membership.splitlines():

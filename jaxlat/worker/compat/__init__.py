@@ -18,6 +18,8 @@ from typing import Any
 
 import jax
 
+from jaxlat.worker import system
+
 CACHE_HIT_EVENT = "/jax/compilation_cache/cache_hits"
 
 
@@ -43,7 +45,20 @@ def runtime_versions(device: Any) -> dict[str, str]:
     """The accelerator's software versions, as far as the backend gives them."""
     if device.platform == "cpu":
         return {}
-    return {"platform": " ".join(str(device.client.platform_version).split())}
+    versions = {"backend": " ".join(str(device.client.platform_version).split())}
+    cuda = private("lib", "cuda_versions")
+    for name, getter in (
+        ("cuda_driver", "cuda_driver_get_version"),
+        ("cuda_runtime", "cuda_runtime_get_version"),
+    ):
+        with contextlib.suppress(AttributeError, RuntimeError):
+            number = getattr(cuda, getter)()
+            versions[name] = f"{number // 1000}.{number % 1000 // 10}"
+    with contextlib.suppress(AttributeError, RuntimeError):
+        versions["cudnn"] = str(cuda.cudnn_get_version())
+    if driver := system.nvidia_driver():
+        versions["nvidia_driver"] = driver
+    return versions
 
 
 # The persistent cache

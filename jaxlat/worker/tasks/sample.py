@@ -12,6 +12,7 @@ def run(job: Job, channel: Channel) -> None:
 
 def _measure(session: Session, built: Built) -> None:
     from jaxlat.worker.compat import jax_stage  # Only now: these import JAX.
+    from jaxlat.worker.matching import on_host
     from jaxlat.worker.stages import Stages
 
     stages = Stages(session, built)
@@ -27,6 +28,10 @@ def _measure(session: Session, built: Built) -> None:
     if session.job.count:
         stages.count_compiled()
     if stages.execute:
-        stages.first_run()
+        matching = "reference" in session.job.options
+        outputs = stages.first_run()
+        outputs = on_host(outputs) if matching else []  # Not to hold their device memory through the runs.
         stages.steady_runs()
+        if matching:
+            stages.match_outputs(outputs)
     stages.transfer()

@@ -1,0 +1,122 @@
+"""What each setting gains and costs against the default, and which to take."""
+
+import json
+import math
+from collections.abc import Sequence
+
+from jaxlat.analysis import ranks
+from jaxlat.schema.report import Point
+from jaxlat.schema.tune import Bounds, Candidate, Recommendation
+from jaxlat.schema.units import format_seconds, plural
+from jaxlat.schema.values import spell
+
+_CACHE_LINES = """\
+jax.config.update("jax_compilation_cache_dir", ".jax-cache")
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)"""
+
+
+def _bounds(ratio: ranks.Ratio | None) -> Bounds | None:
+    return None if ratio is None or ratio.lower is None or ratio.upper is None else (ratio.lower, ratio.upper)
+
+
+def _outputs_match(default: Point, point: Point) -> bool | None:
+    """Unknown too if the default does not match itself, as when `build` draws unseeded numbers."""
+    own = {sample.outputs_match for sample in point.samples}
+    if not own or any(sample.outputs_match is False for sample in default.samples):
+        return None
+    return False if False in own else None if None in own else True
+
+
+def assess(default: Point, point: Point) -> Candidate:
+    compiling, running = (ranks.ratio_of(default.times(metric), point.times(metric)) for metric in ("compile", "run"))
+    saved, verdict = None, ranks.judge(None, 0)
+    if point.seconds.compile is not None and default.seconds.compile is not None:
+        saved = default.seconds.compile - point.seconds.compile
+        verdict = ranks.judge(compiling, -saved)
+    elif point.seconds.compile is not None and (error := default.error) and error.phase == "compile" and error.seconds:
+        saved = error.seconds - point.seconds.compile
+        verdict = "improved" if error.seconds > 1.5 * max(point.times("compile")) else verdict
+
+    def calls(ratio: float) -> int | None:
+        extra = (ratio - 1) * (default.seconds.run or 0.0)
+        return math.ceil(saved / extra) if saved and verdict == "improved" and extra > 0 else None
+
+    bounds = _bounds(running)
+    return Candidate(
+        point=point.id,
+        settings=point.settings,
+        status=point.status,
+        compile_ratio=compiling and compiling.value,
+        compile_bounds=_bounds(compiling),
+        compile_verdict=verdict,
+        run_ratio=running and running.value,
+        run_bounds=bounds,
+        saved_seconds=saved,
+        break_even_calls=calls(running.value) if running and bounds and bounds[0] > 1 else None,
+        safe_calls=calls(bounds[1]) if bounds else None,
+        outputs_match=_outputs_match(default, point),
+    )
+
+
+def title(candidate: Candidate, default: Point) -> str:
+    changed = {name: value for name, value in candidate.settings.xla.items() if default.settings.xla.get(name) != value}
+    return " ".join(f"{name}={spell(value)}" for name, value in changed.items()) or "a warm cache"
+
+
+def _usable(candidate: Candidate) -> bool:
+    return candidate.status == "ok" and candidate.compile_verdict == "improved" and candidate.outputs_match is not False
+
+
+def recommend(default: Point, candidates: Sequence[Candidate], calls: int | None) -> Recommendation:
+    sooner = [c for c in candidates if _usable(c) and c.settings.cache == "cold"]
+    if not sooner:
+        return Recommendation(
+            message="Keep the default: no compiler setting is sooner beyond noise, with the same outputs."
+        )
+
+    def gain(candidate: Candidate) -> float:
+        extra = max((candidate.run_ratio or 1.0) - 1, 0.0) * (default.seconds.run or 0.0)
+        return (candidate.saved_seconds or 0.0) - (calls or 1) * extra
+
+    safe = [c for c in sooner if c.safe_calls is None or (calls or 1) < c.safe_calls]
+    # A job of unknown length may be long, so it gets nothing that is known to run slower.
+    winners = safe if calls else [c for c in safe if c.break_even_calls is None]
+    if not winners:
+        asking = "" if calls else " Give yours with --calls."
+        nearest = max(sooner, key=lambda c: c.safe_calls or 0)
+        job = (
+            f"For {plural(calls, 'call')}, keep the default." if calls else "Keep the default, unless the job is short."
+        )
+        return Recommendation(
+            message=f"{job} {title(nearest, default)} saves {format_seconds(nearest.saved_seconds or 0.0)} once, but "
+            f"is sure to win only below {plural(nearest.safe_calls or 1, 'call')}.{asking}"
+        )
+    best = max(winners, key=gain)
+    flags = " ".join(f"--{name}={spell(value)}" for name, value in best.settings.xla.items())
+    options = ", ".join(f'"{k}": {json.dumps(v) if isinstance(v, str) else v}' for k, v in best.settings.xla.items())
+    paste = f"jax.jit(fn, compiler_options={{{options}}})\n# or, in the shell, for every program:\n"
+    paste += f'export XLA_FLAGS="$XLA_FLAGS {flags}"'
+    return Recommendation(message=f"Use {title(best, default)}. {_terms(best)}", settings=best.settings, paste=paste)
+
+
+def _terms(best: Candidate) -> str:
+    bound = "at least " if best.compile_ratio is None else ""
+    sentences = [f"It compiles {bound}{format_seconds(best.saved_seconds or 0.0)} sooner."]
+    if best.run_bounds is None:
+        sentences.append("Its cost at run time is unknown.")
+    elif best.break_even_calls is not None:
+        sentences.append(f"It runs slower, and the default wins from about {plural(best.break_even_calls, 'call')}.")
+    elif best.safe_calls is not None:
+        sentences.append(
+            f"It runs no slower beyond noise; at worst the default wins from {plural(best.safe_calls, 'call')}."
+        )
+    return " ".join(sentences + ["Its outputs could not be checked."] * (best.outputs_match is None))
+
+
+def recommend_cache(candidates: Sequence[Candidate]) -> Recommendation | None:
+    for candidate in filter(_usable, candidates):
+        if candidate.settings.cache == "warm":
+            saved = format_seconds(candidate.saved_seconds or 0.0)
+            message = f"The persistent cache saves {saved} in every later process, until the program changes."
+            return Recommendation(message=message, settings=candidate.settings, paste=_CACHE_LINES)
+    return None

@@ -1,0 +1,25 @@
+"""`jaxlat cache`."""
+
+from typing import Annotated
+
+import typer
+
+from jaxlat.cli import streams
+from jaxlat.errors import JaxlatError
+
+
+def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete them.")] = False) -> None:
+    """Show the environments that --jax and bisect have cached, and their size."""
+    from jaxlat.runner import releases
+    from jaxlat.schema.units import format_bytes, plural
+
+    environments, size = releases.cached(), releases.cache_bytes()
+    if clear:
+        try:
+            releases.clear_cache()
+        except OSError as error:
+            raise JaxlatError(f"cannot delete {error.filename}: {error.strerror}.") from None
+        streams.write_result(f"Freed {format_bytes(size - releases.cache_bytes())} in {releases.cache_folder()}.\n")
+        return
+    summary = f"{releases.cache_folder()}: {plural(len(environments), 'environment')}, {format_bytes(size)}."
+    streams.write_result("\n  ".join([summary, *environments]) + "\n")

@@ -1,0 +1,156 @@
+"""Search JAX's releases for the one that made a figure worse."""
+
+import dataclasses
+import math
+import shlex
+from typing import Any, Literal
+
+from jaxlat.analysis.comparison import compare_count, compare_time, times_of
+from jaxlat.errors import InputError
+from jaxlat.experiments.lab import Lab
+from jaxlat.experiments.plan import Planned
+from jaxlat.experiments.sweep import Sampler
+from jaxlat.schema.compare import Comparison
+from jaxlat.schema.report import METRICS, STAGES, Environment, Point
+from jaxlat.schema.tune import BisectReport, Trial
+from jaxlat.schema.values import spell
+
+MORE_SAMPLES = 4
+_TOO_MUCH = ("timeout", "out-of-memory")
+
+
+class Search:
+    def __init__(self, lab: Lab, planned: Planned, metric: str, threshold: float) -> None:
+        self.lab, self.planned, self.metric, self.threshold = lab, planned, metric, threshold
+        self.points: dict[str, Point] = {}
+        self.environments: list[Environment] = []
+        self.verdicts: dict[str, Literal["good", "bad", "broken"]] = {}
+        self._created: str | None = None
+
+    def run(self, good: str, bad: str) -> BisectReport:
+        ends = self._pair(good, bad)
+        fields: dict[str, Any] = {"good": good, "bad": bad}
+        self.verdicts = {v: "broken" if self._broken(v) else side for v, side in ((good, "good"), (bad, "bad"))}  # type: ignore[misc]
+        if self.lab.stop or "broken" in self.verdicts.values():
+            broken = [point.error for point in self.points.values() if point.error and point.error.usage]
+            if len(broken) == 2:
+                raise InputError(broken[0].message)
+            return self._report(fields, "An end of the range could not be measured, so there is nothing to search.")
+        if ends is None or ends.verdict != "regressed":
+            message = (
+                f"{self.metric} is not worse on {bad} than on {good}, beyond noise, so there is nothing to search."
+            )
+            return self._report(fields | {"comparison": ends}, message)
+        self.lab.progress.begin("listing JAX's releases")
+        releases = self.lab.releases.between(good, bad)
+        before, after = ends.before or 0.0, ends.after or 0.0
+        # Half way between the ends, by ratio. A timeout has no figure, so then it is three times the good end's.
+        cut = 3 * before if ends.after is None else math.sqrt(before * after) if before else after / 2
+        low, high = self._narrow(releases, cut)
+        if self.lab.stop:
+            return self._report(fields, f"The change is between {releases[low]} and {releases[high]}.")
+        last, first, skipped = releases[low], releases[high], releases[low + 1 : high]
+        final = self._pair(last, first)
+        confirmed = final is not None and final.verdict == "regressed"
+        message = f"{first} is the first bad release, and {last} the last good one."
+        if skipped:
+            message += f" {', '.join(skipped)} could not be measured, and may have it already."
+        if not confirmed:
+            message += " Fresh samples of the two do not confirm it: the change may be gradual, or the machine noisy."
+        found = {"last_good": last, "first_bad": first, "skipped": skipped, "confirmed": confirmed, "comparison": final}
+        return self._report(fields | found | {"command": self._command(last, first)}, message)
+
+    def _narrow(self, releases: list[str], cut: float) -> tuple[int, int]:
+        low, high = 0, len(releases) - 1
+        while not self.lab.stop and (open_ := [i for i in range(low + 1, high) if releases[i] not in self.verdicts]):
+            middle = min(open_, key=lambda index: abs(2 * index - low - high))
+            verdict = self._classify(releases[middle], cut)
+            if not self.lab.stop:
+                self.verdicts[releases[middle]] = verdict
+                self.lab.progress.note(f"JAX {releases[middle]} is {verdict}.")
+                low, high = (middle, high) if verdict == "good" else (low, middle) if verdict == "bad" else (low, high)
+        return low, high
+
+    def _classify(self, version: str, cut: float) -> Literal["good", "bad", "broken"]:
+        sampler = self._measure([version])
+        if len({time > cut for time in self.points[version].times(self.metric)}) > 1:
+            self._measure([version], sampler)
+        if self._broken(version):
+            return "broken"
+        value = self.points[version].figure(self.metric)
+        return "bad" if value is None or value > cut else "good"
+
+    def _broken(self, version: str) -> bool:
+        point = self.points[version]
+        return point.figure(self.metric) is None and point.status not in _TOO_MUCH
+
+    def _pair(self, good: str, bad: str) -> Comparison | None:
+        sampler = self._measure([good, bad])
+        if (found := self._compare(good, bad)) is not None and found.verdict == "inconclusive":
+            self._measure([good, bad], sampler)
+        return self._compare(good, bad)
+
+    def _compare(self, good: str, bad: str) -> Comparison | None:
+        old, new = self.points[good], self.points[bad]
+        before, after = old.figure(self.metric), new.figure(self.metric)
+        if before is None or self._broken(bad):
+            return None
+        if after is None:  # It timed out, which is bad, at some unknown figure.
+            return Comparison(point=new.id, metric=self.metric, before=before, verdict="regressed")
+        if METRICS[self.metric][0] != "seconds":
+            return compare_count(new.id, self.metric, before, after, self.threshold)
+        return compare_time(new.id, self.metric, times_of(old, self.metric), times_of(new, self.metric), self.threshold)
+
+    def _measure(self, versions: list[str], earlier: Sampler | None = None) -> Sampler:
+        """Fresh samples, in turn; or more of them, added to `earlier`'s."""
+        settings = [self.planned.settings.model_copy(update={"jax": version}) for version in versions]
+        points = [dataclasses.replace(self.planned, settings=chosen) for chosen in settings]
+        sampler = earlier or Sampler(self.lab, points, to_and_fro=True, always_run=True, refusing=False)
+        sampler.run(samples=[self.planned.sweep.request.samples + (MORE_SAMPLES if earlier else 0)] * len(points))
+        contents = sampler.ledger.contents()
+        self._created = self._created or contents["created"]
+        for version, point in zip(versions, contents["points"], strict=True):
+            place = None
+            if point.environment is not None:
+                place = len(self.environments)
+                self.environments.append(contents["environments"][point.environment])
+            self.points[version] = point.model_copy(update={"environment": place})
+        return sampler
+
+    def _command(self, last: str, first: str) -> str:
+        point, request = self.planned, self.planned.sweep.request
+        words = ["jaxlat", "sweep", request.target, "--jax", f"{last},{first}"]
+        words += [word for name, value in point.given.items() for word in ("--set", f"{name}={spell(value)}")]
+        words += [word for name, value in point.settings.xla.items() for word in ("--xla", f"{name}={spell(value)}")]
+        words += [word for package in request.packages for word in ("--with", package)]
+        words += [
+            word for name in ("mode", "device", "cache") if (v := getattr(request, name)) for word in (f"--{name}", v)
+        ]
+        return shlex.join(words + ["--no-run"] * request.no_run)
+
+    def _report(self, fields: dict[str, Any], message: str) -> BisectReport:
+        used = [point.environment for point in self.points.values() if point.environment is not None]
+        points = [
+            point
+            if point.environment is None
+            else point.model_copy(update={"environment": used.index(point.environment)})
+            for point in self.points.values()
+        ]
+        trials = [
+            Trial(version=v, point=self.points[v].id, value=self.points[v].figure(self.metric), verdict=verdict)
+            for v, verdict in self.verdicts.items()
+        ]
+        return BisectReport(
+            **fields,
+            created=self._created,
+            complete=not self.lab.stop,
+            environments=[self.environments[place] for place in used],
+            points=points,
+            metric=self.metric,
+            trials=trials,
+            message=message,
+        )
+
+
+def needs_a_run(metric: str) -> bool:
+    return metric in (STAGES[-1], "first_call", "run", "peak_device", "peak_rss")

@@ -1,0 +1,78 @@
+"""The reports of `tune` and `bisect`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from jaxlat.schema.base import Model, Value
+from jaxlat.schema.compare import Comparison, Verdict
+from jaxlat.schema.report import Point, Report, Settings, Status
+
+TOLERANCE = 1e-3
+"""Outputs match within this share of their L2 norm, or within ten times their own rounding noise."""
+
+Bounds = tuple[float, float]
+
+
+class Candidate(Model):
+    point: str
+    settings: Settings
+    status: Status
+    compile_ratio: float | None = None
+    compile_bounds: Bounds | None = None
+    compile_verdict: Verdict = "inconclusive"
+    run_ratio: float | None = None
+    run_bounds: Bounds | None = None
+    saved_seconds: float | None = None
+    """On the compile. If the default timed out, it is at least this."""
+    break_even_calls: int | None = None
+    """From this many calls the default wins. `None` unless it compiles sooner and runs slower, both beyond noise."""
+    safe_calls: int | None = None
+    """Up to this many it wins even at the run ratio's upper bound. `None` if there is no such limit."""
+    outputs_match: bool | None = None
+
+
+class Recommendation(Model):
+    message: str
+    settings: Settings | None = None
+    paste: str | None = None
+
+
+class TuneReport(Report):
+    """The first point is the default."""
+
+    kind: Literal["tune"] = "tune"
+    calls: int | None = None
+    tolerance: float = TOLERANCE
+    candidates: list[Candidate] = []
+    unavailable: list[dict[str, Value]] = []
+    """Settings that this backend or version lacks."""
+    points: list[Point] = Field(min_length=1)
+    recommendation: Recommendation
+    cache_recommendation: Recommendation | None = None
+
+
+class Trial(Model):
+    version: str
+    point: str
+    value: float | None = None
+    verdict: Literal["good", "bad", "broken"]
+
+
+class BisectReport(Report):
+    kind: Literal["bisect"] = "bisect"
+    metric: str
+    good: str
+    bad: str
+    last_good: str | None = None
+    first_bad: str | None = None
+    skipped: list[str] = []
+    """Broken releases between those two, any of which may be the first bad one."""
+    confirmed: bool | None = None
+    """Whether fresh samples of those two differ beyond noise."""
+    comparison: Comparison | None = None
+    trials: list[Trial] = []
+    """In the order tried."""
+    message: str
+    command: str = ""
+    """The sweep that shows the difference."""

@@ -1,0 +1,95 @@
+import itertools
+
+import fakes
+import numpy as np
+import pytest
+
+from jaxlat.worker import matching
+
+LEVEL = "xla_backend_optimization_level"
+
+
+def install(monkeypatch, levels, default=None, differing=()):
+    """`levels` gives each optimisation level's compile and run seconds; the default's are 10 and 0.01."""
+    wobble = itertools.cycle([1, 1.01, 0.99, 1.005, 0.995])
+
+    def answer(job):
+        if job.task == "settings":
+            outcome = fakes.outcome(job)
+            outcome.facts["settings"] = [[entry, LEVEL in entry] for entry in job.options["candidates"]["cpu"]]
+            return outcome
+        if default and not job.xla:
+            return default(job)
+        compile, run = (0.5, 0.01) if job.cache_dir else levels.get(job.xla.get(LEVEL), (10, 0.01))
+        factor = next(wobble)
+        outcome = fakes.outcome(job, compile=compile * factor, run=run * factor)
+        outcome.facts["outputs_match"] = job.xla.get(LEVEL) not in differing
+        return outcome
+
+    return fakes.install(monkeypatch, answer)
+
+
+def chosen(done):
+    settings = done.json["recommendation"]["settings"]
+    return settings and settings["xla"][LEVEL]
+
+
+@pytest.mark.parametrize(("options", "level"), [("", 1), ("--calls 10", 0), ("--calls 1000", 1)])
+def test_the_recommendation_depends_on_the_length_of_the_job(cli, monkeypatch, options, level):
+    install(monkeypatch, {1: (6, 0.01), 0: (4, 0.11)})
+    done = cli(f"tune drift --json {options}")
+    one, zero, warm = done.json["candidates"]
+    assert (zero["compile_ratio"], zero["run_ratio"]) == pytest.approx((0.4, 11), rel=0.02)
+    assert (one["break_even_calls"], zero["break_even_calls"]) == (None, pytest.approx(60, abs=1))
+    assert (done.status, chosen(done), warm["settings"]["cache"]) == (0, level, "warm")
+    assert f'jax.jit(fn, compiler_options={{"{LEVEL}": {level}}})' in done.json["recommendation"]["paste"]
+    assert len(done.json["unavailable"]) == 3 and done.json["cache_recommendation"]
+    assert [len(point["samples"]) for point in done.points] == [7, 7, 7, 3]
+
+
+@pytest.mark.parametrize(
+    ("levels", "differing", "options"),
+    [
+        ({1: (9.6, 0.01)}, (), ""),
+        ({1: (5, 0.01)}, (1,), ""),
+        ({1: (5, 0.01)}, (), "--samples 2"),
+        ({0: (4, 1)}, (), ""),
+    ],
+)
+def test_nothing_within_noise_wrong_or_slower_is_recommended(cli, monkeypatch, levels, differing, options):
+    install(monkeypatch, levels, differing=differing)
+    assert chosen(cli(f"tune drift --json {options}")) is None
+
+
+def test_a_default_that_times_out_still_gets_an_answer(cli, monkeypatch):
+    install(monkeypatch, {1: (59, 0.01), 0: (20, 0.01)}, default=fakes.failure)
+    done = cli("tune drift --json")
+    assert (done.status, chosen(done), done.json["candidates"][1]["compile_ratio"]) == (0, 0, None)
+    assert "at least 40 s sooner" in done.json["recommendation"]["message"]
+
+
+def test_outputs_match_differ_or_are_noise():
+    signal, noise = np.ones(10, np.float32), np.full(100, 1e-9, np.float32)
+    assert matching.matches([signal], [1e-7], [signal * 1.0001], 1e-3) is True
+    assert matching.matches([signal], [1e-7], [signal * 1.01], 1e-3) is False
+    assert matching.matches([signal], [1e-7], [signal * np.nan], 1e-3) is False
+    assert matching.matches([np.arange(9000)], [0], [np.maximum(np.arange(9000), 1)], 1e-3) is False
+    assert matching.matches([signal, noise], [1e-7, 1e-8], [signal, -noise], 1e-3) is None
+    assert matching.matches([signal, noise], [1e-7, 1e-8], [-signal, noise], 1e-3) is False
+
+
+@pytest.mark.parametrize(("body", "expected"), [("jnp.tanh(x @ x)", True), ("x / 3 - x * 0.7 / 2.1", None)])
+def test_real_settings_and_outputs(cli, write, monkeypatch, body, expected):
+    write(
+        "m.py",
+        f"""
+        import jax.numpy as jnp, numpy as np
+        def build():
+            return (lambda x: {body}), (np.random.default_rng(0).random((8, 8), np.float32),)
+        """,
+    )
+    monkeypatch.setattr("jaxlat.experiments.tune.CANDIDATES", {"cpu": [{LEVEL: 0}, {"xla_no_such_option": True}]})
+    done = cli("tune m.py --samples 1 --json")
+    assert [candidate["outputs_match"] for candidate in done.json["candidates"]] == [expected, expected]
+    assert done.json["unavailable"] == [{"xla_no_such_option": True}]
+    assert done.points[-1]["samples"][0]["cache_hits"] == 1
