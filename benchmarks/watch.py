@@ -22,6 +22,6 @@ def _overhead(compiles: int, calls: int) -> Figure:
 def run() -> Iterator[Figure]:
     yield _overhead(1, 300_000)
     yield _overhead(100, 0)
-    few, many = ([float(x) for x in script("watched_cost.py", SCRIPT, count)[1].split()] for count in (200, 2000))
+    few, many = ([float(x) for x in script("watched_cost.py", SCRIPT, count)[1].split()] for count in (100, 1000))
     for name, before, after in zip(("seconds in the hooks", "own CPU seconds", "own MB"), few, many, strict=True):
-        yield Figure(f"{name}, 2,000 / 200 compiles", after / before, most=10, detail=f"{before:.3g}, {after:.3g}")
+        yield Figure(f"{name}, 1,000 / 100 compiles", after / before, most=10, detail=f"{before:.3g}, {after:.3g}")

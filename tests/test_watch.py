@@ -257,8 +257,8 @@ def test_focus_explains_the_first_call_without_unwinding_the_script(cli, write):
 
         @functools.partial(jax.jit, static_argnums=1, donate_argnums=0)
         def deep(x, depth):
-            for _ in range(depth):  # here
-                x = jnp.tanh(x @ x) / jnp.sum(x)
+            for i in range(depth):  # here
+                x = jnp.tanh(x @ x + i) / jnp.sum(x)
             return x
 
         try:
@@ -271,7 +271,7 @@ def test_focus_explains_the_first_call_without_unwinding_the_script(cli, write):
     done = cli("watch --json --focus deep s.py 100")
     focus = done.json["focus"]
     assert (done.status, Path("saved").read_text(), program(done.json, "deep")["compiles"]) == (0, "once", 2)
-    assert focus["points"][0]["counts"]["equations"] == 400
+    assert focus["points"][0]["counts"]["equations"] == 500
     assert (focus["findings"][0]["code"], focus["findings"][0]["line"]) == ("unrolled-loop", *marked("s.py"))
 
 

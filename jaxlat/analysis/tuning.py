@@ -10,6 +10,7 @@ from jaxlat.schema.tune import Bounds, Candidate, Recommendation
 from jaxlat.schema.units import format_seconds, plural
 from jaxlat.schema.values import spell
 
+_LOOKS_SLOWER = 1.25
 _CACHE_LINES = """\
 jax.config.update("jax_compilation_cache_dir", ".jax-cache")
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)"""
@@ -38,7 +39,8 @@ def assess(default: Point, point: Point) -> Candidate:
         verdict = "improved" if error.seconds > 1.5 * max(point.times("compile")) else verdict
 
     def calls(ratio: float) -> int | None:
-        extra = (ratio - 1) * (default.seconds.run or 0.0)
+        # A cached program is the default's own, so any difference in its runs is noise.
+        extra = (ratio - 1) * (default.seconds.run or 0.0) * (point.settings.cache == "cold")
         return math.ceil(saved / extra) if saved and verdict == "improved" and extra > 0 else None
 
     bounds = _bounds(running)
@@ -79,8 +81,8 @@ def recommend(default: Point, candidates: Sequence[Candidate], calls: int | None
         return (candidate.saved_seconds or 0.0) - (calls or 1) * extra
 
     safe = [c for c in sooner if c.safe_calls is None or (calls or 1) < c.safe_calls]
-    # A job of unknown length may be long, so it gets nothing that is known to run slower.
-    winners = safe if calls else [c for c in safe if c.break_even_calls is None]
+    # A job of unknown length may be long, so it gets nothing that is known to run slower, or looks it.
+    winners = safe if calls else [c for c in safe if c.break_even_calls is None and (c.run_ratio or 1) < _LOOKS_SLOWER]
     if not winners:
         asking = "" if calls else " Give yours with --calls."
         nearest = max(sooner, key=lambda c: c.safe_calls or 0)

@@ -1,5 +1,6 @@
 """The `jaxlat` command."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -66,4 +67,6 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # Or Python would spend its last 50 ms collecting what it is about to drop.
+    sys.exit(status)

@@ -66,6 +66,7 @@ def watch(
         from jaxlat.cli.measuring import Saving
         from jaxlat.experiments.progress import Progress
         from jaxlat.experiments.watch import Watch
+        from jaxlat.render.views import watch as _  # noqa: F401
 
         watching = Watch(script, command[0], Saving(Progress() if quiet else display.Quiet(), output), stop)
         report = watching.run(ScriptLimits(compiles, most_seconds), patience)

@@ -103,7 +103,11 @@ class Lab:
         )
         if settings.jax is not None:
             self.progress.phase("install")
-            needed = ["flax", "optax"] if target.builtin else ["optax"] * (point.mode == "step")
+            needed = (
+                [self.releases.flax_for(settings.jax), "optax"]
+                if target.builtin
+                else ["optax"] * (point.mode == "step")
+            )
             python = self.releases.python(settings.jax, settings.device, [*needed, *point.sweep.request.packages])
             return dataclasses.replace(launch, python=python)
         if settings.python is not None:

@@ -14,9 +14,9 @@ from jaxlat.experiments.progress import Progress
 from jaxlat.runner import git
 from jaxlat.runner.script import Script
 from jaxlat.runner.stop import Stop
-from jaxlat.schema.report import Environment
+from jaxlat.schema.report import Environment, Span
 from jaxlat.schema.units import format_seconds
-from jaxlat.schema.watch import Unfinished, WatchReport
+from jaxlat.schema.watch import Operation, Program, Recompile, Totals, Unfinished, WatchReport
 
 _POLL = 0.05
 _ANNOUNCE_SECONDS = 5.0
@@ -37,6 +37,8 @@ class Watch:
         self._stuck_since = 0.0
 
     def run(self, limits: ScriptLimits, timeout: float | None) -> WatchReport:
+        for model in (WatchReport, Environment, Totals, Program, Operation, Recompile, Span):
+            model.model_rebuild()  # While there is time to spare.
         while (code := self.script.wait(_POLL)) is None:
             if self._read():
                 self.progress.update(lambda: self._report(time.monotonic(), None))
@@ -47,7 +49,7 @@ class Watch:
                 self.timed_out = True
                 self.script.kill()
             self.progress.tick()
-        now = time.monotonic()
+        now = self.script.ended
         self._read()
         self.activity.close(now)
         report = self._report(now, code if code >= 0 else 128 - code)

@@ -82,12 +82,17 @@ class Releases:
             try:
                 self._known[wanted] = self._environment(version, wanted)
             except Unavailable as error:
-                self._known[wanted] = Unavailable(f"JAX {version} cannot be installed.\n{error}")
+                self._known[wanted] = Unavailable(f"JAX {version} cannot be installed: {error}")
             except OSError as error:
                 raise JaxlatError(f"cannot use {cache_folder()}: {error.strerror}. Set JAXLAT_CACHE_DIR.") from None
         if isinstance(found := self._known[wanted], Unavailable):
             raise found
         return found
+
+    @staticmethod
+    def flax_for(version: str) -> str:
+        """The resolver finds one that fits, except that Flax 0.10 claims older releases than it can import."""
+        return "flax<0.10.1" if Version(version) < Version("0.4.35") else "flax"
 
     def disk_note(self) -> str | None:
         if not self._grown:
@@ -133,7 +138,7 @@ class Releases:
                 pinned = self._uv(*resolving, given=f"jax>{low},<{found[-1]}")
             except Unavailable as error:
                 if "No solution found" not in str(error):
-                    raise Unavailable(f"cannot list JAX's releases.\n{error}") from None
+                    raise Unavailable(f"cannot list JAX's releases: {error}") from None
                 return [*found, low] if high == one else [low, *reversed(found)]
             found.append(re.findall(r"(?m)^jax==(\S+)", pinned)[0])
 
@@ -166,7 +171,8 @@ class Releases:
             lines = [
                 line.strip(" ×╰─▶├│") for line in complaints.splitlines() if not line.startswith(("Using", "warn"))
             ]
-            raise Unavailable(_LOGIN.sub("<hidden>", "\n".join(filter(None, lines)))[:1500] or "uv was stopped.")
+            said = " ".join(filter(None, lines)).removeprefix("error: ").replace(" cause: ", ". ")
+            raise Unavailable(_LOGIN.sub("<hidden>", said)[:1000] or "uv was stopped.")
         return output
 
     @staticmethod

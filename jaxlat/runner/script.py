@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ class Script:
         events.touch()
         self._events, self._partial = events.open("rb"), b""
         paths = [str(_SITE), *filter(None, [os.environ.get("PYTHONPATH")])]
-        self.started = time.monotonic()
+        self.started = self.ended = time.monotonic()
         try:
             self._process = subprocess.Popen(
                 [python, *arguments],
@@ -34,6 +35,13 @@ class Script:
             raise InputError(f"cannot start {python}: {error.strerror}.") from None
         self.pid = self._process.pid
         self._witness = self._start_witness()
+        # `Popen.wait` with a timeout polls, and would be late by up to 50 ms.
+        self._waiter = threading.Thread(target=self._reap, daemon=True)
+        self._waiter.start()
+
+    def _reap(self) -> None:
+        self._process.wait()
+        self.ended = time.monotonic()
 
     def _start_witness(self) -> "subprocess.Popen[bytes]":
         """A shell beside the script. It kills the script if jaxlat is killed, and dies of any signal to the group."""
@@ -42,9 +50,8 @@ class Script:
 
     def wait(self, seconds: float) -> int | None:
         """The exit status, negative for a signal; `None` while it runs."""
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            return self._process.wait(seconds)
-        return None
+        self._waiter.join(seconds)
+        return None if self._waiter.is_alive() else self._process.returncode
 
     def pass_on(self, number: int) -> None:
         """Give the script a signal that jaxlat got, unless it went to the whole group, as Ctrl-C does."""
@@ -77,8 +84,8 @@ class Script:
         self._witness.communicate(b"\n")
 
     def close(self) -> None:
-        if self._process.poll() is None:
+        if self._waiter.is_alive():
             self.kill()
-            self._process.wait()
+            self._waiter.join()
         self._dismiss_witness()
         self._events.close()

@@ -26,7 +26,7 @@ from jaxlat.worker.target import Built
 
 RUN_BUDGET_SECONDS = 0.25
 TRANSFER_BUDGET_SECONDS = 0.02
-MOST_REPEATS = 200
+MOST_REPEATS = 2000
 
 
 class Stages:

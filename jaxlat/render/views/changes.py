@@ -82,6 +82,8 @@ def blocks(report: Changes, details: bool) -> list[Block]:
     if report.environment_changes:
         listed = "; ".join(f"{d.name} {d.before or 'unset'} → {d.after or 'unset'}" for d in report.environment_changes)
         lines.append(f"The environments differ: {listed}.")
+    if any(c.verdict == "unchanged" and (c.lower or 0) > 1 + (report.time_threshold or 0) for c in report.comparisons):
+        lines.append("A time that rises by under 50 ms counts as unchanged.")
     if any(c.verdict == "inconclusive" and c.lower is None for c in report.comparisons):
         lines.append("A time with under three samples on a side is always inconclusive.")
     notes: list[Block] = [Paragraph([*lines, *report.notes], "warn")] if lines or report.notes else []

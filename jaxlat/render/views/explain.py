@@ -8,7 +8,7 @@ from jaxlat.render.document import Block, Column, Document, Heading, Paragraph, 
 from jaxlat.render.views import latency, parts, sweep
 from jaxlat.schema.explain import UNATTRIBUTED, Cost, ExplainReport, Kernel
 
-_ROWS, _DETAILED_ROWS = 6, 40
+_ROWS, _DETAILED_ROWS = 6, 24
 
 
 def _cost_cells(costs: Sequence[Cost]) -> list[list[str]]:
@@ -78,7 +78,7 @@ def _passes(report: ExplainReport, most: int) -> list[Block]:
     if not named:
         return []
     whole = sum(entry.seconds for entry in report.passes)
-    shown = [entry for entry in named[: most - 1] if entry[1] >= 0.005 * whole or most > _ROWS]
+    shown = [entry for entry in named[: most - 1] if entry[1] >= (0.002 if most > _ROWS else 0.005) * whole]
     if others := named[len(shown) :]:
         shown.append((f"{len(others)} other HLO passes", sum(seconds for _, seconds in others)))
     shown.append((UNATTRIBUTED, whole - sum(seconds for _, seconds in named)))
@@ -142,11 +142,11 @@ def body(report: ExplainReport, details: bool) -> list[Block]:
         *([Paragraph(["No findings: nothing here stands out."], "good")] if healthy else []),
         *_flame(report),
         *_lines(report, most),
+        *_source(report),
         *_modules(report, most),
         *_passes(report, most),
         *_kernels("Costliest kernels to compile (estimated)", report.kernels[: most // 2]),
         *_kernels("Costliest kernels to run (estimated)", report.run_kernels[: most // 2]),
-        *_source(report),
         *([Paragraph(report.notes, "warn")] if report.notes else []),
     ]
 
