@@ -17,6 +17,7 @@ settings.load_profile("seeded")
 
 COMMAND = [sys.executable, "-m", "jaxlat"]
 SCRIPTS = Path(__file__).parent / "scripts"
+SAMPLES = Path(__file__).parent / "formats" / "1"
 JAX = tuple(map(int, metadata.version("jax").split(".")[:2]))
 
 

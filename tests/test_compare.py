@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import fakes
 import pytest
+from conftest import SAMPLES
 
 
 def wobbling(compile=1.5, equations=100, **more):
@@ -142,3 +143,26 @@ def test_an_empty_shard_is_a_report_and_a_wrong_one_is_refused(cli, monkeypatch)
     assert cli("sweep drift --shard 2/2 --json -o r.json").points == []
     assert cli("show r.json").status == 0
     assert [cli("sweep drift --shard", text).status for text in ("0/2", "3/2", "half")] == [2, 2, 2]
+
+
+def test_explain_reports_name_the_line_even_when_it_has_moved(cli):
+    report = json.loads((SAMPLES / "explain.json").read_text())
+    grown = report["lines"][1]
+    for line in report["lines"]:
+        line["line"] += 3
+    grown.update(equations=grown["equations"] + 500, compile_seconds=grown["compile_seconds"] + 5)
+    report["sources"] = {file: {int(n) + 3: text for n, text in x.items()} for file, x in report["sources"].items()}
+    report["points"][0]["counts"]["equations"] += 500
+    Path("new.json").write_text(json.dumps(report))
+    done = cli("compare --json", SAMPLES / "explain.json", "new.json")
+    first, *rest = done.json["lines"]
+    assert (done.status, first["line"], first["equations_after"] - first["equations_before"]) == (1, grown["line"], 500)
+    assert all(line["equations_before"] == line["equations_after"] for line in rest)
+
+
+def test_watch_reports_compare_each_programs_compiles(cli):
+    report = json.loads((SAMPLES / "watch.json").read_text())
+    report["programs"][0]["compiles"] += 3
+    Path("new.json").write_text(json.dumps(report))
+    done = cli("compare --json", SAMPLES / "watch.json", "new.json")
+    assert [c["point"] for c in done.json["comparisons"] if c["verdict"] == "regressed"] == ["score", "all programs"]

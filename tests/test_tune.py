@@ -78,7 +78,9 @@ def test_outputs_match_differ_or_are_noise():
     assert matching.matches([signal, noise], [1e-7, 1e-8], [-signal, noise], 1e-3) is False
 
 
-@pytest.mark.parametrize(("body", "expected"), [("jnp.tanh(x @ x)", True), ("jnp.sin(x) ** 2 + jnp.cos(x) ** 2 - 1", None)])
+@pytest.mark.parametrize(
+    ("body", "expected"), [("jnp.tanh(x @ x)", True), ("jnp.sin(x) ** 2 + jnp.cos(x) ** 2 - 1", None)]
+)
 def test_real_settings_and_outputs(cli, write, monkeypatch, body, expected):
     write(
         "m.py",

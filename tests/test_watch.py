@@ -11,6 +11,9 @@ import psutil
 import pytest
 from conftest import JAX, SCRIPTS, marked, spawn
 
+from jaxlat.analysis.script_findings import findings_of
+from jaxlat.schema.watch import Operation, Program
+
 SHAPES = """
 import sys
 import jax, numpy as np
@@ -298,3 +301,11 @@ def test_bad_usage(cli, write, line, message):
     write("train.py", "pass")
     done = cli(line)
     assert done.status == 2 and message in " ".join(done.err.split())
+
+
+def test_a_single_costly_operation_stands_out_from_its_line():
+    small = [Operation(name="add", compiles=20, seconds=0.4, file="s.py", line=3)]
+    costly = Operation(name="_uniform", compiles=1, seconds=4.0, file="s.py", line=9)
+    line = Program(name="op-by-op", eager=True, compiles=21, seconds=4.4, line=20, operations=[costly, *small])
+    assert [(f.code, f.line) for f in findings_of([line])] == [("costly-operation", 9), ("op-by-op", 20)]
+    assert line.title == "op-by-op (_uniform)"

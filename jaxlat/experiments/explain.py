@@ -23,12 +23,14 @@ def explain(lab: Lab, planned: Planned, dump: Path | None = None) -> ExplainRepo
     measured = SweepReport(**sampler.ledger.contents())
     (point,) = measured.points
     anatomy, notes, seconds = Anatomy(), [], None
+    if point.settings.cache == "warm":
+        notes.append("A warm cache compiles nothing, so only tracing is explained.")
     if not lab.stop and _worth_dissecting(point):
         lab.progress.begin(f"dissecting {planned.label}")
         # Where the sample died, this one stops short: a trace that hangs is sampled for a while.
         limit = min(_LONGEST_SAMPLING, point.error.seconds / 2) if point.error and point.error.seconds else None
         options = {
-            "compile": point.seconds.compile is not None,
+            "compile": point.seconds.compile is not None and point.settings.cache == "cold",
             "trace_limit": limit if point.seconds.trace is None else None,
             "scratch": str(lab.scratch),
         }

@@ -13,7 +13,7 @@ from jaxlat.render.document import BAR_GLYPHS, Row, Table, bar_lengths, one_line
 
 STYLES = {"plain": "", "strong": "bold", "quiet": "dim", "good": "green", "warn": "yellow", "bad": "red"}
 _BAR_STYLES = ("cyan", "magenta", "yellow", "green")
-_NARROWEST_BAR, _WIDEST_BAR, _NARROWEST_TEXT = 8, 24, 14
+_NARROWEST_BAR, _WIDEST_BAR, _NARROWEST_TEXT = 5, 24, 14
 
 
 def lines(table: Table, width: int) -> Iterator[Text]:

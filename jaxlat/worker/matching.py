@@ -13,6 +13,8 @@ import numpy as np
 from jaxlat.worker.arguments import is_array, is_floating
 
 _NOISE_SHARE, _NOISE_MARGIN = 0.1, 10
+_NUDGES = 3
+"""One draw understates a scalar's noise tenfold once in sixteen."""
 
 
 def on_host(outputs: Any) -> list[Any]:
@@ -22,9 +24,9 @@ def on_host(outputs: Any) -> list[Any]:
     return [np.array(a, np.float32 if is_floating(a) and a.dtype.itemsize < 4 else None) for a in arrays]
 
 
-def nudged(leaves: list[Any]) -> list[Any]:
+def nudged(leaves: list[Any], seed: int) -> list[Any]:
     """The inputs, with each floating-point number moved by about one unit in its last place."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
 
     def nudge(leaf: Any) -> Any:
         if not isinstance(leaf, jax.Array):
@@ -65,10 +67,13 @@ def matches(reference: list[Any], noises: list[float], outputs: list[Any], toler
     return None if 2 * noisy >= sum(expected.size for expected in reference) else True
 
 
-def check(path: str, is_default: bool, tolerance: float, outputs: list[Any], again: Callable[[], Any]) -> bool | None:
-    """The default's first sample leaves the reference at `path`; `again` runs on nudged inputs."""
+def check(
+    path: str, is_default: bool, tolerance: float, outputs: list[Any], again: Callable[[int], Any]
+) -> bool | None:
+    """The default's first sample leaves the reference at `path`; `again(seed)` runs on nudged inputs."""
     if is_default and not os.path.exists(path):
-        noises = [distance(*pair) for pair in zip(outputs, on_host(again()), strict=True)]
+        draws = [list(map(distance, outputs, on_host(again(seed)))) for seed in range(_NUDGES)]
+        noises = [max(moved) for moved in zip(*draws, strict=True)]
         np.savez(path + ".partial.npz", np.array(noises), *outputs)
         os.replace(path + ".partial.npz", path)
     if not os.path.exists(path):

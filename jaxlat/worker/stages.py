@@ -163,12 +163,12 @@ class Stages:
         self.channel.facts(runs=runs, memory={"peak_device": stats.get("peak_bytes_in_use")})
 
     def match_outputs(self, on_host: list[Any]) -> None:
-        """After the timed runs: the default executes once more, on nudged inputs."""
+        """After the timed runs: the default executes a few times more, on nudged inputs."""
         options = self.job.options
         is_default = self.job.xla == options["default"] and self.job.cache_dir is None
 
-        def again() -> Any:
-            return self.program.bind(self.compiled, self.program.call(matching.nudged(self.program.leaves)))()
+        def again(seed: int) -> Any:
+            return self.program.bind(self.compiled, self.program.call(matching.nudged(self.program.leaves, seed)))()
 
         with self.channel.phase("inspect"):
             found = matching.check(options["reference"], is_default, options["tolerance"], on_host, again)

@@ -20,8 +20,8 @@ def loops_of(site: Site) -> list[Loop]:
     return list(dict.fromkeys((frame.file, first) for frame in site.frames for first in frame.loops))
 
 
-def scan_advice(case: Case, sites: list[Site]) -> str:
-    layers = any(site.module for site in sites)
+def scan_advice(case: Case, sites: list[Site], times: int) -> str:
+    layers = len({site.module for site in sites}) >= times / 2 + 1  # As opposed to one cell, applied many times.
     how = "Stack the layers and scan over them (nnx.scan, nn.scan)" if layers else "Use jax.lax.scan"
     if case.environment.platform == "cpu" and any(site.convolution for site in sites):
         return f"{how} to trace it once, but measure the run: on a CPU, convolutions can be far slower in a scan."
@@ -52,7 +52,7 @@ def check(case: Case) -> Iterator[Finding]:
             code="unrolled-loop",
             message=f"This loop's body is traced about {times:,} times: {case.count(sites)}. "
             f"Its costliest line is {file}:{line}.",
-            advice=scan_advice(case, sites),
+            advice=scan_advice(case, sites, times),
             seconds=seconds,
             file=loop[0],
             line=loop[1],

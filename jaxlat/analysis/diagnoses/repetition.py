@@ -30,7 +30,7 @@ def check(case: Case) -> Iterator[Finding]:
         yield Finding(
             code="repeated-block",
             message=f"The same operations are traced about {times:,} times from here: {case.count(alike)}.",
-            advice=scan_advice(case, alike),
+            advice=scan_advice(case, alike, times),
             seconds=seconds,
             file=file,
             line=line,

@@ -102,7 +102,7 @@ def spell(value: Any, depth: int = 0) -> tuple[str, Any]:
 
 def _spell_composite(value: Any, depth: int) -> tuple[str, Any]:
     kind = type(value)
-    stored = attributes(value)
+    stored, by_value = attributes(value), compares_by_value(value)
     base: Any = next((base for base in _CONTAINERS if is_a(value, base)), None)
     if is_a(value, dict):
         pairs = [(spell(key, depth), spell(item, depth)) for key, item in dict.items(value)]
@@ -116,10 +116,14 @@ def _spell_composite(value: Any, depth: int) -> tuple[str, Any]:
     for base in (int, float, str):
         if is_a(value, base):
             return spell(base.__getnewargs__(value)[0])
-    if kind.__module__.partition(".")[0] in ("jax", "jaxlib") and compares_by_value(value) and not callable(value):
+    if (
+        kind.__module__.partition(".")[0] in ("jax", "jaxlib")
+        and (by_value or kind is jax.Device)
+        and not callable(value)
+    ):
         text = type_name if (type_name := kind.__name__).endswith(("Impl", "Tracer", "TreeDef")) else str(value)
         return cut(text), (kind, text)
-    if not compares_by_value(value) or not stored:
+    if not by_value or not stored:
         return cut(f"<{kind.__name__} #{serials.of(value)}>"), serials.of(value)
     fields = {name: spell(item, depth) for name, item in stored.items()}
     text = ", ".join(f"{name}={text}" for name, (text, _) in list(fields.items())[:_MOST_SHOWN])
