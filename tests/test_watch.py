@@ -163,7 +163,7 @@ def test_the_persistent_cache(cli, write):
     assert [(again["cause"], again["count"]) for again in calm["reloads"]] == [("cache-cleared", 2)]
     assert program(report, "<lambda>")["cache_misses"][0]["not_stored"] == "too-quick"
     lines = [f["line"] for f in report["findings"] if "host callback" in f["message"]]
-    assert lines == (marked("s.py") if JAX < (0, 12) else [])
+    assert lines == (marked("s.py") if JAX < (0, 11) else [])
 
 
 def test_cached_calls_run_no_python(cli, write):

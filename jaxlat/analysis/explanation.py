@@ -46,7 +46,8 @@ def explain(measured: Report, anatomy: Anatomy, notes: list[str], analysis_secon
     environment, shares = measured.environment_of(point), Attribution(point, anatomy)
     found = diagnose(Case(point, environment, shares))
     codes = {finding.code for finding in found}
-    kept = [finding for finding in measured.findings if _SUPERSEDED.get(finding.code) not in codes]
+    # The build is no part of the first call that is being explained.
+    kept = [f for f in measured.findings if _SUPERSEDED.get(f.code) not in codes and f.code != "slow-build"]
     if anatomy.compile_wall is not None and not shares.kernels:
         missing = "its kernels" if shares.passes else "its passes or kernels"
         notes = [

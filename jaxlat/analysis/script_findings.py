@@ -25,7 +25,7 @@ _ADVICE = {
 NOT_STORED = {
     "host-callback": (
         "it has a host callback, such as jax.debug.print",
-        "Return the value and print it outside the jitted function. JAX 0.12 stores such programs.",
+        "Return the value and print it outside the jitted function. JAX 0.11.2 and later store such programs.",
     ),
     "too-quick": (
         "it compiled in under jax_persistent_cache_min_compile_time_secs",
