@@ -3,6 +3,7 @@ import itertools
 import fakes
 import numpy as np
 import pytest
+from conftest import SAMPLES
 
 from jaxlat.worker import matching
 
@@ -95,3 +96,10 @@ def test_real_settings_and_outputs(cli, write, monkeypatch, body, expected):
     assert [candidate["outputs_match"] for candidate in done.json["candidates"]] == [expected, expected]
     assert done.json["unavailable"] == [{"xla_no_such_option": True}]
     assert done.points[-1]["samples"][0]["cache_hits"] == 1
+
+
+def test_options_tried_one_at_a_time_share_a_column(cli):
+    names = [
+        line.strip() for line in cli("show --details", SAMPLES / "tune.json").out.splitlines() if "setting=" in line
+    ]
+    assert names[:2] == ["setting=default", f"setting={LEVEL}=1"] and names[-1] == "setting=cache=warm"

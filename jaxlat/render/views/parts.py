@@ -18,12 +18,22 @@ class Labels:
     def __init__(self, points: Sequence[Point], without: str = "") -> None:
         self.axes = [axis for axis in axes.varying(points) if axis != without]
         self._numeric = axes.numeric(points)
+        # Options that are tried one at a time, as by `tune`, share a column.
+        options = [axis for axis in self.axes if axis.startswith("--xla_")]
+        alone = len(options) > 1 and all(sum(o[2:] in p.settings.xla for o in options) < 2 for p in points)
+        self._shared = [axis for axis in self.axes if alone and axis in (*options, "--cache")]
+        self.axes = [axis for axis in self.axes if axis not in self._shared] + ["setting"] * alone
 
     def columns(self) -> list[Column]:
         return [Column(axis.removeprefix("--"), left=axis not in self._numeric) for axis in self.axes]
 
     def cells(self, point: Point) -> list[str]:
         values = point.coordinates()
+        if self._shared:
+            chosen = [
+                f"{axis[2:]}={spell(values[axis])}" for axis in self._shared if values.get(axis, "cold") != "cold"
+            ]
+            values["setting"] = " ".join(chosen) or "default"
         return [
             "default" if axis[:2] == "--" and values.get(axis) is None else spell(values.get(axis))
             for axis in self.axes
