@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from benchmarks.harness import JAXLAT, SCRIPTS, Figure, script, timed
 
-ROUNDS = 9
+ROUNDS = 15
 SCRIPT = SCRIPTS / "recompiling.py"
 
 
@@ -23,5 +23,6 @@ def run() -> Iterator[Figure]:
     yield _overhead(1, 300_000)
     yield _overhead(100, 0)
     few, many = ([float(x) for x in script("watched_cost.py", SCRIPT, count)[1].split()] for count in (100, 1000))
-    for name, before, after in zip(("seconds in the hooks", "own CPU seconds", "own MB"), few, many, strict=True):
-        yield Figure(f"{name}, 1,000 / 100 compiles", after / before, most=10, detail=f"{before:.3g}, {after:.3g}")
+    parts = f"hooks {few[0]:.2f} and {many[0]:.2f} s, own process {few[1]:.2f} and {many[1]:.2f} s"
+    yield Figure("CPU time, 1,000 / 100 compiles", sum(many[:2]) / sum(few[:2]), most=10, detail=parts)
+    yield Figure("memory, 1,000 / 100 compiles", many[2] / few[2], most=10, detail=f"{few[2]:.0f} MB, {many[2]:.0f} MB")

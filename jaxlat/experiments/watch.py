@@ -18,7 +18,7 @@ from jaxlat.schema.report import Environment, Span
 from jaxlat.schema.units import format_seconds
 from jaxlat.schema.watch import Operation, Program, Recompile, Totals, Unfinished, WatchReport
 
-_POLL = 0.05
+_POLL = 0.2
 _ANNOUNCE_SECONDS = 5.0
 _GRACE_SECONDS = 5.0
 DOING = {"trace": "tracing", "lower": "lowering", "compile": "compiling"}
@@ -86,7 +86,7 @@ class Watch:
         stuck = any(event is self._stuck for event in compiling)
         while self.stop.pending:
             number = self.stop.pending.pop(0)
-            if stuck and now - self._stuck_since > 2 * _POLL:
+            if stuck and now > self._stuck_since:
                 self.script.kill()
                 continue
             self._interrupted = self._interrupted or self.activity.unfinished(now)

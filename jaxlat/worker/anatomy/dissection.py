@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import time
 from collections import defaultdict
 from typing import Any
@@ -47,6 +48,16 @@ class Dissection:
         finally:
             self.spans.append(xla.Span(name, started, time.time(), "stages"))
 
+    @contextlib.contextmanager
+    def _analysing(self) -> Any:
+        """Each collection would walk the whole program again, which makes a long one's analysis superlinear."""
+        gc.disable()
+        try:
+            with self.channel.phase("analyse"):
+                yield
+        finally:
+            gc.enable()
+
     def _trace(self) -> bool:
         chains = Chains()
         sampler = Sampler(chains, self.options["trace_limit"])
@@ -61,7 +72,7 @@ class Dissection:
             self.spans.append(xla.Span(name, start, end, "Python"))
         if not hasattr(self.stages, "traced"):
             return False
-        with self.channel.phase("analyse"):
+        with self._analysing():
             self.equations = Equations(compat.jax_stage(self.stages.traced).jaxpr, chains)
             for site, tally in self.equations.by_site.items():
                 self.figures[site].update(tally.figures())
@@ -79,7 +90,7 @@ class Dissection:
 
         with xla.kernel_log(logged, self.options["scratch"]):
             threads = xla.profile(compile, self.options["scratch"])
-        with self.channel.phase("analyse"):
+        with self._analysing():
             self.found["compile_wall"] = self.spans[-1].end - self.spans[-1].start
             parts, spans = xla.compile_parts(threads or [])
             self.spans += spans + logged
@@ -125,13 +136,13 @@ class Dissection:
     def _execute(self) -> None:
         with self._span("first run"):
             threads = xla.profile(self.stages.first_run, self.options["scratch"])
-        with self.channel.phase("analyse"):
+        with self._analysing():
             seconds = xla.run_seconds(threads or [], (kernel.name for kernel in self.module.kernels()))
             self.found["run_kernels"] = self._spread(seconds, "run")
             self.found["run_total"] = sum(seconds.values())
 
     def _report(self) -> None:
-        with self.channel.phase("analyse"):
+        with self._analysing():
             frames: dict[tuple[str, int, str], int] = {}
             sites = [
                 {

@@ -55,7 +55,7 @@ def differences(before: Entries, after: Entries) -> list[dict[str, Any]]:
     changed = [
         (path, old, new)
         for path, new in after.items()
-        if (old := before.get(path)) is not None and (old.kind, old.token) != (new.kind, new.token)
+        if (old := before.get(path, new)) is not new and (old.kind, old.token) != (new.kind, new.token)
     ]
     named = [change for change in changed if change[2].kind != "metadata"]
     found = [_difference(*change) for change in named or changed]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import types
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
@@ -25,14 +26,29 @@ class Entry(NamedTuple):
     """Of an array: its shape, dtype, weak type and placement."""
 
 
+class _Context:
+    """JAX's fifty options seldom change, so they are described again only when one has."""
+
+    def __init__(self) -> None:
+        self._known: tuple[list[Any], dict[str, Entry]] = [], {}
+
+    def entries(self) -> dict[str, Entry]:
+        context, (values, entries) = tracing.trace_context(), self._known
+        if len(values) != len(context) or any(map(operator.is_not, values, context.values())):
+            entries = {name: Entry("context", *spell(value)) for name, value in context.items()}
+            self._known = list(context.values()), entries
+        return entries
+
+
+_context = _Context()
+
+
 class Signature:
     def __init__(self) -> None:
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, Entry] = dict(_context.entries())
         self.transforms: set[tuple[str, ...]] = set()
         self._open: set[int] = set()
         self._arrays_only = False
-        for name, value in tracing.trace_context().items():
-            self.entries[name] = Entry("context", *spell(value))
 
     def add_call(self, call: stack.Invocation, parameters: list[str]) -> None:
         self._arrays_only = call.arrays_only
