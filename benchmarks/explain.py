@@ -31,8 +31,7 @@ def _scale() -> Iterator[Figure]:
     stages = sum(large["points"][0]["seconds"][stage] for stage in ("trace", "lower", "compile"))
     own = large["analysis_seconds"]
     yield Figure("100,000 equations, analysis / stages", own / stages, most=0.25, detail=f"{own:.1f} s, {stages:.0f} s")
-    # Linear is 10, and quadratic 100; the margin is for noise and for Python's garbage collector.
-    yield Figure("analysis, 100,000 / 10,000 equations", own / small["analysis_seconds"], most=13)
+    yield Figure("analysis, 100,000 / 10,000 equations", own / small["analysis_seconds"], most=10)
     yield Figure("100,000 equations, the page's MB", megabytes, most=10)
 
 

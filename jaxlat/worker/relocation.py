@@ -9,6 +9,9 @@ from typing import Any
 
 from jaxlat.worker.places import is_installed
 
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+"""An environment inside the repository may hold a whole Python."""
+
 
 class Relocation:
     def __init__(self, root: str, tree: str) -> None:
@@ -23,7 +26,7 @@ class Relocation:
     def _moved(self, path: str) -> str:
         real = os.path.realpath(path)
         inside = (real + os.sep).startswith(self._root + os.sep) and not is_installed(real + os.sep)
-        stays = not inside or (path + os.sep).startswith(self._tree + os.sep)
+        stays = not inside or (path + os.sep).startswith((self._tree + os.sep, _STANDARD_LIBRARY))
         return path if stays else self._tree + real[len(self._root) :]
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
