@@ -59,6 +59,7 @@ def test_a_release_that_cannot_be_installed_or_run_is_a_row(cli, write):
     errors = [point["error"] for point in done.points]
     assert (done.status, [error["phase"] for error in errors]) == (3, ["install", "import", "install"])
     assert "from 0.4.30 on" in errors[0]["message"] and "9.9.9" in errors[2]["message"]
+    assert "--with PACKAGE" in errors[1]["message"]
 
 
 def test_pips_index_reaches_uv_unless_uv_has_its_own(monkeypatch):

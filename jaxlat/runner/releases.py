@@ -21,6 +21,7 @@ from jaxlat.errors import JaxlatError, Unavailable
 from jaxlat.runner import indexes, pythons
 from jaxlat.runner.stop import Stop
 from jaxlat.schema.units import format_bytes
+from jaxlat.worker.job import RELEASE_MARKER
 
 OLDEST = "0.4.30"
 """The first with `jit(f).trace`."""
@@ -33,7 +34,7 @@ def cache_folder() -> Path:
 
 
 def cached() -> list[str]:
-    return sorted(marker.read_text() for marker in cache_folder().glob("environments/*/ready"))
+    return sorted(marker.read_text() for marker in cache_folder().glob(f"environments/*/{RELEASE_MARKER}"))
 
 
 def cache_bytes() -> int:
@@ -103,7 +104,7 @@ class Releases:
         if Version(version) < Version(OLDEST):
             raise Unavailable(f"jaxlat measures releases from {OLDEST} on.")
         folder = self._part("environments") / f"{version}-{hashlib.sha256(repr(wanted).encode()).hexdigest()[:10]}"
-        python, marker = folder / "bin" / "python", folder / "ready"
+        python, marker = folder / "bin" / "python", folder / RELEASE_MARKER
         with self._locked(folder.with_name(folder.name + ".lock")):
             if not (marker.exists() and python.exists()):
                 self._note(f"Installing {' '.join(wanted)}.")

@@ -7,7 +7,7 @@ import sys
 import traceback
 from typing import Any
 
-from jaxlat.worker.job import ContractError, UsageError
+from jaxlat.worker.job import RELEASE_MARKER, ContractError, UsageError
 from jaxlat.worker.places import ownership, shorten
 
 _MESSAGE_LIMIT = 4000
@@ -63,7 +63,7 @@ def _classify(error: BaseException) -> tuple[str, bool, str]:
         return "out-of-memory", False, text
     if isinstance(error, ModuleNotFoundError):
         hint = f"It is not installed for {sys.executable}. To use your own environment, add --python PATH."
-        if os.path.exists(os.path.join(sys.prefix, "ready")):  # One that --jax made.
+        if os.path.exists(os.path.join(sys.prefix, RELEASE_MARKER)):
             hint = "Add its package to the environments of --jax with --with PACKAGE."
         return "error", True, f"{text}\n{hint}"
     if any(wording in text for wording in _NOT_DIFFERENTIABLE):

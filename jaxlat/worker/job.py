@@ -8,6 +8,9 @@ from typing import Any
 
 MODES = ("pullback", "forward", "vjp", "backward", "step")
 
+RELEASE_MARKER = "jaxlat-release"
+"""The file that says that an environment is one of `--jax`'s, and is whole."""
+
 EXAMPLE = """\
 A target is a function that takes keyword parameters and returns (fn, args):
 
