@@ -91,15 +91,13 @@ def _blame(point: Point, found: list[Comparison]) -> Finding:
     """Name the stage that is responsible."""
     if point.error is not None and point.status in FAILED:
         message = f"It now fails ({point.status} in {point.error.phase}): {point.error.message.splitlines()[0]}"
-        place = {"file": point.error.file, "line": point.error.line}
-        return Finding.model_validate(
-            {
-                "code": "newly-failing",
-                "message": message,
-                "advice": "jaxlat show gives the details.",
-                "points": [point.id],
-            }
-            | place
+        return Finding(
+            code="newly-failing",
+            message=message,
+            advice="jaxlat show gives the details.",
+            file=point.error.file,
+            line=point.error.line,
+            points=[point.id],
         )
     stages = [c for c in found if c.metric in TIMES and c.metric != "first_call"]
     slower = [c for c in stages if c.verdict == "regressed"]
@@ -130,7 +128,7 @@ def _rise(comparison: Comparison) -> float:
 
 def environment_changes(base: Sequence[Environment], new: Sequence[Environment]) -> list[Difference]:
     def values(environments: Sequence[Environment]) -> dict[str, str]:
-        facts = [e.facts() | ({"git": e.git.revision[:12]} if e.git else {}) for e in environments]
+        facts = [environment.facts_and_revision() for environment in environments]
         names = dict.fromkeys(name for known in facts for name in known)
         return {name: ", ".join(sorted({known[name] for known in facts if name in known})) for name in names}
 

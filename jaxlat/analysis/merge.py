@@ -94,8 +94,7 @@ def _points(named: Named) -> tuple[list[Environment], list[Point]]:
 
 
 def _facts(environment: Environment) -> tuple[str | None, ...]:
-    facts = environment.facts() | ({"git": environment.git.revision[:12]} if environment.git else {})
-    return tuple(map(facts.get, _UNLIKE))
+    return tuple(map(environment.facts_and_revision().get, _UNLIKE))
 
 
 def _unlike(named: Named) -> list[Finding]:

@@ -22,11 +22,11 @@ from jaxlat.runner import indexes, pythons
 from jaxlat.runner.stop import Stop
 from jaxlat.schema.units import format_bytes
 from jaxlat.worker.job import RELEASE_MARKER
+from jaxlat.worker.redaction import hide_logins
 
 OLDEST = "0.4.30"
 """The first with `jit(f).trace`."""
 _PARTS = ("environments", "uv", "python")
-_LOGIN = re.compile(r"(?<=://)[^/@\s]+(?=@)")
 
 
 def cache_folder() -> Path:
@@ -173,7 +173,7 @@ class Releases:
                 line.strip(" ×╰─▶├│") for line in complaints.splitlines() if not line.startswith(("Using", "warn"))
             ]
             said = " ".join(filter(None, lines)).removeprefix("error: ").replace(" cause: ", ". ")
-            raise Unavailable(_LOGIN.sub("<hidden>", said)[:1000] or "uv was stopped.")
+            raise Unavailable(hide_logins(said)[:1000] or "uv was stopped.")
         return output
 
     @staticmethod

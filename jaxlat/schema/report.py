@@ -56,6 +56,9 @@ class Environment(Model):
                 flat[name] = f"{value:g}" if isinstance(value, float) else str(value)
         return flat
 
+    def facts_and_revision(self) -> dict[str, str]:
+        return self.facts() | ({"git": self.git.revision[:12]} if self.git else {})
+
     def jax_before(self, *version: int) -> bool:
         numbers = tuple(map(int, re.findall(r"\d+", self.packages.get("jax", ""))))
         return bool(numbers) and numbers < version

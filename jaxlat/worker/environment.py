@@ -11,6 +11,7 @@ from importlib import metadata
 from typing import Any
 
 from jaxlat.worker import system
+from jaxlat.worker.redaction import hide_logins
 
 _PACKAGES = (
     "jax",
@@ -24,7 +25,6 @@ _PACKAGES = (
     "libtpu",
 )
 _SECRET = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|API_?KEY|ACCESS_KEY|AUTH")
-_URL_LOGIN = re.compile(r"(?<=://)[^/@\s]+(?=@)")
 # Settings that change the program and that code can make without leaving a trace in the environment.
 _CONFIG = {
     "jax_enable_x64": False,
@@ -48,7 +48,7 @@ def _packages() -> dict[str, str]:
 def variables() -> dict[str, str]:
     """JAX's and XLA's variables alone, less anything like a credential: people paste reports in public."""
     return {
-        name: "<hidden>" if _SECRET.search(name) else _URL_LOGIN.sub("<hidden>", value)
+        name: "<hidden>" if _SECRET.search(name) else hide_logins(value)
         for name, value in sorted(os.environ.items())
         if name.startswith(("JAX_", "XLA_"))
     }
