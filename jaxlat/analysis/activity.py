@@ -7,25 +7,33 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from jaxlat.analysis.locations import place_of
+from jaxlat.analysis.wall_time import MainThreads
 from jaxlat.protocol.common import Location, Surroundings
 from jaxlat.protocol.script_events import (
     Change,
     EndedByError,
+    Imported,
     JaxTooOld,
     NotStored,
     Owner,
+    ProcessBegan,
+    ProcessLeaving,
     RecorderFault,
+    Sampled,
     ScriptEvent,
     StageEnded,
     StageStarted,
 )
 from jaxlat.schema.report import Span
+from jaxlat.schema.wall_time import BusyLine, CacheOutlook
 from jaxlat.schema.watch import OP_BY_OP, CacheMiss, Operation, Recompile, Totals, Unfinished, WatchedProgram
 
 T = TypeVar("T")
 Thread = tuple[int, int]
 
 MOST_SPANS = 20_000
+_STORED_FROM_SECONDS = 1.0
+"""JAX's default for `jax_persistent_cache_min_compile_time_secs`."""
 _COUNTERS = {"trace": "traces", "compile": "compiles", "cache": "cache_hits"}
 
 
@@ -70,6 +78,7 @@ class _Row:
     cache_misses: _Groups[tuple[NotStored | None, Location | None]] = field(default_factory=_Groups)
     shapes: dict[tuple[str, Location | None], set[str]] = field(default_factory=lambda: defaultdict(set))
     initialisers: Counter[str | None] = field(default_factory=Counter)
+    libraries: Counter[str | None] = field(default_factory=Counter)
     prepared: dict[Thread, float] = field(default_factory=lambda: defaultdict(float))
     """The tracing and lowering that each thread's next compile is for."""
 
@@ -79,6 +88,7 @@ class _Row:
             function=self.function,
             eager=self.eager,
             initialiser=max(self.initialisers, key=self.initialisers.__getitem__, default=None),
+            library=max(self.libraries, key=self.libraries.__getitem__, default=None),
             **place_of(self.place),
             recompiles=_recompiles(self.recompiles),
             reloads=_recompiles(self.reloads),
@@ -121,8 +131,15 @@ class Running:
 
 
 class Activity:
-    def __init__(self, started: float) -> None:
-        self.started = started
+    def __init__(self, started: float, script: int = 0) -> None:
+        """`script` is the process that jaxlat started."""
+        self.started, self.threads = started, MainThreads(started, script)
+        self.last_stage: float | None = None
+        """When one last ended."""
+        self._last_compile: float | None = None
+        self._compiles: list[tuple[float, float, bool]] = []
+        """The start and end of each that a persistent cache could spare, and whether JAX stores it by default."""
+        self._unstorable = 0.0
         self.surroundings: Surroundings | None = None
         self.faults: Counter[str] = Counter()
         self.unsupported = self.lost = False
@@ -154,6 +171,8 @@ class Activity:
                 else:
                     del self._running[event.start.thread]
                 self._count(event, finished=not event.raised)
+            case ProcessBegan() | ProcessLeaving() | Imported() | Sampled():
+                self.threads.add(event)
 
     def innermost(self) -> Iterable[StageStarted]:
         """What each thread is doing."""
@@ -186,35 +205,62 @@ class Activity:
                 row.shapes[owner.name, owner.call].add(event.shapes)
         elif owner.function:
             row.function = owner.function
+        row.libraries[owner.library] += 1
         row.prepared[start.thread] += seconds
+        self.threads.add_stage(event)
+        self.last_stage = max(self.last_stage or 0.0, start.at + event.wall)
         if start.stage == "compile":
+            self._last_compile = self.last_stage
+            if not event.storable:
+                self._unstorable += seconds
+            elif event.cache != "hit":
+                self._compiles.append((start.at, start.at + event.wall, event.wall >= _STORED_FROM_SECONDS))
             whole = row.prepared.pop(start.thread)
             if finished:
                 row.compiled(event, whole)
         self._spans.append((event.wall, start.at - self.started, owner.name, stage, start.thread))
 
-    def programs(self) -> list[WatchedProgram]:
-        return sorted((row.program() for row in self._rows.values()), key=lambda program: -program.seconds)
+    def programs(self, lines: Iterable[BusyLine] = ()) -> list[WatchedProgram]:
+        dispatch = {(line.file, line.line): line.seconds for line in lines if line.name == "dispatch"}
+        found = (row.program() for row in self._rows.values())
+        priced = (
+            p.model_copy(update={"dispatch_seconds": dispatch.get((p.file, p.line))}) if p.eager else p for p in found
+        )
+        return sorted(priced, key=lambda program: -program.seconds)
 
     def totals(self, now: float) -> Totals:
         work: dict[str, float] = defaultdict(int)
         for row in self._rows.values():
             for name, amount in row.work.items():
                 work[name] += amount
-        busy = reached = 0.0
-        for start, end in sorted((start, start + wall) for wall, start, *_ in self._spans):
-            busy, reached = busy + max(end - max(start, reached), 0.0), max(reached, end)
+        busy = _covered((start, start + wall) for wall, start, *_ in self._spans)
         wall = now - self.started
         share = None if self.unsupported else min(busy / wall, 1.0)
         processes = len({process for *_, (process, _) in self._spans})
         return Totals(wall_seconds=wall, share=share, processes=processes).model_copy(update=work)
 
+    @property
+    def startup_seconds(self) -> float | None:
+        return None if self._last_compile is None else self._last_compile - self.started
+
+    def cache_outlook(self) -> CacheOutlook | None:
+        if self.startup_seconds is None:
+            return None
+        saves = _covered((start, end) for start, end, _ in self._compiles)
+        return CacheOutlook(
+            saves_seconds=saves,
+            quick_seconds=max(saves - _covered((start, end) for start, end, stored in self._compiles if stored), 0.0),
+            unstorable_seconds=self._unstorable,
+            remaining_seconds=self.startup_seconds - saves,
+        )
+
     def unfinished(self, now: float) -> list[Unfinished]:
         return [unfinished(start, now - start.at) for start in self.innermost()]
 
     def timeline(self) -> list[Span]:
-        """The longest stages, in order."""
-        processes: dict[int, dict[int, int]] = {}
+        """The longest stages, in order. The main thread has `MAIN_TRACK`."""
+        main = self.threads.main()
+        processes: dict[int, dict[int, int]] = {main[0]: {main[1]: 1}} if main else {}
         spans = []
         for wall, start, name, stage, (process, thread) in sorted(
             heapq.nlargest(MOST_SPANS, self._spans), key=lambda span: (span[1], -span[0])
@@ -225,6 +271,14 @@ class Activity:
             )
             spans.append(Span(name=name, track=track, start=round(start, 6), seconds=round(wall, 6), stage=stage))
         return spans
+
+
+def _covered(stretches: Iterable[tuple[float, float]]) -> float:
+    """The seconds that are in any of them."""
+    covered = reached = 0.0
+    for start, end in sorted(stretches):
+        covered, reached = covered + max(end - max(start, reached), 0.0), max(reached, end)
+    return covered
 
 
 def unfinished(start: StageStarted, seconds: float) -> Unfinished:

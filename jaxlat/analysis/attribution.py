@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from jaxlat.analysis.locations import place_of
-from jaxlat.host.libraries import LIBRARIES
+from jaxlat.host.libraries import BUILT_ON_JAX
 from jaxlat.protocol.profile import CompileProfile, KernelSeconds, Profile, RunProfile, SiteFigures, SourceFrame, Step
 from jaxlat.schema.explain import UNATTRIBUTED, Cost, Kernel, Pass
 from jaxlat.schema.report import Point
@@ -14,7 +14,6 @@ from jaxlat.schema.report import Point
 KERNEL_STAGES = ("kernel emission", "LLVM")
 FOLDING = "constant_folding"
 _WRAPPERS = ("cache_miss", "op", "meth", "deferring_binary_op", "wrapper", "wrapped", "bind")
-_BUILT_ON_JAX = (*LIBRARIES, "keras", "optimistix", "lineax")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -61,7 +60,7 @@ class PricedSite(SiteFigures):
     @property
     def python_seconds(self) -> float:
         """Of tracing, spent in code that was not building the program."""
-        plain = self.path and not self.equations and self.path[-1].frame.package not in _BUILT_ON_JAX
+        plain = self.path and not self.equations and self.path[-1].frame.package not in BUILT_ON_JAX
         return self.trace - self.import_seconds if plain else 0.0
 
 

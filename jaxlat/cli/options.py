@@ -61,6 +61,9 @@ Target = Annotated[
     ),
 ]
 FailOver = Annotated[str, comparing("PERCENT", "The rise that counts as a regression. Default: 10%.")]
+UntilQuiet = Annotated[
+    str | None, measuring("TIME", "End the script, with SIGTERM, once it has compiled nothing for this long.")
+]
 Json = Annotated[bool, output(None, "Short for --format json.", "--json")]
 
 

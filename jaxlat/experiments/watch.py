@@ -7,6 +7,7 @@ from pathlib import Path
 
 from jaxlat.analysis import activity
 from jaxlat.analysis.findings import scripts
+from jaxlat.analysis.findings.scripts.case import ScriptCase
 from jaxlat.analysis.script_limits import ScriptLimits
 from jaxlat.experiments.planning.script import ScriptRequest
 from jaxlat.experiments.progress import Progress
@@ -28,8 +29,10 @@ DOING = {"trace": "tracing", "lower": "lowering", "compile": "compiling"}
 class Watch:
     def __init__(self, script: Script, request: ScriptRequest, progress: Progress, stop: Stop) -> None:
         self.script, self.request, self.progress, self.stop = script, request, progress, stop
-        self.activity = activity.Activity(script.started)
+        self.activity = activity.Activity(script.started, script.pid)
         self.timed_out = False
+        self._quiet_since: float | None = None
+        """When `--until-quiet` asked the script to end."""
         self._start, self._git = Start.now(), git.state(Path(request.name).absolute().parent)
         self._due: dict[StageStarted, float] = {}
         """When each long stage is next announced."""
@@ -55,6 +58,7 @@ class Watch:
             if timeout is not None and now - self.script.started > timeout:
                 self.timed_out = True
                 self.script.kill()
+            self._end_if_quiet(now)
             self.progress.tick()
         now = self.script.ended
         self._read()
@@ -76,6 +80,16 @@ class Watch:
     @property
     def _events_lost(self) -> bool:
         return self.script.events_lost or self.activity.lost
+
+    def _end_if_quiet(self, now: float) -> None:
+        """The wait begins with the first stage: imports and loading data may take longer than any quiet spell."""
+        limit, last = self.request.until_quiet, self.activity.last_stage
+        if self._quiet_since is not None:
+            if now - self._quiet_since > _GRACE_SECONDS:
+                self.script.kill()
+        elif limit is not None and last is not None and now - last > limit and not self.activity.innermost():
+            self._quiet_since = now
+            self.script.terminate()
 
     def _announce(self, now: float) -> None:
         for start in self.activity.innermost():
@@ -109,7 +123,8 @@ class Watch:
             self.script.kill()
 
     def _report(self, now: float, exit_code: int | None) -> WatchReport:
-        seen, programs = self.activity, self.activity.programs()
+        seen, division = self.activity, self.activity.threads.divide(now)
+        programs, quiet = seen.programs(division.lines), self._quiet_since is not None
         unfinished = seen.unfinished(now) or (self._interrupted if exit_code else [])
         if exit_code and not unfinished and seen.aborted:
             unfinished = [activity.unfinished(seen.aborted.start, seen.aborted.wall)]
@@ -119,12 +134,19 @@ class Watch:
             complete=exit_code is not None and not self.stop and not self.timed_out,
             environments=[Environment(**vars(found), load=self._start.load, git=self._git)] if found else [],
             script=self.request.name,
-            exit_code=exit_code,
+            exit_code=None if quiet else exit_code,
+            ended_quiet=quiet,
             timed_out=self.timed_out,
             events_lost=self._events_lost,
             totals=seen.totals(now),
             programs=programs,
-            findings=scripts.find(programs),
+            findings=scripts.find(ScriptCase(programs, division.lines, now - seen.started)),
+            breakdown=division.parts,
+            imports=division.imports,
+            busy_lines=division.lines,
+            startup_seconds=seen.startup_seconds,
+            cache_outlook=seen.cache_outlook(),
+            gaps=division.gaps,
             unfinished=unfinished,
             notes=self._notes(),
             timeline=seen.timeline(),
@@ -132,6 +154,11 @@ class Watch:
 
     def _notes(self) -> list[str]:
         notes = ["The script passed its --timeout and was killed."] if self.timed_out else []
+        if self._quiet_since is not None:
+            notes.append(
+                f"The script was ended with SIGTERM, after {format_seconds(self.request.until_quiet or 0.0)} without a "
+                "trace or a compile. Whatever it compiles later is not here."
+            )
         if self.activity.surroundings is None and not self._events_lost:
             notes.append("Nothing in this run imported JAX. If JAX is in another environment, add --python PATH.")
         if self._events_lost:

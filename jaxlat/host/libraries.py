@@ -6,6 +6,7 @@ import os
 import sys
 
 LIBRARIES = ("jax", "jaxlib", "flax", "optax", "equinox", "diffrax", "numpyro", "haiku")
+BUILT_ON_JAX = (*LIBRARIES, "keras", "optimistix", "lineax", "blackjax", "chex", "orbax")
 REPORTED = (*LIBRARIES[:5], "numpy", "jax-cuda12-plugin", "jax-cuda13-plugin", "libtpu")
 """The distributions whose versions a report gives."""
 

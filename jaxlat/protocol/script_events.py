@@ -23,6 +23,8 @@ Cause = Literal[
 Detail = Literal["equal-fields", "optimizer"]
 """Of two static values that JAX tells apart: objects that hold the same, or functions of an Optax optimizer."""
 NotStored = Literal["host-callback", "too-quick", "too-small", "other-process", "not-opened", "unknown"]
+Overhead = Literal["derivative", "vmap", "wrapper", "call", "operations", "library"]
+"""What dispatch is for: an eager transformation, NNX's or Equinox's jit wrapper, a plain jitted call, and the rest."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Owner:
     eager: bool = False
     initialiser: str | None = None
     """The library whose initialiser of a model runs this operation."""
+    library: str | None = None
+    """The one that makes this call, of a function that is not the user's."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,8 @@ class StageEnded:
     change: Change | None = None
     shapes: str | None = None
     """A hash of those of an eager operation's operands and results."""
+    storable: bool = True
+    """Whether a persistent cache could keep it."""
 
 
 @dataclass(frozen=True)
@@ -100,4 +106,49 @@ class JaxTooOld:
     """It does not say when a stage starts."""
 
 
-ScriptEvent = Surroundings | StageStarted | StageEnded | EndedByError | RecorderFault | JaxTooOld
+@dataclass(frozen=True)
+class ProcessBegan:
+    """Python has started, and is about to run the script. It is sent once JAX has been imported."""
+
+    main: tuple[int, int]
+    """The process, and its main thread."""
+    at: float
+
+
+@dataclass(frozen=True)
+class ProcessLeaving:
+    process: int
+    at: float
+
+
+@dataclass(frozen=True)
+class Imported:
+    """By a main thread, outside any other import. One that goes on is sent again, with a later end."""
+
+    process: int
+    module: str
+    start: float
+    end: float
+    at: Location | None
+
+
+@dataclass(frozen=True)
+class Doing:
+    name: Literal["dispatch", "waiting", "python"]
+    at: Location | None = None
+    how: Overhead | None = None
+    library: str | None = None
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """A stretch of a main thread's time, and how often it was seen doing what, outside stages and imports."""
+
+    process: int
+    start: float
+    end: float
+    counts: tuple[tuple[Doing, int], ...]
+
+
+MainEvent = ProcessBegan | ProcessLeaving | Imported | Sampled
+ScriptEvent = Surroundings | StageStarted | StageEnded | EndedByError | RecorderFault | JaxTooOld | MainEvent

@@ -29,7 +29,9 @@ FORMATS: dict[str, Callable[["Report", bool], str]] = {
     "html": lambda report, _: _module("html").render(document_of(report, details=True)),
     "junit": lambda report, _: _module("junit").render(report),
     "benchmark": lambda report, _: _module("benchmark").render(report),
-    "trace": lambda report, _: _module("trace_events").render(getattr(report, "timeline", [])),
+    "trace": lambda report, _: _module("trace_events").render(
+        [*getattr(report, "timeline", []), *getattr(report, "gaps", [])]
+    ),
 }
 
 # The formats that only some kinds of report have.

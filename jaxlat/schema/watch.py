@@ -8,6 +8,7 @@ from jaxlat.protocol.script_events import Cause, Detail, NotStored
 from jaxlat.schema.base import Model
 from jaxlat.schema.explain import ExplainReport
 from jaxlat.schema.report import Budget, Report, Span
+from jaxlat.schema.wall_time import WallTime
 
 OP_BY_OP = "op-by-op"
 
@@ -70,6 +71,10 @@ class WatchedProgram(Work):
     """Whether this is a line that runs op by op. It has `operations`, and no `recompiles`."""
     initialiser: str | None = None
     """The library, if most of this line's operations initialise a model."""
+    library: str | None = None
+    """The one that makes this call, if the function is not the user's."""
+    dispatch_seconds: float | None = None
+    """Of a line that runs op by op: its Python over the whole run, from samples. It is no part of `seconds`."""
     recompiles: list[Recompile] = []
     reloads: list[Recompile] = []
     """As `recompiles`, but the persistent cache spared the compile itself."""
@@ -100,13 +105,15 @@ class Unfinished(Model):
     line: int | None = None
 
 
-class WatchReport(Report):
+class WatchReport(WallTime, Report):
     kind: Literal["watch"] = "watch"
     script: str
     """Without its arguments, which may hold secrets."""
     exit_code: int | None = None
     """As a shell gives it: 128 plus the number, for a signal."""
     timed_out: bool = False
+    ended_quiet: bool = False
+    """Whether `--until-quiet` ended it. It then has no `exit_code`."""
     events_lost: bool = False
     """If so, every count and time is a lower bound."""
     totals: Totals = Field(default_factory=Totals)
@@ -116,6 +123,8 @@ class WatchReport(Report):
     focus: ExplainReport | None = None
     notes: list[str] = []
     timeline: list[Span] = []
+    gaps: list[Span] = []
+    """What the main thread mostly did between the stages of `timeline`."""
 
     def problems(self) -> list[str]:
         found = super().problems()

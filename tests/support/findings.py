@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from jaxlat.analysis.findings import loaded_files, merged_parts, points, profiles, regressions, scripts
+from jaxlat.analysis.findings.scripts.case import ScriptCase
 from jaxlat.protocol.common import Location
 from jaxlat.protocol.profile import KernelSeconds, RunProfile
 from jaxlat.protocol.script_events import Cause
@@ -23,6 +24,7 @@ from jaxlat.schema.report import (
     Shard,
     SweepReport,
 )
+from jaxlat.schema.wall_time import BusyLine
 from jaxlat.schema.watch import CacheMiss, Operation, Recompile, WatchedProgram
 from support.evidence import called, case, frame, library, point, sampled, site
 
@@ -155,12 +157,12 @@ for cause in typing.get_args(Cause):
     @example(f"recompile-{cause}", 1, 0, line=12)
     def _(count, cause=cause):
         again = [Recompile(cause=cause, argument="x", count=1, seconds=0.1, file="s.py", line=12)] * count
-        return scripts.find([WatchedProgram(name="step", compiles=2, recompiles=again)])
+        return scripts.find(ScriptCase([WatchedProgram(name="step", compiles=2, recompiles=again)]))
 
     @example(f"reload-{cause}", 1, 0, line=12)
     def _(count, cause=cause):
         again = [Recompile(cause=cause, argument="x", count=3, seconds=0.01, file="s.py", line=12)] * count
-        return scripts.find([WatchedProgram(name="step", cache_hits=4, reloads=again)])
+        return scripts.find(ScriptCase([WatchedProgram(name="step", cache_hits=4, reloads=again)]))
 
 
 def eager(*operations):
@@ -171,18 +173,26 @@ def eager(*operations):
 
 @example("op-by-op", 20, 5, line=20)
 def _(compiles):
-    return scripts.find([eager(Operation(name="add", compiles=compiles, seconds=0.4, file="s.py", line=3))])
+    return scripts.find(ScriptCase([eager(Operation(name="add", compiles=compiles, seconds=0.4, file="s.py", line=3))]))
 
 
 @example("costly-operation", 4.0, 0.2, line=9)
 def _(seconds):
-    return scripts.find([eager(Operation(name="_uniform", compiles=1, seconds=seconds, file="s.py", line=9))])
+    return scripts.find(
+        ScriptCase([eager(Operation(name="_uniform", compiles=1, seconds=seconds, file="s.py", line=9))])
+    )
+
+
+@example("call-overhead", 3.0, 0.5, line=32)
+def _(seconds):
+    busy = BusyLine(name="dispatch", seconds=seconds, file="s.py", line=32, how="wrapper", library="flax")
+    return scripts.find(ScriptCase([], [busy], wall_seconds=10.0))
 
 
 @example("cache-not-stored", "host-callback", "too-quick", line=5)
 def _(reason):
     miss = CacheMiss(not_stored=reason, count=1, seconds=0.1, file="s.py", line=5)
-    return scripts.find([WatchedProgram(name="step", cache_misses=[miss])])
+    return scripts.find(ScriptCase([WatchedProgram(name="step", cache_misses=[miss])]))
 
 
 # A profile

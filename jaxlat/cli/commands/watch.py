@@ -55,6 +55,7 @@ def watch(
     timeout: Annotated[
         str | None, options.measuring("TIME", "Kill the script after this long. Default: never.")
     ] = None,
+    until_quiet: options.UntilQuiet = None,
 ) -> int:
     """Run an unmodified script; list what it compiles, and why again.
 
@@ -72,6 +73,7 @@ def watch(
         max_programs=_limits(max_programs, "--max-programs"),
         max_compile_seconds=None if max_compile_time is None else parse_seconds(max_compile_time),
         timeout=None if timeout is None else parse_seconds(timeout),
+        until_quiet=None if until_quiet is None else parse_seconds(until_quiet),
         output_aside=output.format != "table",
     )
     focusing = None

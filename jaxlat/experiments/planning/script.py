@@ -22,6 +22,7 @@ class ScriptRequest:
     max_programs: dict[str | None, int] = field(default_factory=dict)
     max_compile_seconds: float | None = None
     timeout: float | None = None
+    until_quiet: float | None = None
     output_aside: bool = False
     """Whether the script's standard output goes to standard error."""
 

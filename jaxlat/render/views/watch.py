@@ -7,11 +7,13 @@ from jaxlat.analysis.findings.scripts.repeats import cause_text
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Document, Heading, Paragraph, Row, Table, Widget
-from jaxlat.render.views import explain, parts, sweep
+from jaxlat.render.views import explain, parts, sweep, wall_time
+from jaxlat.schema.wall_time import PARTS
 from jaxlat.schema.watch import WatchedProgram, WatchReport
 
 _ROWS, _MOST_DRAWN = 12, 3000
 _STAGES = ("trace", "lower", "compile", "cache")
+_COLOURS: dict[str, int | str] = {name: name for name in PARTS} | {name: n for n, name in enumerate(_STAGES)}
 _DOING = {"trace": "traced", "lower": "lowered", "compile": "compiled"}
 
 
@@ -22,6 +24,7 @@ def _summary(report: WatchReport) -> list[Block]:
     wall = format_seconds(totals.wall_seconds)
     if not report.programs:
         return [Paragraph([f"Nothing was compiled in this run of {wall}."], "strong")]
+    staged = report.part("trace", "lower", "compile")
     overlap = totals.seconds > 1.02 * totals.share * totals.wall_seconds
     spent = format_seconds(totals.seconds) + (" over all threads and processes" if overlap else "")
     repeated = f"{format_seconds(totals.repeated_seconds)} of that was" if totals.repeated_seconds else "None of it was"
@@ -29,7 +32,10 @@ def _summary(report: WatchReport) -> list[Block]:
     counts = [plural(totals.traces, "trace"), plural(totals.compiles, "compile")]
     counts += [plural(totals.cache_hits, "cache hit")] if totals.cache_hits else []
     where = f" in {totals.processes:,} processes" if totals.processes > 1 else ""
-    return [Paragraph([opening, f"{repeated} repeated work. In all: {', '.join(counts)}{where}."], "strong")]
+    closing = f"{repeated} repeated work. In all: {', '.join(counts)}{where}."
+    # Stages in other threads and processes are no part of the main thread's time.
+    conclusion = wall_time.conclusion(report) if totals.share < 1.1 * staged / totals.wall_seconds else []
+    return [Paragraph([*conclusion, opening, closing], "strong")]
 
 
 def _ending(report: WatchReport) -> list[Block]:
@@ -93,20 +99,23 @@ def _operations(programs: Sequence[WatchedProgram]) -> list[Block]:
 
 def _timeline(report: WatchReport) -> list[Block]:
     whole = report.totals.wall_seconds
-    longest = sorted(report.timeline, key=lambda span: -span.seconds)[:_MOST_DRAWN]  # Inner ones are drawn on top.
-    tracks: dict[str, list[dict[str, object]]] = {span.track: [] for span in report.timeline}
+    spans = [*report.timeline, *report.gaps]
+    kinds = [*_STAGES, *(name for name in PARTS if any(span.stage == name for span in report.gaps))]
+    longest = sorted(spans, key=lambda span: -span.seconds)[:_MOST_DRAWN]  # Inner ones are drawn on top.
+    tracks: dict[str, list[dict[str, object]]] = {span.track: [] for span in spans}
     for span in longest if whole > 0 else ():
         tracks[span.track].append(
             {
                 "left": round(100 * span.start / whole, 3),
                 "width": round(100 * span.seconds / whole, 3),
-                "part": _STAGES.index(span.stage) if span.stage in _STAGES else len(_STAGES),
+                "part": _COLOURS.get(span.stage or "", "unknown"),
                 "name": span.name,
                 "title": f"{span.name}: {span.stage}, {format_seconds(span.seconds)}, at {span.start:.2f} s",
             }
         )
+    legend = {name: _COLOURS[name] for name in kinds}
     ticks = [format_seconds(whole * quarter / 4) if quarter else "0" for quarter in range(5)]
-    return [Widget("timeline", {"tracks": tracks, "ticks": ticks, "legend": _STAGES})] if longest else []
+    return [Widget("timeline", {"tracks": tracks, "ticks": ticks, "legend": legend})] if longest else []
 
 
 def _focus(report: WatchReport, details: bool) -> list[Block]:
@@ -121,8 +130,10 @@ def document(report: WatchReport, details: bool) -> Document:
         *_summary(report),
         *_ending(report),
         *_timeline(report),
+        *wall_time.table(report, details),
         *_programs(report.programs, most),
         *parts.findings(report, most),
+        *wall_time.cache(report),
         *_cache(report.programs, most),
         *(_operations(report.programs) if details else []),
         *_focus(report, details),
@@ -138,8 +149,6 @@ def records(report: WatchReport) -> Iterator[dict[str, object]]:
     for program in report.programs:
         figures = program.model_dump(exclude={"recompiles", "reloads", "operations", "cache_misses"})
         causes = "; ".join(f"{again.cause}: {cause_text(again)}" for again in program.recompiles)
-        yield (
-            {"name": program.name}
-            | figures
-            | {"recompiles": sum(r.count for r in program.recompiles), "causes": causes}
-        )
+        added = {name: figures.pop(name) for name in ("library", "dispatch_seconds")}  # Last, for readers by position.
+        repeats = {"recompiles": sum(r.count for r in program.recompiles), "causes": causes}
+        yield {"name": program.name} | figures | repeats | added

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -71,14 +72,21 @@ class Script:
             self._dismiss_witness()
             self._witness = self._start_witness()
 
+    def terminate(self) -> None:
+        """As a scheduler ends a job. Python's default is to stop at once, without `finally` blocks or exit handlers."""
+        self._signal_all(signal.SIGTERM)
+
     def kill(self) -> None:
+        self._signal_all(signal.SIGKILL)
+
+    def _signal_all(self, number: int) -> None:
         import psutil
 
         with contextlib.suppress(psutil.Error):
             for process in psutil.Process(self.pid).children(recursive=True):
                 with contextlib.suppress(psutil.Error):
-                    process.kill()
-        self._process.kill()
+                    process.send_signal(number)
+        self._process.send_signal(number)
 
     def read(self) -> list[ScriptEvent]:
         return self._reader.feed(self._events.read())

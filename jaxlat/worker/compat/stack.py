@@ -9,13 +9,13 @@ import functools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import jax
 
 from jaxlat.protocol.common import Location
-from jaxlat.worker.compat import private
+from jaxlat.worker.compat import private, provenance
 
 JAX_FOLDER = os.path.dirname(jax.__file__) + os.sep
 TRACING_FRAME = "_trace_for_jit"
@@ -30,6 +30,17 @@ _CONTROL = {
     "while_loop": ("while", ("body_fun", "cond_fun")),
     "cond": ("cond", ("true_fun", "false_fun")),
     "switch": ("cond", ("branches",)),
+}
+_ROLES = {
+    (file, function): role
+    for role, file, functions in (
+        ("derivative", "api.py", "value_and_grad_f jacfun jvp _jvp vjp _vjp linearize _vjp3_bwd _vjp3_callable"),
+        ("vmap", "api.py", "vmap_f"),
+        ("waiting", "api.py", "block_until_ready effects_barrier"),
+        ("waiting", "array.py", "_value"),
+        ("call", "pjit.py", "cache_miss"),
+    )
+    for function in functions.split()
 }
 
 
@@ -62,6 +73,8 @@ class Stack:
     jaxpr: Any = None
     operands: tuple[Any, ...] = ()
     host_callbacks: bool = False
+    caller: FrameType | None = None
+    """The frame that called the jitted function."""
 
 
 def read(frame: FrameType | None) -> Stack:
@@ -76,7 +89,7 @@ def read(frame: FrameType | None) -> Stack:
         elif name == "call_impl_cache_miss" and stack.invocation is None:
             stack.transformed = True
         elif name in ("cache_miss", "jit_trace") and stack.invocation is None:
-            stack.staged = name == "jit_trace"
+            stack.staged, stack.caller = name == "jit_trace", _caller(frame)
             stack.invocation = _jit(frame.f_locals)
             stack.is_primitive = hasattr(stack.invocation.functions[0], "_apply_primitive")
         elif name in ("eval_shape", "jit_eval_shape"):
@@ -94,6 +107,18 @@ def read(frame: FrameType | None) -> Stack:
     elif invocation is not None and not stack.is_primitive:
         stack.invocation = _library_wrapper(frame, invocation)
     return stack
+
+
+def _caller(frame: FrameType) -> FrameType | None:
+    caller = frame.f_back
+    return caller.f_back if caller and provenance.only_passes_on(caller.f_code) else caller
+
+
+def role(code: CodeType) -> str | None:
+    """What a thread is at, if this function of JAX's or a library's is on its stack."""
+    if code.co_filename.endswith((_NNX, _EQUINOX)):
+        return "wrapper"
+    return _ROLES.get((os.path.basename(code.co_filename), code.co_name)) if JAX_FOLDER in code.co_filename else None
 
 
 def _jit(local: dict[str, Any]) -> Invocation:

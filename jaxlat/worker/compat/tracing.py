@@ -111,14 +111,20 @@ def persistent_cache_is_on() -> bool:
     return bool(options.get("jax_compilation_cache_dir") and options.get("jax_enable_compilation_cache", True))
 
 
+def stores_callbacks() -> bool:
+    """Whether the persistent cache keeps a program that has host callbacks."""
+    write = private("compiler", "_cache_write")
+    return not write or "host_callbacks" not in inspect.signature(write).parameters
+
+
 def why_not_stored(seconds: float, host_callbacks: bool) -> NotStored:
     """JAX's own tests, in its order."""
-    options, write = jax.config.values, private("compiler", "_cache_write")
+    options = jax.config.values
     if private("compilation_cache", "_cache") is None:
         return "not-opened"
     if getattr(private("distributed", "global_state"), "process_id", 0):
         return "other-process"
-    if host_callbacks and write and "host_callbacks" in inspect.signature(write).parameters:
+    if host_callbacks and not stores_callbacks():
         return "host-callback"
     if seconds < options.get("jax_persistent_cache_min_compile_time_secs", 0):
         return "too-quick"

@@ -43,22 +43,25 @@ class Callee:
     eager: bool = False
     parameters: tuple[str, ...] = ()
     initialiser: str | None = None
+    library: str | None = None
 
     def owner(self) -> Owner:
         """A library's function goes by the line that calls it."""
-        own = self.defined is not None and _is_users(self.defined.file)
+        own = self.defined is not None and is_users(self.defined.file)
         place = self.entered if self.eager else self.defined if own else self.called
-        return Owner(self.name, self.function, place, self.called, self.eager, self.initialiser if self.eager else None)
+        if self.eager:
+            return Owner(self.name, self.function, place, self.called, True, self.initialiser, self.library)
+        return Owner(self.name, self.function, place, self.called, library=None if own else self.library)
 
 
 @functools.cache
-def _is_users(file: str) -> bool:
+def is_users(file: str) -> bool:
     return ownership.is_users(file) or file == getattr(sys.modules.get("__main__"), "__file__", None) == sys.argv[0]
 
 
 @functools.cache
 def _is_framework(file: str) -> bool:
-    return not _is_users(file) and libraries.is_in(file, *libraries.LIBRARIES)
+    return not is_users(file) and libraries.is_in(file, *libraries.BUILT_ON_JAX)
 
 
 def _holds_operations(file: str) -> bool:
@@ -72,7 +75,7 @@ def _lines(frame: FrameType | None) -> tuple[Location | None, Location | None]:
     # What runs eagerly inside a jitted function belongs to a line of that function.
     while frame is not None and not (called and frame.f_code.co_name == stack.TRACING_FRAME):
         file = frame.f_code.co_filename
-        if _is_users(file):
+        if is_users(file):
             called = called or Location(file, frame.f_lineno)
             entered = Location(file, frame.f_lineno) if _is_framework(callee) else entered
         frame, callee = frame.f_back, file
@@ -86,6 +89,22 @@ def _initialiser(frame: FrameType | None) -> str | None:
                 return library
         frame = frame.f_back
     return None
+
+
+def _library(frame: FrameType | None) -> str | None:
+    """The one that the user's line called, if that is what makes this call. A jit wrapper only passes the user's on."""
+    found = None
+    while frame is not None and not is_users(frame.f_code.co_filename):
+        if stack.role(frame.f_code) != "wrapper" and (package := _package(frame.f_code.co_filename)):
+            found = package
+        frame = frame.f_back
+    return found
+
+
+@functools.cache
+def _package(file: str) -> str | None:
+    package = ownership.package_of(file)
+    return None if package == "jax" else package
 
 
 def _unwrap(function: Any) -> tuple[list[CodeType], list[str]]:
@@ -120,7 +139,7 @@ def identify(name: str | None, found: stack.Stack, frame: FrameType | None) -> C
     layers = [_unwrap(function) for function in call.functions]
     codes, parameters = layers[0]
     # A decorator may lose the name, and a library's function may wrap none.
-    own = next((code for code in reversed(codes) if _is_users(code.co_filename)), codes[-1] if codes else None)
+    own = next((code for code in reversed(codes) if is_users(code.co_filename)), codes[-1] if codes else None)
     function = own.co_name if own else None
     eager = found.is_primitive or (own is not None and _holds_operations(own.co_filename))
     return Callee(
@@ -130,9 +149,10 @@ def identify(name: str | None, found: stack.Stack, frame: FrameType | None) -> C
         Location(own.co_filename, own.co_firstlineno) if own else None,
         called,
         entered,
-        eager and not (own and _is_users(own.co_filename)),
+        eager and not (own and is_users(own.co_filename)),
         tuple(parameters),
         _initialiser(frame) if eager else None,
+        _library(frame),
     )
 
 

@@ -10,7 +10,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Literal
 
 import jax
@@ -66,9 +66,11 @@ class _Request:
     signature: Signature | None = None
 
 
-class _Thread(threading.local):
-    def __init__(self) -> None:
-        self.stages: list[_OpenStage] = []
+@dataclass
+class _ThreadState:
+    stages: list[_OpenStage] = field(default_factory=list)
+    recording: bool = False
+    """Whether jaxlat is at work before or after a stage that is inside no other."""
 
 
 def _guarded(method: Callable[..., None]) -> Callable[..., None]:
@@ -84,7 +86,10 @@ def _guarded(method: Callable[..., None]) -> Callable[..., None]:
 
 class Recorder:
     def __init__(self, sink: Sink) -> None:
-        self.send, self._thread = sink, _Thread()
+        self.send = sink
+        self.jit_calls: set[tuple[CodeType, int]] = set()
+        """The instructions that have called a jitted function."""
+        self._threads: dict[int, _ThreadState] = defaultdict(_ThreadState)
         self._histories: dict[Hashable, History] = defaultdict(History)
         self._first_callers: dict[Hashable, Location | None] = {}
         self._traced: dict[str, _Request] = {}
@@ -93,6 +98,14 @@ class Recorder:
         self._generation = 0
         self._described = False
         self._aborted: tuple[object, StageEnded] | None = None
+
+    @property
+    def _thread(self) -> _ThreadState:
+        return self._threads[threading.get_ident()]
+
+    def state_of(self, thread: int) -> Literal["in a stage", "recording", "free"]:
+        state = self._threads[thread]
+        return "recording" if state.recording else "in a stage" if state.stages else "free"
 
     def cache_clear(self) -> None:
         self._generation += 1
@@ -103,11 +116,13 @@ class Recorder:
             return
         name = callees.jax_name(fun_name)
         opened = _OpenStage(tracing.STAGE_EVENTS[event], Owner(name), sys.exc_info()[1])
-        self._thread.stages.append(opened)
+        thread = self._thread
+        thread.recording = not thread.stages
+        thread.stages.append(opened)
         try:
             self._describe(opened, name, sys._getframe())
         finally:
-            opened.started = time.monotonic()
+            opened.started, thread.recording = time.monotonic(), False
             self.send(opened.start())
 
     def _describe(self, opened: _OpenStage, name: str, frame: FrameType) -> None:
@@ -116,11 +131,14 @@ class Recorder:
         opened.owner = request.callee.owner()
         if opened.stage != "compile":
             return
+        if found.caller is not None:
+            self.jit_calls.add((found.caller.f_code, found.caller.f_lasti))
+        opened.host_callbacks = found.host_callbacks
         if not self._described:
             self._described = True
             self.send(environment.with_jax(jax.devices()[0]))
         if tracing.persistent_cache_is_on():
-            opened.cache_is_on, opened.host_callbacks = True, found.host_callbacks
+            opened.cache_is_on = True
             opened.callback = _callback_line(found.jaxpr) if found.host_callbacks else None
         if not request.callee.eager:
             opened.change = self._change(request, found)
@@ -195,6 +213,7 @@ class Recorder:
             callback=opened.callback,
             change=opened.change,
             shapes=opened.shapes,
+            storable=not opened.host_callbacks or tracing.stores_callbacks(),
         )
         self.send(ended)
         if error is not None and raised:

@@ -1,18 +1,19 @@
-"""Rules that need a watched script's programs."""
+"""Rules that need a watched script's programs, and its main thread's time."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 from jaxlat.analysis.findings import ranked
-from jaxlat.analysis.findings.scripts import not_stored, operations, repeats
+from jaxlat.analysis.findings.scripts import calls, not_stored, operations, repeats
+from jaxlat.analysis.findings.scripts.case import ScriptCase
 from jaxlat.schema.report import Finding
-from jaxlat.schema.watch import WatchedProgram
 
-RULES: tuple[Callable[[Sequence[WatchedProgram]], Iterable[Finding]], ...] = (
+RULES: tuple[Callable[[ScriptCase], Iterable[Finding]], ...] = (
     repeats.check,
     operations.check,
+    calls.check,
     not_stored.check,
 )
 
 
-def find(programs: Sequence[WatchedProgram]) -> list[Finding]:
-    return ranked(finding for rule in RULES for finding in rule(programs))
+def find(case: ScriptCase) -> list[Finding]:
+    return ranked(finding for rule in RULES for finding in rule(case))

@@ -1,8 +1,9 @@
 """Programs that the persistent cache did not keep."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from jaxlat.analysis.findings.scripts.case import ScriptCase
 from jaxlat.schema.report import Finding
 from jaxlat.schema.watch import CacheMiss, WatchedProgram
 
@@ -26,10 +27,10 @@ NOT_STORED = {
 }
 
 
-def check(programs: Sequence[WatchedProgram]) -> Iterator[Finding]:
+def check(case: ScriptCase) -> Iterator[Finding]:
     """A reason that is a setting's is one finding, however many programs it keeps out."""
     groups: dict[tuple[str, int], list[tuple[WatchedProgram, CacheMiss]]] = defaultdict(list)
-    for index, program in enumerate(programs):
+    for index, program in enumerate(case.programs):
         for miss in program.cache_misses:
             if miss.not_stored is not None:
                 groups[miss.not_stored, index if miss.not_stored == "host-callback" else 0].append((program, miss))

@@ -1,9 +1,11 @@
 """Operations that are compiled one by one, outside any jit. A line gets one finding, with its row's figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from jaxlat.analysis.findings.scripts.case import ScriptCase
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.schema.report import Finding
+from jaxlat.schema.wall_time import BusyLine
 from jaxlat.schema.watch import Operation, WatchedProgram
 
 _COSTLY_SECONDS = 0.5
@@ -11,6 +13,20 @@ _MANY_OPERATIONS, _MANY_SHAPES = 12, 6
 _CONTROL_FLOW = ("while", "scan", "cond")
 _CACHE = "JAX's persistent cache, with jax_persistent_cache_min_compile_time_secs=0, spares later runs these compiles."
 _DRAWS = ("uniform", "normal", "threefry", "random")
+_EAGER = {
+    "derivative": (
+        "takes a derivative outside any jit, so every call differentiates again and runs op by op",
+        "Put a jit around the derivative, once, as in jax.jit(jax.grad(f)), or around the whole step.",
+    ),
+    "vmap": (
+        "calls a vmap outside any jit, so every call batches again and runs op by op",
+        "Put a jit around the vmap, once, as in jax.jit(jax.vmap(f)), or around the whole step.",
+    ),
+    "operations": (
+        "runs op by op, and pays JAX's Python for each operation of each call",
+        "Put the loop's work in one function, jit that once, and call it. For single numbers or indexing, use NumPy.",
+    ),
+}
 _INITIALISE = {
     "flax.linen": ("jax.jit(model.init)(key, x)", "jax.eval_shape"),
     "flax.nnx": ("nnx.jit(lambda: Model(…))()", "nnx.eval_shape"),
@@ -21,10 +37,29 @@ _INITIALISE = {
 """Each library's way to initialise in one program, and with none."""
 
 
-def check(programs: Sequence[WatchedProgram]) -> Iterator[Finding]:
-    for program in programs:
-        if program.eager and (finding := _of_line(program)):
+def check(case: ScriptCase) -> Iterator[Finding]:
+    eager = {place: busy for place, busy in case.dispatch().items() if busy.how in _EAGER}
+    for program in (program for program in case.programs if program.eager):
+        busy = eager.pop((program.file, program.line), None)
+        if busy and busy.seconds > program.seconds / 2 and not program.initialiser:
+            yield _on_every_call(busy, program.seconds)
+        elif finding := _of_line(program):
             yield finding
+    yield from (_on_every_call(busy, 0.0) for busy in eager.values())
+
+
+def _on_every_call(busy: BusyLine, compiling: float) -> Finding:
+    does, advice = _EAGER[str(busy.how)]
+    besides = f", and {format_seconds(compiling)} to compile its operations" if compiling else ""
+    return Finding(
+        code="op-by-op",
+        message=f"This line {does}. Over the whole run that takes about {format_seconds(busy.seconds)} of "
+        f"dispatch{besides}.",
+        advice=advice,
+        seconds=busy.seconds + compiling,
+        file=busy.file,
+        line=busy.line,
+    )
 
 
 def _is_costly(operation: Operation) -> bool:
@@ -73,6 +108,9 @@ def _of_line(program: WatchedProgram) -> Finding | None:
         return None
     compiles = plural(program.compiles, "small program")
     message, advice = f"This line runs op by op, and compiles {compiles}.", "Wrap what it calls in jax.jit."
+    if program.library:
+        message = f"{program.library} runs op by op under this line, and compiles {compiles}."
+        advice = f"If {program.library} allows it, make this call inside one jitted function. Otherwise: {_CACHE}"
     reshaped = [operation for operation in program.operations if (operation.shapes or 0) >= _MANY_SHAPES]
     if program.initialiser:
         message = f"This line initialises with {program.initialiser} op by op, and compiles {compiles}."

@@ -1,8 +1,9 @@
 """A program that is compiled, or loaded from the persistent cache, more than once."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from jaxlat.analysis.findings.scripts.case import ScriptCase
 from jaxlat.notation.units import plural
 from jaxlat.schema.report import Finding
 from jaxlat.schema.watch import Recompile, WatchedProgram
@@ -34,7 +35,12 @@ _PIN = (
 )
 
 
-def _advice(again: Recompile) -> str:
+def _advice(again: Recompile, library: str | None) -> str:
+    if library and again.cause == "new-function":
+        return (
+            f"{library} makes that function anew for each call from this line. Put the call, and the making of its "
+            f"{library} objects, in a function of what changes; jit that once, and call it instead."
+        )
     if again.cause == "placement" and all(" on a mesh " in (side or "") for side in (again.before, again.after)):
         return _PIN
     return _BY_DETAIL[again.detail] if again.detail else _ADVICE[again.cause]
@@ -52,8 +58,8 @@ def cause_text(again: Recompile) -> str:
     return f"{kind}{again.argument} {change}{' …' if again.count > 1 else ''}{others}"
 
 
-def check(programs: Sequence[WatchedProgram]) -> Iterator[Finding]:
-    for program in programs:
+def check(case: ScriptCase) -> Iterator[Finding]:
+    for program in case.programs:
         yield from _of_program(program)
 
 
@@ -62,7 +68,7 @@ def _of_program(program: WatchedProgram) -> Iterator[Finding]:
         # Arguments that change in one way at one line have one cause, and one remedy.
         groups: dict[object, list[Recompile]] = defaultdict(list)
         for again in entries:
-            groups[again.cause, again.file, again.line, _advice(again)].append(again)
+            groups[again.cause, again.file, again.line, _advice(again, program.library)].append(again)
         for first, *others in groups.values():
             count = first.count + sum(again.count for again in others)
             times = "once more" if count == 1 else f"{count:,} times"
@@ -71,7 +77,7 @@ def _of_program(program: WatchedProgram) -> Iterator[Finding]:
             yield Finding(
                 code=f"{code}-{first.cause}",
                 message=f"{program.title}, {times}{how}: {cause_text(first)}{likewise}",
-                advice=_advice(first),
+                advice=_advice(first, program.library),
                 seconds=first.seconds + sum(again.seconds for again in others),
                 file=first.file,
                 line=first.line,

@@ -8,23 +8,34 @@ import os
 import sys
 from importlib.machinery import SourceFileLoader
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
+def _load(*path: str) -> "Any":
+    module = type(sys)("jaxlat_" + path[-1][:-3])
+    module.__file__ = os.path.join(os.path.dirname(os.path.dirname(_HERE)), *path)
+    SourceFileLoader(module.__name__, module.__file__).exec_module(module)
+    return module
+
+
 def _wait_for_jax(events: str) -> None:
-    path = os.path.join(os.path.dirname(os.path.dirname(_HERE)), "boot.py")
-    boot = type(sys)("jaxlat_boot")
-    boot.__file__ = path
-    SourceFileLoader(boot.__name__, path).exec_module(boot)
+    boot = _load("boot.py")
+    if sys.version_info < boot.OLDEST_PYTHON:
+        return
+    imports = _load("watching", "import_clock.py").ImportClock()
 
     def watch() -> None:
         boot.adopt_package(boot)
-        from jaxlat.worker.watching import hooks, sink
+        from jaxlat.worker.watching import hooks
 
-        hooks.install(sink.FileSink(events))
+        hooks.install_in_script(events, imports)
 
-    if sys.version_info >= boot.OLDEST_PYTHON:
-        boot.when_jax_arrives(watch)
+    imports.install()
+    boot.when_jax_arrives(watch)
 
 
 sys.path[:] = [entry for entry in sys.path if entry != _HERE]

@@ -5,6 +5,7 @@ import pytest
 
 import jaxlat
 from jaxlat.analysis.findings import points, profiles, scripts
+from jaxlat.analysis.findings.scripts.case import ScriptCase
 from jaxlat.protocol.profile import KernelSeconds
 from jaxlat.schema.report import Seconds
 from jaxlat.schema.watch import Operation, Recompile, WatchedProgram
@@ -45,39 +46,43 @@ def test_what_many_points_share_is_one_finding_of_the_costliest():
 def test_a_line_that_runs_op_by_op_gets_one_finding_with_its_rows_seconds():
     small = Operation(name="add", compiles=20, seconds=0.4, file="s.py", line=3)
     line = eager(Operation(name="_uniform", compiles=1, seconds=4.0, file="s.py", line=9), small)
-    assert [(f.code, f.line, f.seconds) for f in scripts.find([line])] == [("costly-operation", 9, line.seconds)]
+    assert [(f.code, f.line, f.seconds) for f in scripts.find(ScriptCase([line]))] == [
+        ("costly-operation", 9, line.seconds)
+    ]
     assert line.title == "op-by-op (_uniform)"
 
 
 @pytest.mark.parametrize(("name", "advised"), [("conv", "jax.jit(model.init)"), ("_uniform", "persistent cache")])
 def test_an_initialiser_is_one_finding_with_the_remedy_for_its_cost(name, advised):
     draws = (Operation(name=name, compiles=1, seconds=1.0, file="s.py", line=n) for n in range(12))
-    (finding,) = scripts.find([eager(*draws).model_copy(update={"initialiser": "flax.linen"})])
+    (finding,) = scripts.find(ScriptCase([eager(*draws).model_copy(update={"initialiser": "flax.linen"})]))
     assert (finding.code, finding.seconds, advised in finding.advice) == ("op-by-op", 12, True)
 
 
 @pytest.mark.parametrize(("shapes", "advised"), [(30, "NumPy"), (1, "jax.jit")])
 def test_a_jit_is_not_advised_where_eager_shapes_change(shapes, advised):
-    (finding,) = scripts.find([eager(Operation(name="concatenate", compiles=30, seconds=0.6, shapes=shapes))])
+    (finding,) = scripts.find(
+        ScriptCase([eager(Operation(name="concatenate", compiles=30, seconds=0.6, shapes=shapes))])
+    )
     assert advised in finding.advice
 
 
 @pytest.mark.parametrize(("before", "advised"), [("uncommitted", "device_put"), (f"P('x'){MESH}", "out_shardings")])
 def test_a_change_of_sharding_gets_the_remedy_that_suits(before, advised):
     again = Recompile(cause="placement", argument="w", before=before, after=f"P(){MESH}", count=1, seconds=1)
-    (finding,) = scripts.find([WatchedProgram(name="step", recompiles=[again])])
+    (finding,) = scripts.find(ScriptCase([WatchedProgram(name="step", recompiles=[again])]))
     assert advised in finding.advice
 
 
 @pytest.mark.parametrize(("shapes", "code"), [(1, "op-by-op"), (8, "costly-operation")])
 def test_a_librarys_eager_loop_that_compiles_again_for_the_same_shapes_wants_a_jit(shapes, code):
-    (finding,) = scripts.find([eager(Operation(name="while", compiles=8, seconds=8, shapes=shapes))])
+    (finding,) = scripts.find(ScriptCase([eager(Operation(name="while", compiles=8, seconds=8, shapes=shapes))]))
     assert finding.code == code
 
 
 def test_arguments_that_change_in_one_way_at_one_line_are_one_finding():
     again = [Recompile(cause="weak-type", argument=name, count=1, seconds=1, line=4) for name in ("a", "b")]
-    (finding,) = scripts.find([WatchedProgram(name="step", recompiles=again)])
+    (finding,) = scripts.find(ScriptCase([WatchedProgram(name="step", recompiles=again)]))
     assert (finding.seconds, finding.message) == (2, "step, 2 times: a changed; likewise b")
 
 

@@ -1,0 +1,42 @@
+"""Calls of a compiled function that cost more in Python than their program is worth."""
+
+from collections.abc import Iterator
+
+from jaxlat.analysis.findings.scripts.case import ScriptCase
+from jaxlat.notation.units import format_seconds
+from jaxlat.schema.report import Finding
+
+_WRAPPERS = {
+    "flax": (
+        "nnx.jit walks its modules' graph on every call",
+        "Split once, before the loop (graph, state = nnx.split(model)), and pass state to a plain jax.jit function "
+        "that merges them.",
+    ),
+    "equinox": (
+        "eqx.filter_jit flattens and sorts its modules' leaves on every call",
+        "Flatten once, before the loop (jax.tree.flatten), pass the leaves, and unflatten inside the jitted function.",
+    ),
+}
+_PLAIN = (
+    "Each call of a jitted function flattens and checks its arguments",
+    "Make fewer calls: move the loop into the jitted function, with jax.lax.scan or jax.vmap.",
+)
+
+
+def check(case: ScriptCase) -> Iterator[Finding]:
+    for busy in case.dispatch().values():
+        if busy.how == "call" and busy.library is None:
+            cause, advice = _PLAIN
+        elif busy.how == "wrapper" and busy.library in _WRAPPERS:
+            cause, advice = _WRAPPERS[busy.library]
+        else:
+            continue
+        yield Finding(
+            code="call-overhead",
+            message=f"{cause}. Over the whole run that takes about {format_seconds(busy.seconds)} at this line, none "
+            "of it compiling.",
+            advice=advice,
+            seconds=busy.seconds,
+            file=busy.file,
+            line=busy.line,
+        )

@@ -1,0 +1,21 @@
+"""What every rule about a script is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jaxlat.schema.wall_time import BusyLine
+from jaxlat.schema.watch import WatchedProgram
+
+_LEAST_SECONDS, _LEAST_SHARE = 0.25, 0.1
+
+
+@dataclass(frozen=True)
+class ScriptCase:
+    programs: Sequence[WatchedProgram]
+    lines: Sequence[BusyLine] = ()
+    wall_seconds: float = 0.0
+
+    def dispatch(self) -> dict[tuple[str | None, int | None], BusyLine]:
+        """By place, where there is enough of it to stand out from the samples' noise."""
+        least = max(_LEAST_SECONDS, _LEAST_SHARE * self.wall_seconds)
+        return {(x.file, x.line): x for x in self.lines if x.name == "dispatch" and x.file and x.seconds >= least}

@@ -1,0 +1,62 @@
+"""A script's whole wall time, and what a persistent cache would take off it."""
+
+from jaxlat.notation.units import format_seconds
+from jaxlat.render import columns
+from jaxlat.render.document import Block, Column, Paragraph, Row, Table
+from jaxlat.render.views import parts
+from jaxlat.schema.wall_time import PartName, WallTime
+
+_STAGES: tuple[PartName, ...] = ("trace", "lower", "compile")
+_MINOR, _NOTABLE, _WORTH_A_CACHE = 0.2, 0.02, 1.0
+_SPENT = {
+    "imports": "on imports",
+    "dispatch": "in the Python of JAX and its libraries, outside any compile",
+    "waiting": "waiting for results",
+    "python": "in other Python code",
+}
+
+
+def conclusion(time: WallTime) -> list[str]:
+    """Only where compiling is not the problem."""
+    whole = sum(part.seconds for part in time.breakdown)
+    most = max(time.breakdown, key=lambda part: part.seconds, default=None)
+    if most is None or most.name not in _SPENT or time.part(*_STAGES, "unknown") >= _MINOR * whole:
+        return []
+    return [
+        f"This is not a compile problem: {columns.share(most.seconds / whole)} of the run is spent {_SPENT[most.name]}."
+    ]
+
+
+def _mostly(time: WallTime, name: PartName, seconds: float, most: int) -> list[str]:
+    found = [(x.seconds, x.module) for x in time.imports if name == "imports"]
+    found += [(x.seconds, parts.place(x.file, x.line)) for x in time.busy_lines if x.name == name and x.file]
+    return [f"{what} {format_seconds(cost)}" for cost, what in found[:most] if cost >= seconds / 10]
+
+
+def table(time: WallTime, details: bool) -> list[Block]:
+    whole = sum(part.seconds for part in time.breakdown)
+    shown = [part for part in time.breakdown if part.seconds >= (0.0005 if details else 0.005) * whole]
+    if time.part("unknown") == whole:
+        return []
+    rows = []
+    for part, text in zip(shown, columns.rough_seconds([part.seconds for part in shown]), strict=True):
+        notable = details or part.seconds >= _NOTABLE * whole
+        mostly = _mostly(time, part.name, part.seconds, 5 if details else 2) if notable else []
+        rows.append(Row([part.name, text, columns.share(part.seconds / whole), ", ".join(mostly)]))
+    return [
+        Table([Column("main thread", True), Column("time"), Column("share"), Column("mostly", True, True)], rows, 0)
+    ]
+
+
+def cache(time: WallTime) -> list[Block]:
+    outlook = time.cache_outlook
+    if outlook is None or outlook.saves_seconds < _WORTH_A_CACHE:
+        return []
+    text = f"A warm persistent cache would save at most {format_seconds(outlook.saves_seconds)}"
+    if outlook.quick_seconds >= outlook.saves_seconds / 20:
+        share = columns.share(outlook.quick_seconds / outlook.saves_seconds)
+        text += f", {share} of it only with jax_persistent_cache_min_compile_time_secs=0"
+    kept = "imports, tracing, lowering and running"
+    if outlook.unstorable_seconds:
+        kept += f", and {format_seconds(outlook.unstorable_seconds)} to compile programs with host callbacks"
+    return [Paragraph([f"{text}. It would leave {format_seconds(outlook.remaining_seconds)} of the start-up: {kept}."])]

@@ -1,0 +1,53 @@
+"""Where a script's wall time went."""
+
+from typing import Literal, get_args
+
+from jaxlat.protocol.script_events import Overhead
+from jaxlat.schema.base import Model
+from jaxlat.schema.report import Import
+
+PartName = Literal["imports", "trace", "lower", "compile", "dispatch", "waiting", "python", "unknown"]
+PARTS: tuple[PartName, ...] = get_args(PartName)
+
+
+class WallPart(Model):
+    name: PartName
+    seconds: float
+
+
+class BusyLine(Model):
+    """What the main thread did for one line of the user's, over the whole run. It is estimated from samples."""
+
+    name: Literal["dispatch", "waiting", "python"]
+    seconds: float
+    file: str | None = None
+    line: int | None = None
+    how: Overhead | None = None
+    """What most of the dispatch was for."""
+    library: str | None = None
+
+
+class CacheOutlook(Model):
+    """What a warm persistent cache would change. Loading takes time too, so the savings are upper bounds."""
+
+    saves_seconds: float
+    quick_seconds: float
+    """Of those: in compiles that JAX stores only with `jax_persistent_cache_min_compile_time_secs=0`."""
+    unstorable_seconds: float
+    """In compiles that it never stores."""
+    remaining_seconds: float
+    """Of the start-up."""
+
+
+class WallTime(Model):
+    breakdown: list[WallPart] = []
+    """Of the main thread. It adds up to the wall time."""
+    imports: list[Import] = []
+    """The costliest, without the stages inside them."""
+    busy_lines: list[BusyLine] = []
+    startup_seconds: float | None = None
+    """From the launch until the last compile had ended."""
+    cache_outlook: CacheOutlook | None = None
+
+    def part(self, *names: PartName) -> float:
+        return sum(part.seconds for part in self.breakdown if part.name in names)

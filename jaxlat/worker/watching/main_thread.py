@@ -1,0 +1,126 @@
+"""Sample what a script's main thread does between its stages.
+
+A thread does it, which `threading` does not know of: signals, timers and profile hooks stay the script's own.
+"""
+
+from __future__ import annotations
+
+import _thread
+import contextlib
+import ctypes
+import os
+import random
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from jaxlat.protocol.common import Location
+from jaxlat.protocol.script_events import Doing, Imported, ProcessBegan, ProcessLeaving, RecorderFault, Sampled
+from jaxlat.worker.watching import pursuits
+from jaxlat.worker.watching.callees import is_users
+from jaxlat.worker.watching.waiting import Waiting
+
+if TYPE_CHECKING:
+    from jaxlat.worker.watching.import_clock import ImportClock
+    from jaxlat.worker.watching.recorder import Recorder
+
+_PERIOD, _LONGEST_PERIOD, _SAMPLES_A_RUN = 0.01, 0.1, 5000
+_WINDOW, _WINDOWS_A_RUN = 0.1, 500
+_SWITCH_INTERVAL = 0.00025
+"""At Python's 5 ms, nearly every sample would land where the script lets go of the GIL, and not where it works."""
+
+
+class MainThread:
+    def __init__(self, recorder: Recorder, imports: ImportClock) -> None:
+        self.also: Callable[[dict[int, FrameType]], float | None] = lambda frames: None
+        """Sees every sample, and may ask for the next one sooner."""
+        self._recorder, self._imports, self._send = recorder, imports, recorder.send
+        self._process, self._thread = os.getpid(), imports.thread
+        self._counts: Counter[Doing] = Counter()
+        self._since = time.monotonic()
+        self._others: list[tuple[int, int]] = []
+        self._interval = self._set_interval = sys.getswitchinterval()
+        self._stop, self._stopped = _thread.allocate_lock(), _thread.allocate_lock()
+
+    def start(self) -> None:
+        self._send(ProcessBegan((self._process, self._thread), self._imports.began))
+        self._stop.acquire()
+        self._stopped.acquire()
+        os.register_at_fork(after_in_child=lambda: self._switch_every(self._interval))
+        _thread.start_new_thread(self._run, ())
+
+    def stop(self) -> None:
+        if os.getpid() == self._process:
+            self._stop.release()
+            self._stopped.acquire(timeout=1)
+            self._send(ProcessLeaving(self._process, time.monotonic()))
+
+    def _run(self) -> None:
+        try:
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            _hide_from_profilers()
+            self._loop()
+        except Exception as error:
+            self._send(RecorderFault(type(error).__name__))
+        finally:
+            self._switch_every(self._interval)
+            self._stopped.release()
+
+    def _loop(self) -> None:
+        waiting, jitter, period = Waiting(self._thread, self._imports.native_thread), random.Random(0), _PERIOD
+        while not self._stop.acquire(timeout=period * jitter.uniform(0.5, 1.5)):
+            sooner = self._sample(waiting)
+            now = time.monotonic()
+            lasted = now - self._imports.began
+            period = sooner or min(max(lasted / _SAMPLES_A_RUN, _PERIOD), _LONGEST_PERIOD)
+            if now - self._since > max(lasted / _WINDOWS_A_RUN, _WINDOW):
+                self._flush()
+        self._flush()
+
+    def _sample(self, waiting: Waiting) -> float | None:
+        frames = sys._current_frames()
+        del frames[_thread.get_ident()]
+        waiting.advance()
+        state = self._recorder.state_of(self._thread)
+        if state == "recording":
+            self._counts[Doing("python", library="jaxlat")] += 1
+        elif state == "free" and not self._imports.current and self._thread in frames:
+            sight = pursuits.look(frames[self._thread], self._recorder.jit_calls)
+            waits = waiting.in_jax() if sight.in_jax else sight.doing.name == "python" and waiting.elsewhere()
+            self._counts[Doing("waiting", sight.line) if waits else sight.doing] += 1
+        # Quick switches would slow a script whose own threads contend for the GIL.
+        others = [(id(frame), frame.f_lasti) for thread, frame in frames.items() if thread != self._thread]
+        self._switch_every(_SWITCH_INTERVAL if others == self._others else self._interval)
+        self._others = others
+        return self.also(frames)
+
+    def _switch_every(self, seconds: float) -> None:
+        """Unless the script has chosen an interval of its own."""
+        if sys.getswitchinterval() == self._set_interval:
+            sys.setswitchinterval(seconds)
+            self._set_interval = sys.getswitchinterval()
+
+    def _flush(self) -> None:
+        now, current = time.monotonic(), self._imports.current
+        if current:
+            self._send_import(*current, now)
+        while self._imports.finished:
+            self._send_import(*self._imports.finished.pop(0))
+        self._send(Sampled(self._process, self._since, now, tuple(self._counts.items())))
+        self._since, self._counts = now, Counter()
+
+    def _send_import(self, module: str, callers: list[tuple[str, int]], start: float, end: float) -> None:
+        at = next((Location(*caller) for caller in callers if is_users(caller[0])), None)
+        self._send(Imported(self._process, module, start, end, at))
+
+
+def _hide_from_profilers() -> None:
+    """From Python 3.12, cProfile follows every thread that is not inside a tracing function."""
+    with contextlib.suppress(AttributeError):
+        python: Any = ctypes.PyDLL(None)
+        python.PyThreadState_Get.restype = ctypes.c_void_p
+        python.PyThreadState_EnterTracing(ctypes.c_void_p(python.PyThreadState_Get()))
