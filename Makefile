@@ -42,6 +42,7 @@ check: $(VENV)/ready
 
 # One at a time, on a quiet machine. ONLY="accuracy startup" picks some.
 bench: $(VENV)/ready
+	$(BIN)/python -m pip install --quiet --editable '.[corpus]'
 	$(BIN)/python -m benchmarks $(ONLY)
 
 $(VENV)/ready: pyproject.toml

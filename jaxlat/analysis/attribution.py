@@ -49,6 +49,14 @@ class PricedSite(SiteFigures):
         """The line to name: the user's, if there is one."""
         return self.frames[-1] if self.frames else self.innermost
 
+    @property
+    def library(self) -> str:
+        """The package that the innermost line of the user's calls here, unless that is JAX."""
+        called = ""
+        for link in self.path:
+            called = (called or link.frame.package) if link.frame.package else ""
+        return "" if called == "jax" else called
+
     def entry(self, depth: int | None = None) -> str:
         """The function of JAX's that was last called from outside it, within the first `depth` links."""
         name, inside = "", False
@@ -69,53 +77,24 @@ class Attribution:
         self.point, self.profile = point, profile
         self.equations = sum(site.equations for site in profile.sites)
         self.operations = sum(site.operations for site in profile.sites)
-        sampled = sum(site.trace for site in profile.sites)
-        self.has_trace = sampled > 0
-        # A trace that never finished has no headline, and keeps the seconds that were sampled.
-        tracing = (point.seconds.trace or sampled) / sampled if sampled else 0.0
-        compiled, ran = profile.compile or CompileProfile(0.0, {}), profile.run or RunProfile(0.0)
-        wall = max(compiled.wall, sum(compiled.passes.values()))
-        compiling = (point.seconds.compile or 0.0) / wall if wall else 0.0
-        self.passes = {name: seconds * compiling for name, seconds in compiled.passes.items()}
-        self.kernels = _scaled(compiled.kernels, compiling)
-        self.run_kernels = _scaled(ran.kernels, (point.seconds.run or 0.0) / (ran.total or 1.0))
-        self.has_compile = bool(self.kernels) or self.passes.get(FOLDING, 0.0) > (point.seconds.compile or 0.0) / 2
-        lowered = sum(site.lower for site in profile.sites)
-        self.has_lower = lowered > 0
-        lowering = (point.seconds.lower or 0.0) / lowered if lowered else 0.0
-        # Where XLA does not log what it folds, the amount of constant work stands in.
-        folds = [site.folding for site in profile.sites]
-        if sum(folds) < compiled.passes.get(FOLDING, 0.0) / 4:
-            folds = [site.foldable for site in profile.sites]
-        folding = self.passes.get(FOLDING, 0.0) if any(folds) else 0.0
-        each_fold = folding / (sum(folds) or 1)
-        # A pass walks the whole program, so the rest of them go by each site's share of it.
-        passes = sum(seconds for name, seconds in self.passes.items() if name not in KERNEL_STAGES) - folding
         self.paths: list[tuple[Link, ...]] = []
         for step in profile.steps:
             outer = self.paths[step.parent] if step.parent >= 0 else ()
             self.paths.append((*outer, Link(step, profile.frames[step.frame])))
-        # So does the lowering that no line is known to cause, less what captured arrays may account for.
+        compiled, ran = profile.compile or CompileProfile(0.0, {}), profile.run or RunProfile(0.0)
+        compiling = _factor(point.seconds.compile or 0.0, max(compiled.wall, sum(compiled.passes.values())))
+        self.passes = {name: seconds * compiling for name, seconds in compiled.passes.items()}
+        self.kernels = _scaled(compiled.kernels, compiling)
+        self.run_kernels = _scaled(ran.kernels, (point.seconds.run or 0.0) / (ran.total or 1.0))
+        self.has_trace = any(site.trace for site in profile.sites)
+        self.has_lower = any(site.lower for site in profile.sites)
+        self.has_compile = bool(self.kernels) or self.passes.get(FOLDING, 0.0) > (point.seconds.compile or 0.0) / 2
         carried = sum(capture.bytes for capture in profile.captures) * (profile.seconds_a_byte or 0.0)
-        lineless = {-1, *(n for n, path in enumerate(self.paths) if all(x.frame.package == "jax" for x in path))}
-        general = lowering * sum(site.lower for site in profile.sites if site.step in lineless)
-        shared = max(general - carried, 0.0) if self.equations else 0.0
-        self.sites = []
-        for site, fold in zip(profile.sites, folds, strict=True):
-            priced: dict[str, Any] = {
-                "path": self.paths[site.step] if site.step >= 0 else (),
-                "trace": site.trace * tracing,
-                "import_seconds": site.import_seconds * tracing,
-                "lower": site.lower
-                * lowering
-                * (1 - min(shared / general, 1) if general and site.step in lineless else 1)
-                + shared * site.equations / (self.equations or 1),
-                "folding": fold * each_fold,
-                "compile": site.kernels * compiling
-                + fold * each_fold
-                + passes * site.operations / (self.operations or 1),
-            }
-            self.sites.append(PricedSite(**vars(site) | priced))
+        prices = zip(profile.sites, self._tracing(), self._lowering(carried), self._compiling(compiling), strict=True)
+        self.sites = [
+            PricedSite(**vars(site) | trace | lower | compile, path=self.paths[site.step] if site.step >= 0 else ())
+            for site, trace, lower, compile in prices
+        ]
         # What no line is known to cause grows with the program all the same.
         error, placed = point.error, sum(site.compile for site in self.sites) * self.has_compile
         self._unplaced = {
@@ -124,6 +103,36 @@ class Attribution:
         }
         if error and error.phase in self._unplaced:
             self._unplaced[error.phase] += error.seconds or 0.0
+
+    def _tracing(self) -> list[dict[str, Any]]:
+        """A trace that never finished has no headline, and keeps the seconds that were sampled."""
+        sampled = sum(site.trace for site in self.profile.sites)
+        factor = _factor(self.point.seconds.trace or sampled, sampled)
+        return [{"trace": s.trace * factor, "import_seconds": s.import_seconds * factor} for s in self.profile.sites]
+
+    def _lowering(self, carried: float) -> list[dict[str, Any]]:
+        """What no line is known to cause goes by each site's size, less what captured arrays may account for."""
+        sites = self.profile.sites
+        factor = _factor(self.point.seconds.lower or 0.0, sum(site.lower for site in sites))
+        lineless = {-1, *(n for n, path in enumerate(self.paths) if all(x.frame.package == "jax" for x in path))}
+        general = factor * sum(site.lower for site in sites if site.step in lineless)
+        shared = max(general - carried, 0.0) if self.equations else 0.0
+        left, each = 1 - _factor(shared, general), _factor(shared, self.equations)
+        return [{"lower": s.lower * factor * (left if s.step in lineless else 1) + each * s.equations} for s in sites]
+
+    def _compiling(self, factor: float) -> list[dict[str, Any]]:
+        sites, folding = self.profile.sites, self.passes.get(FOLDING, 0.0)
+        # Where XLA does not log what it folds, the amount of constant work stands in.
+        logged = sum(site.folding for site in sites) * factor >= folding / 4
+        folds = [site.folding if logged else site.foldable for site in sites]
+        each_fold = _factor(folding, sum(folds))
+        # A pass walks the whole program, so the rest of them go by each site's share of it.
+        passes = sum(seconds for name, seconds in self.passes.items() if name not in KERNEL_STAGES)
+        each = _factor(passes - each_fold * sum(folds), self.operations)
+        return [
+            {"folding": fold * each_fold, "compile": site.kernels * factor + fold * each_fold + each * site.operations}
+            for site, fold in zip(sites, folds, strict=True)
+        ]
 
     def figures(self, sites: Iterable[PricedSite]) -> dict[str, Any]:
         """The fields of a `Cost`."""
@@ -168,6 +177,10 @@ class Attribution:
         rest = max(self.point.seconds.compile - sum(self.passes.values()), 0.0)
         ranked = sorted({**self.passes, UNATTRIBUTED: rest}.items(), key=lambda item: -item[1])
         return [Pass(name=name, seconds=seconds) for name, seconds in ranked]
+
+
+def _factor(wanted: float, whole: float) -> float:
+    return wanted / whole if whole else 0.0
 
 
 def _scaled(kernels: Iterable[KernelSeconds], factor: float) -> list[Kernel]:

@@ -55,13 +55,18 @@ def _since_users(site: PricedSite) -> tuple[Link, ...]:
 
 
 def parts(sites: Iterable[PricedSite], price: Callable[[PricedSite], float]) -> list[LibraryPart]:
-    """The costliest first. A site counts for the innermost part that an argument selects, or else the outermost."""
+    """The costliest first.
+
+    A site counts for the innermost part that an argument selects; or else the outermost with a role, the innermost
+    layer, or the outermost of all.
+    """
     found: dict[tuple[str, str], LibraryPart] = {}
     role_of = functools.cache(_role)
     for site in sites:
         links = [link for link in _since_users(site) if link.step.part]
         selected = [link for link in links if link.step.argument]
-        named = [link for link in links if role_of(link)] or [x for x in links if x.step.part[0].isalpha()]
+        layers = [link for link in links if link.step.part[0].isupper() and link.frame.function == "call"]
+        named = [x for x in links if role_of(x)] or layers[-1:] or [x for x in links if x.step.part[0].isalpha()]
         if not (link := selected[-1] if selected else next(iter(named), None)):
             continue
         new = LibraryPart(link.frame.package, link.step.part, role_of(link), link.step.argument)

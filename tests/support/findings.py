@@ -288,7 +288,7 @@ def _(equations):
 @example("library-part", "optimistix/_root_find.py", "diffrax/_solver/runge_kutta.py", line=10)
 def _(inner):
     solver = called(library("diffrax/_solver/runge_kutta.py"), part="Kvaerno5", argument="solver")
-    return spread(site(10, solver, called(library(inner), part="root_find"), called(), equations=5000))
+    return spread(site(10, solver, called(library(inner), part="root_find"), called(), equations=5000), compile=20)
 
 
 @example("tracing-python", 2.0, 0.1, line=3)

@@ -16,6 +16,8 @@ _UPDATES = ("scatter", "dynamic_update_slice")
 _JOINS = ("concatenate", "stack", "split", "unstack")
 _GATHERING = (*_UPDATES, "add", "sub", "max", "min", "concatenate", "convert_element_type")
 """A chain of these only collects the results of rounds, which may still be independent."""
+_NEW_KEYS = ("random_split", "random_fold_in")
+"""Rounds that only hand a random key on do not wait for each other: all the keys could be made first."""
 
 
 class Repeats(NamedTuple):
@@ -88,6 +90,7 @@ class Equations:
             group.pieces = max(group.pieces, len(equation.invars) + len(equation.outvars) if name in _JOINS else 0)
             group.inner.update(map(id, compat.inner_jaxprs(equation)))
             level = 1 + max((depth.get(id(variable), 0) for variable in equation.invars), default=0)
+            level = 0 if name in _NEW_KEYS else level
             depth.update(dict.fromkeys(map(id, equation.outvars), level))
             # Modules differ from block to block of one loop, so repeats are compared without them.
             shapes, depths, origins = seen[origin.site.node, origin.site.backward, name]

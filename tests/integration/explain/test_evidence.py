@@ -221,3 +221,16 @@ def test_a_short_scan_that_holds_the_slowest_kernel_is_tried_unrolled(profile):
     """
     trial = profile(source, compile=True, execute=True).unrolled
     assert (trial.line, trial.rounds) == (3, 3)
+
+
+def test_rounds_that_only_hand_a_key_on_are_independent(profile):
+    found = profile("""
+        def f(x, key):
+            draws = []
+            for _ in range(20):
+                key, new = jax.random.split(key)
+                draws.append(x * jax.random.normal(new))
+            return draws
+        build = lambda: (f, (x, jax.random.PRNGKey(0)))
+    """)
+    assert max(site.depths for site in found.sites) <= 2

@@ -12,6 +12,8 @@ from jaxlat.schema.report import Environment, Point
 LEAST_SECONDS, LEAST_SHARE = 0.25, 0.2
 QUICK_SECONDS = 1.0
 """A program that is ready sooner needs a named cause to get a finding."""
+COSTLY_SECONDS = 3.0
+"""What a remedy must save if it is much work for few rounds, or changes the user's numerical method."""
 _SLOW_RUN_SECONDS, _FEW_CALLS = 0.1, 3
 _MOST_NAMED = 6
 

@@ -34,7 +34,11 @@ def _folded(case: Case) -> Iterator[Finding]:
     here = [site for site in sites if site.shown and (site.shown.file, site.shown.line) == (file, line)]
     number = max(here, key=lambda site: (site.capture is not None, site.folding)).capture if here else None
     message, advice = "", "Compute the value once outside, and pass it as an argument."
-    if number is not None:
+    if number is None and (library := max(here, key=lambda site: site.folding).library if here else ""):
+        message = f", inside {library}"
+        advice = 'Give the jit compiler_options={"xla_disable_hlo_passes": "constant_folding"}, and measure the run, '
+        advice += "which then does that work."
+    elif number is not None:
         capture = case.shares.profile.captures[number]
         message = f": the function closes over {_described(capture)}"
         message += f" at {capture.at.file}:{capture.at.line}" if capture.at else ""

@@ -2,10 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from jaxlat.analysis import costliest, library_parts
 from jaxlat.analysis.costliest import STAGE_NAMES, Spot
-from jaxlat.analysis.findings.profiles.case import QUICK_SECONDS, Case, execution_dominates, name_lines, ready_seconds
+from jaxlat.analysis.findings.profiles.case import (
+    COSTLY_SECONDS,
+    QUICK_SECONDS,
+    Case,
+    execution_dominates,
+    name_lines,
+    ready_seconds,
+)
 from jaxlat.schema.report import Finding
 
 _CONCENTRATED, _NOTABLE = 0.4, 0.1
@@ -32,28 +40,25 @@ def check(case: Case) -> Iterator[Finding]:
         message += f" Of its time, {'; '.join(_described(part, seconds) for part in parts)}."
     elif not parts:
         message += _jax_function(case, spot, seconds)
-    brought = [(cost, part, role) for part in parts if part.argument for role, cost in part.helpers.items()]
-    cost, part, role = max(brought, key=lambda entry: entry[0], default=(0.0, None, ""))
-    if part and cost >= least:
-        yield Finding(
-            code="library-part",
-            message=message,
-            advice=f"If your problem allows, give {part.argument}= one that needs no {role}, and compare. Otherwise "
-            "JAX's persistent cache spares later runs the compile.",
-            seconds=seconds,
-            file=spot.frame.file,
-            line=spot.frame.line,
-        )
-        return
-    known, advice = _generic(spot)
-    into = f" --into {parts[0].package} looks for a cause inside it." if parts else ""
-    yield Finding(
-        code="hot-spot",
-        message=message + known,
-        advice=advice + into,
-        seconds=seconds,
-        file=spot.frame.file,
-        line=spot.frame.line,
+    place: dict[str, Any] = {"seconds": seconds, "file": spot.frame.file, "line": spot.frame.line}
+    if advice := _another_part(parts, least):
+        yield Finding(code="library-part", message=message, advice=advice, **place)
+    else:
+        known, advice = _generic(spot)
+        into = f" --into {parts[0].package} looks for a cause inside it." if parts else ""
+        yield Finding(code="hot-spot", message=message + known, advice=advice + into, **place)
+
+
+def _another_part(parts: list[library_parts.LibraryPart], least: float) -> str | None:
+    """Where an argument of the user's call selects a costly part that brings a helper with it."""
+    selected = [part for part in parts if part.argument and part.seconds >= COSTLY_SECONDS]
+    brought = [(cost, part.argument, role) for part in selected for role, cost in part.helpers.items() if cost >= least]
+    if not brought:
+        return None
+    _, argument, role = max(brought)
+    return (
+        f"If your problem allows, give {argument}= one that needs no {role}, and compare. Otherwise JAX's persistent "
+        "cache spares later runs the compile."
     )
 
 

@@ -1,7 +1,7 @@
 """For each way in which work is repeated: what to call it, and the one remedy that the evidence supports."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,26 @@ _INSIDE = {
     "associative_scan": "Each level has shapes of its own. jax.lax.scan traces one step, but runs them in sequence: "
     "measure the run too, above all on an accelerator.",
 }
+
+
+_OWN_LOOPS = {
+    "numpyro": (
+        "Make the rounds' sample sites one, under a numpyro.plate.",
+        "Use numpyro.contrib.control_flow.scan to trace it once: sample sites cannot be inside jax.lax.scan.",
+    ),
+    "haiku": (
+        "Stack the rounds' inputs, and use whole-array operations or hk.vmap.",
+        "Use hk.scan, or hk.layer_stack for layers with weights of their own. Measure the run time too.",
+    ),
+}
+"""For independent and for sequential rounds, in libraries whose hidden state JAX's own loops would break."""
+
+
+def _equations_by_call(sites: Iterable[PricedSite]) -> Counter[tuple[int, bool]]:
+    equations: Counter[tuple[int, bool]] = Counter()
+    for site in sites:
+        equations[site.step, site.backward] += site.equations
+    return equations
 
 
 @dataclass(frozen=True)
@@ -54,9 +74,7 @@ class Repeat:
     @property
     def reshaped(self) -> bool:
         """One round may hold many shapes. If all rounds hold the same ones, each comes at least once a round."""
-        equations: Counter[tuple[int, bool]] = Counter()
-        for site in self.sites:
-            equations[site.step, site.backward] += site.equations
+        equations = _equations_by_call(self.sites)
         varied = (site for site in self.sites if site.shapes >= max(self.rounds / 2, 3))
         return any(equations[site.step, site.backward] / site.shapes < self.rounds / 2 for site in varied)
 
@@ -69,6 +87,12 @@ class Repeat:
         if self.reshaped:
             how = "jax.lax.scan" if self.sequential else "jax.lax.scan or jax.vmap"
             return f"Shapes change from round to round. Pad to the largest and mask, so that {how} can trace it once."
+        for library, remedies in _OWN_LOOPS.items():
+            if (
+                sum(s.operations for s in self.sites if s.library == library)
+                > sum(s.operations for s in self.sites) / 2
+            ):
+                return remedies[self.sequential]
         if not self.sequential:
             return (
                 "The rounds do not wait for each other, beyond collecting their results. Stack their inputs, and use "
@@ -89,11 +113,19 @@ def is_users_to_change(multiplier: Multiplier) -> bool:
     before, after = heaviest.path[: heaviest.path.index(link)], heaviest.path[heaviest.path.index(link) :]
     entered = next((x.frame for x in reversed(before) if x.frame.package != "jax"), None)
     if multiplier.kind == "library":
-        return len({site.module for site in multiplier.sites}) > multiplier.rounds / 2 or _over_layers(caller, after)
+        layers = len({site.module for site in multiplier.sites}) > multiplier.rounds / 2 or _over_layers(caller, after)
+        return layers and _rounds_are_alike(multiplier)
     if multiplier.kind == "inside":
         many = multiplier.rounds >= _MANY_PIECES or link.step.how == "recursion"
         return entered is not None and not entered.package and many
     return True if entered is None or not entered.package else any(not x.frame.package for x in after)
+
+
+def _rounds_are_alike(multiplier: Multiplier) -> bool:
+    """A container of different layers is a loop too, but nothing in it could be traced once for all."""
+    equations = _equations_by_call(multiplier.sites)
+    alike = (s for s in multiplier.sites if equations[s.step, s.backward] / s.shapes >= multiplier.rounds / 2)
+    return sum(site.operations for site in alike) > sum(site.operations for site in multiplier.sites) / 2
 
 
 def _over_layers(caller: SourceFrame | None, after: tuple[Link, ...]) -> bool:

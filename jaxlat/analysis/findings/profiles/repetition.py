@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from jaxlat.analysis import multipliers
 from jaxlat.analysis.findings.profiles import leaves, mechanisms
-from jaxlat.analysis.findings.profiles.case import Case
+from jaxlat.analysis.findings.profiles.case import COSTLY_SECONDS, Case
 from jaxlat.analysis.multipliers import Multiplier
 from jaxlat.schema.report import Finding
 
-_MANY_ROUNDS, _COSTLY_SECONDS = 8, 3.0
-"""A few rounds are worth rolling up only when they are costly."""
+_MANY_ROUNDS = 8
 
 
 def _saving(case: Case, multiplier: Multiplier) -> float:
@@ -20,7 +19,7 @@ def _saving(case: Case, multiplier: Multiplier) -> float:
 def _worth_it(case: Case, multiplier: Multiplier, saving: float) -> bool:
     if multiplier.kind in ("leaves", "inside"):  # Each has its own test for enough rounds.
         return case.matters(saving)
-    return case.matters(saving) and (multiplier.rounds >= _MANY_ROUNDS or saving >= _COSTLY_SECONDS)
+    return case.matters(saving) and (multiplier.rounds >= _MANY_ROUNDS or saving >= COSTLY_SECONDS)
 
 
 def check(case: Case) -> Iterator[Finding]:

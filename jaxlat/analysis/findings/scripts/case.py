@@ -19,3 +19,8 @@ class ScriptCase:
         """By place, where there is enough of it to stand out from the samples' noise."""
         least = max(_LEAST_SECONDS, _LEAST_SHARE * self.wall_seconds)
         return {(x.file, x.line): x for x in self.lines if x.name == "dispatch" and x.file and x.seconds >= least}
+
+    def remade_by_libraries(self) -> set[tuple[str | None, int | None]]:
+        """The lines under which a library makes its functions anew. One jit cures that, and their eager operations."""
+        repeats = (again for p in self.programs if p.library for again in (*p.recompiles, *p.reloads))
+        return {(again.file, again.line) for again in repeats if again.cause == "new-function"}

@@ -38,8 +38,9 @@ _INITIALISE = {
 
 
 def check(case: ScriptCase) -> Iterator[Finding]:
-    eager = {place: busy for place, busy in case.dispatch().items() if busy.how in _EAGER}
-    for program in (program for program in case.programs if program.eager):
+    named = case.remade_by_libraries()
+    eager = {place: busy for place, busy in case.dispatch().items() if busy.how in _EAGER and place not in named}
+    for program in (p for p in case.programs if p.eager and (p.file, p.line) not in named):
         busy = eager.pop((program.file, program.line), None)
         if busy and busy.seconds > program.seconds / 2 and not program.initialiser:
             yield _on_every_call(busy, program.seconds)

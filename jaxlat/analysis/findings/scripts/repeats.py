@@ -29,6 +29,7 @@ _BY_DETAIL = {
     "optimizer": "Each Optax optimizer is made of new functions. Make one, with optax.inject_hyperparams, and set "
     "what changes in its state.",
 }
+_TEXT = "Text is always static. Keep it out of the arguments; if the function must know it, pass an index as an array."
 _PIN = (
     "It was placed already, so if it is a result of the call before, XLA chose another sharding for it. Pin the "
     "results to the inputs' shardings: out_shardings, or jax.lax.with_sharding_constraint."
@@ -41,6 +42,8 @@ def _advice(again: Recompile, library: str | None) -> str:
             f"{library} makes that function anew for each call from this line. Put the call, and the making of its "
             f"{library} objects, in a function of what changes; jit that once, and call it instead."
         )
+    if again.cause == "static-value" and (again.before or "").startswith("'"):
+        return _TEXT
     if again.cause == "placement" and all(" on a mesh " in (side or "") for side in (again.before, again.after)):
         return _PIN
     return _BY_DETAIL[again.detail] if again.detail else _ADVICE[again.cause]

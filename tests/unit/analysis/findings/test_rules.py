@@ -8,9 +8,10 @@ from jaxlat.analysis.findings import points, profiles, scripts
 from jaxlat.analysis.findings.scripts.case import ScriptCase
 from jaxlat.protocol.profile import KernelSeconds
 from jaxlat.schema.report import Seconds
+from jaxlat.schema.wall_time import BusyLine
 from jaxlat.schema.watch import Operation, Recompile, WatchedProgram
-from support.evidence import called, case, frame, point, site
-from support.findings import EXAMPLES, eager
+from support.evidence import called, case, frame, library, point, site
+from support.findings import EXAMPLES, eager, spread
 
 SOURCE = Path(jaxlat.__file__).parent
 MESH = " on a mesh {'x': 2}"
@@ -100,3 +101,39 @@ def test_of_nested_loops_the_one_that_saves_most_is_named(outer, inner, line):
         site(frame(6, 4, 5), called(rounds=outer * inner), equations=10 * outer * inner),
     )
     assert [(f.code, f.line) for f in profiles.find(case(*sites))] == [("unrolled-loop", line)]
+
+
+def test_a_librarys_loop_over_different_layers_is_no_repeated_block():
+    chain = 8, library("keras/function.py", "__call__"), called(library("keras/layer.py", "__call__"), rounds=24)
+    alike = [site(*chain, called(), equations=960, depths=24)]
+    different = [site(*chain, library(f"keras/kind{n}.py"), called(), equations=8, shapes=2) for n in range(120)]
+    assert [[f.code for f in spread(*sites)] for sites in (alike, different)] == [["repeated-block"], []]
+
+
+@pytest.mark.parametrize(("depths", "advised"), [(1, "numpyro.plate"), (50, "control_flow.scan")])
+def test_a_loop_of_sample_sites_gets_numpyros_own_remedy(depths, advised):
+    chain = frame(5, 4), called(library("numpyro/primitives.py"), rounds=50), called()
+    (finding,) = spread(site(*chain, equations=1000, depths=depths))
+    assert advised in finding.advice
+
+
+@pytest.mark.parametrize(("seconds", "code"), [(20, "library-part"), (2, "hot-spot")])
+def test_another_numerical_method_is_advised_only_where_it_costs_much(seconds, code):
+    solver = called(library("diffrax/_solver/runge_kutta.py"), part="Kvaerno5", argument="solver")
+    inner = called(library("optimistix/_root_find.py"), part="root_find")
+    assert [f.code for f in spread(site(10, solver, inner, called(), equations=5000), compile=seconds)] == [code]
+
+
+def test_a_library_that_remakes_its_functions_gets_one_finding_for_the_line():
+    again = Recompile(cause="new-function", count=3, seconds=9, file="s.py", line=20)
+    loop = WatchedProgram(name="loop", library="numpyro", recompiles=[again])
+    (finding,) = scripts.find(ScriptCase([loop, eager(Operation(name="add", compiles=99, seconds=6))]))
+    assert finding.code == "recompile-new-function" and finding.advice.startswith("numpyro makes")
+
+
+@pytest.mark.parametrize(("dispatch", "seconds"), [(3.0, 3.5), (0.1, 0.5)])
+def test_a_cost_on_every_call_is_priced_for_the_whole_run(dispatch, seconds):
+    busy = BusyLine(name="dispatch", seconds=dispatch, file="s.py", line=20, how="derivative")
+    line = eager(Operation(name="add", compiles=30, seconds=0.5))
+    (finding,) = scripts.find(ScriptCase([line], [busy], wall_seconds=6.0))
+    assert (finding.code, finding.seconds, "jax.grad" in finding.advice) == ("op-by-op", seconds, seconds > 1)
