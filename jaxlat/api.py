@@ -7,13 +7,13 @@ and ends it early through a `Stop`. Each imports what it needs when it is called
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxlat.analysis.comparison import THRESHOLD
-from jaxlat.errors import InputError, Stopped, did_you_mean
+from jaxlat.errors import InputError
 from jaxlat.experiments.progress import Progress
 from jaxlat.experiments.publishing import published, publishes
 from jaxlat.runner.environments.interpreters import own_jax_warning
@@ -76,8 +76,13 @@ def explain(
 ) -> ExplainReport:
     from jaxlat.experiments import explain as experiment
     from jaxlat.experiments.planning import planner
+    from jaxlat.experiments.scripts import explain as scripts
+    from jaxlat.experiments.scripts import opening
 
+    experiment.refuse_jax(into)
     with _lab(control) as lab:
+        if capture := opening.capture_of(lab, request, "explain", into):
+            return scripts.explain(lab, request, capture, dump)
         return experiment.explain(lab, planner.only(lab.plan([request]), "explain"), dump, into)
 
 
@@ -85,8 +90,12 @@ def explain(
 def tune(request: SweepRequest, *, calls: int | None = None, control: Control | None = None) -> TuneReport:
     from jaxlat.experiments import tune as experiment
     from jaxlat.experiments.planning import planner
+    from jaxlat.experiments.scripts import opening
+    from jaxlat.experiments.scripts import tune as scripts
 
     with _lab(control) as lab:
+        if capture := opening.capture_of(lab, request, "tune"):
+            return scripts.tune(lab, request, capture, calls)
         point = planner.only(lab.plan([request]), "tune")
         return experiment.tune(lab, point, calls, refine=not request.exact_samples)
 
@@ -140,47 +149,30 @@ def check(
 @publishes
 def watch(request: ScriptRequest, *, control: Control | None = None, focusing: Progress | None = None) -> WatchReport:
     """The script has this process's streams. `focusing` follows the workers of `request.focus`."""
+    from jaxlat.experiments.scripts import running
     from jaxlat.files.scratch import scratch_folder
-    from jaxlat.runner.executors.script import Script
 
-    control, command = control or Control(), request.command_line()
+    control = control or Control()
+    request.command_line()  # It refuses a script that is not there.
     if request.runs_own_python and (warning := own_jax_warning()):
         control.progress.warn(warning)
-    # It goes first, so that whatever the script writes is left as its full run wrote it.
-    focus = _focus(request, request.focus, Control(focusing or Progress(), control.stop)) if request.focus else None
-    with (
-        scratch_folder() as scratch,
-        closing(Script(command, request.variables(), scratch, request.output_aside)) as script,
-    ):
-        from jaxlat.experiments.watch import Watch  # It loads while the script starts.
+    with scratch_folder() as scratch:
+        if request.capture is None and request.focus is None:
+            return running.watch(request, scratch, control.progress, control.stop)
+        from jaxlat.experiments.scripts.keeping import watch_and_keep
 
-        report = Watch(script, request, control.progress, control.stop).run()
-    if isinstance(focus, InputError):
-        hint = did_you_mean(str(request.focus), {program.name for program in report.programs} - {str(request.focus)})
-        return report.model_copy(update={"notes": [*report.notes, f"--focus: {focus}{hint}"]})
-    return report.model_copy(update={"focus": focus})
-
-
-def _focus(request: ScriptRequest, name: str, control: Control) -> ExplainReport | InputError:
-    from jaxlat.experiments.focus import focus
-
-    result: ExplainReport | InputError
-    try:
-        with _lab(control) as lab:
-            result = focus(lab, request, name)
-    except InputError as refusal:
-        result = refusal
-    if control.stop:
-        raise Stopped
-    return result
+        return watch_and_keep(request, scratch, control.progress, control.stop, focusing or Progress())
 
 
 def load(*paths: str) -> Report:
-    """A saved report, or several sweeps as one. `-` is standard input."""
+    """A saved report, the run of a capture, or several sweeps as one. `-` is standard input."""
     from jaxlat.analysis.merge import merge
+    from jaxlat.files.captures import is_capture, read_index
     from jaxlat.files.reports import read_report
 
-    report = merge([(path, read_report(path)) for path in paths])
+    report = merge(
+        [(path, read_index(Path(path)).run if is_capture(Path(path)) else read_report(path)) for path in paths]
+    )
     return report if len(paths) == 1 else published(report)
 
 
@@ -197,8 +189,11 @@ def compare(base: str, new: str, threshold: float = THRESHOLD) -> CompareReport:
 
 def parameters_among(names: set[str], requests: Sequence[SweepRequest], base: Path = Path()) -> set[str]:
     """Those of `names` that a target of the requests takes. A user's target is loaded to find out."""
-    from jaxlat.experiments.planning import planner
+    from jaxlat.experiments.planning import bindings, planner, targets
 
+    requests = [request for request in requests if targets.kind_of(request, base) == "builder"]
+    if "script" in names:  # It says not to import the file, which would run it.
+        requests = [r for r in requests if not r.target.endswith(".py") or bindings.may_take(base / r.target, "script")]
     with _lab(None) as lab:
         found = planner.described(requests, base, lab.read)
 

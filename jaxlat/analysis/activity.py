@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from jaxlat.analysis.locations import place_of
+from jaxlat.analysis.saved_programs import SavedPrograms
 from jaxlat.analysis.wall_time import MainThreads
 from jaxlat.protocol.common import Location, Surroundings
+from jaxlat.protocol.facts import ModuleFiles
 from jaxlat.protocol.script_events import (
     Change,
     EndedByError,
@@ -18,6 +20,7 @@ from jaxlat.protocol.script_events import (
     Owner,
     ProcessBegan,
     ProcessLeaving,
+    ProgramSaved,
     RecorderFault,
     Sampled,
     ScriptEvent,
@@ -131,9 +134,12 @@ class Running:
 
 
 class Activity:
-    def __init__(self, started: float, script: int = 0) -> None:
+    def __init__(self, started: float, script: int = 0, saved: SavedPrograms | None = None) -> None:
         """`script` is the process that jaxlat started."""
         self.started, self.threads = started, MainThreads(started, script)
+        self._saved = saved
+        self.modules: dict[str, str] | None = None
+        """Where each came from, if the script says."""
         self.last_stage: float | None = None
         """When one last ended."""
         self._last_compile: float | None = None
@@ -173,6 +179,10 @@ class Activity:
                 self._count(event, finished=not event.raised)
             case ProcessBegan() | ProcessLeaving() | Imported() | Sampled():
                 self.threads.add(event)
+            case ProgramSaved() if self._saved is not None:
+                self._saved.saved(event)
+            case ModuleFiles(by_name):
+                self.modules = (self.modules or {}) | by_name
 
     def innermost(self) -> Iterable[StageStarted]:
         """What each thread is doing."""
@@ -211,6 +221,8 @@ class Activity:
         self.last_stage = max(self.last_stage or 0.0, start.at + event.wall)
         if start.stage == "compile":
             self._last_compile = self.last_stage
+            if self._saved is not None:
+                self._saved.compiled(event, finished)
             if not event.storable:
                 self._unstorable += seconds
             elif event.cache != "hit":

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from jaxlat.errors import did_you_mean
+from jaxlat.notation.units import plural
 from jaxlat.schema.budget import GROWTH_KEYS, STEEPNESS, spell_figure
 from jaxlat.schema.report import Budget, Growth, Point
 
@@ -10,8 +12,26 @@ def apply(limits: Mapping[str, float | str], points: Sequence[Point], growth: Se
     for key, limit in limits.items():
         if isinstance(limit, str):
             yield from _growth(key, limit, points, growth)
+        elif key.startswith("compiles."):
+            yield from (_program(key.partition(".")[2], limit, point) for point in points)
         else:
             yield from (_figure(key, limit, point) for point in points)
+
+
+def _program(name: str, limit: float, point: Point) -> Budget:
+    """A limit on what was never seen fails, unless it is 0: the name may be misspelt."""
+    counts = point.evidence.compiles_by_program
+    value = counts.get(name, 0 if counts and not limit else None)
+    passed = value is not None and value <= limit
+    if value is None:
+        message = f"No program called {name} was seen.{did_you_mean(name, counts)}"
+    else:
+        message = (
+            f"{name} was compiled {plural(value, 'time')}, {'within' if passed else 'over'} its budget of {limit:,.0f}."
+        )
+    return Budget(
+        metric="compiles", point=point.id, program=name, limit=limit, value=value, passed=passed, message=message
+    )
 
 
 def _figure(metric: str, limit: float, point: Point) -> Budget:

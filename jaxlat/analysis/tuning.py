@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from jaxlat.analysis.comparison import ranks
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.notation.values import spell
-from jaxlat.schema.report import Point
+from jaxlat.schema.report import Point, Settings
 from jaxlat.schema.tune import Bounds, Candidate, Recommendation
 
 _LOOKS_SLOWER = 1.25
@@ -94,16 +94,25 @@ def recommend(default: Point, candidates: Sequence[Candidate], calls: int | None
             f"is sure to win only below {plural(nearest.safe_calls or 1, 'call')}.{asking}"
         )
     best = max(winners, key=gain)
-    flags = " ".join(f"--{name}={spell(value)}" for name, value in best.settings.xla.items())
-    options = ", ".join(f'"{k}": {json.dumps(v) if isinstance(v, str) else v}' for k, v in best.settings.xla.items())
-    paste = f"jax.jit(fn, compiler_options={{{options}}})\n# or, in the shell, for every program:\n"
-    paste += f'export XLA_FLAGS="$XLA_FLAGS {flags}"'
-    return Recommendation(message=f"Use {title(best, default)}. {_terms(best)}", settings=best.settings, paste=paste)
+    paste = f"jax.jit(fn, compiler_options={as_options(best.settings)})\n# or, in the shell, for every program:\n"
+    paste += f'export XLA_FLAGS="$XLA_FLAGS {as_flags(best.settings)}"'
+    return Recommendation(message=f"Use {title(best, default)}. {terms(best)}", settings=best.settings, paste=paste)
 
 
-def _terms(best: Candidate) -> str:
+def as_flags(settings: Settings) -> str:
+    return " ".join(f"--{name}={spell(value)}" for name, value in settings.xla.items())
+
+
+def as_options(settings: Settings) -> str:
+    pairs = (
+        f'"{name}": {json.dumps(value) if isinstance(value, str) else value}' for name, value in settings.xla.items()
+    )
+    return f"{{{', '.join(pairs)}}}"
+
+
+def terms(best: Candidate, compiling: bool = True) -> str:
     bound = "at least " if best.compile_ratio is None else ""
-    sentences = [f"It compiles {bound}{format_seconds(best.saved_seconds or 0.0)} sooner."]
+    sentences = [f"It compiles {bound}{format_seconds(best.saved_seconds or 0.0)} sooner."] if compiling else []
     if best.run_bounds is None:
         sentences.append("Its cost at run time is unknown.")
     elif best.break_even_calls is not None:

@@ -11,7 +11,7 @@ from jaxlat.api import Control
 from jaxlat.cli.output import Output
 from jaxlat.cli.saving import Saving
 from jaxlat.cli.signals import catching_signals
-from jaxlat.errors import MEASUREMENT_FAILED, OK, InputError
+from jaxlat.errors import MEASUREMENT_FAILED, OK, InputError, Stopped
 
 if TYPE_CHECKING:
     from jaxlat.schema.report import Report
@@ -30,7 +30,7 @@ def measure(run: Callable[[Control], R], output: Output, judge: Callable[[R], in
     with catching_signals() as stop:
         try:
             report = run(Control(Saving(display.choose(output.quiet), output), stop))
-        except InputError:
+        except (InputError, Stopped):
             output.undo()
             if stop.signal is None:
                 raise

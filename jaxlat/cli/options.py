@@ -56,10 +56,11 @@ Target = Annotated[
     str,
     Argument(
         metavar="TARGET",
-        help=f"{', '.join(WORKLOADS)}, path/to/file.py:build or package.module:build.",
+        help=f"{', '.join(WORKLOADS)}, path/to/file.py:build, package.module:build, or a capture.",
         autocompletion=_complete_target,
     ),
 ]
+Arguments = Annotated[list[str] | None, Argument(metavar="[-- ARGS]...", help="A script's own.", show_default=False)]
 FailOver = Annotated[str, comparing("PERCENT", "The rise that counts as a regression. Default: 10%.")]
 UntilQuiet = Annotated[
     str | None, measuring("TIME", "End the script, with SIGTERM, once it has compiled nothing for this long.")
@@ -88,7 +89,7 @@ class Reporting:
 
 @dataclass(frozen=True)
 class Measuring:
-    """What to measure a target under. Each but `assign` is a field of `SweepRequest`."""
+    """What to measure a target under. Each but `assign` and `script` is a field of `SweepRequest`."""
 
     mode: Annotated[
         str | None,
@@ -120,19 +121,29 @@ class Measuring:
     timeout: Annotated[str | None, measuring("TIME", "The limit for one sample, like 90s. Default: 10m.")] = None
     max_memory: Annotated[str | None, measuring("SIZE", "Like 8GiB. Default: most of what is free.")] = None
     no_skip: Annotated[bool, measuring(None, "After a timeout, still measure larger values.", "--no-skip")] = False
+    script: Annotated[bool, setting(None, "TARGET is a script, although it has a build.", "--script")] = False
+    program: Annotated[str | None, setting("NAME", "Which program of a script or a capture.")] = None
+    until_quiet: UntilQuiet = None
 
     def over(self, request: "SweepRequest") -> "SweepRequest":
         """The request, with the options that were given in place of its own."""
-        given = {name: value for name, value in vars(self).items() if name != "assign" and (value or value == "")}
+        given = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("assign", "script") and (value or value == "")
+        }
         given["params"] = request.params | assignments(self.assign, "--set")
         given["xla"] = request.xla | assignments(self.xla, "--xla")
         request = request.model_copy(update=given)
         return request if self.samples is None else request.with_exact_samples(self.samples)
 
-    def request(self, target: str, samples: int = 3) -> "SweepRequest":
+    def request(self, target: str, samples: int = 3, args: list[str] | None = None) -> "SweepRequest":
         from jaxlat.schema.config import SweepRequest
 
-        return self.over(SweepRequest(target=target, samples=samples))
+        if not target:
+            raise InputError("TARGET is empty.")
+        named = SweepRequest(script=target) if self.script else SweepRequest(target=target)
+        return self.over(named.model_copy(update={"samples": samples, "args": args or []}))
 
     def config(self, path: Path) -> list["SweepRequest"]:
         from jaxlat.files.configs import read_config

@@ -124,6 +124,7 @@ class Search:
         words = ["jaxlat", "sweep", request.target, "--jax", f"{last},{first}"]
         words += [word for name in point.given for word in ("--set", f"{name}={spell(point.params[name])}")]
         words += [word for name, value in point.settings.xla.items() for word in ("--xla", f"{name}={spell(value)}")]
+        words += ["--program", request.program] if request.program else []
         words += [word for package in request.packages for word in ("--with", package)]
         words += [
             word for name in ("mode", "device", "cache") if (v := getattr(request, name)) for word in (f"--{name}", v)

@@ -14,16 +14,22 @@ from jaxlat.experiments.sampling.sampler import Sampler
 from jaxlat.protocol.jobs import TakeProfile, TakeSample
 from jaxlat.protocol.profile import Profile
 from jaxlat.schema.explain import ExplainReport
-from jaxlat.schema.report import Point
+from jaxlat.schema.report import STAGES, Point, Seconds
+from jaxlat.schema.script_run import CapturedProgram
 
 # XLA reads these as it loads.
 _LOG_KERNELS = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "ir_compiler=1,fusion_compiler=1,hlo_constant_folding=5"}
 _LONGEST_SAMPLING = 20.0
 
 
-def explain(lab: Lab, planned: Planned, dump: Path | None = None, into: Sequence[str] = ()) -> ExplainReport:
-    if {"jax", "jaxlib"} & set(into):
-        raise InputError("--into takes a package that is built on JAX, not JAX itself.")
+def explain(
+    lab: Lab,
+    planned: Planned,
+    dump: Path | None = None,
+    into: Sequence[str] = (),
+    captured: CapturedProgram | None = None,
+) -> ExplainReport:
+    """A `captured` program was traced and lowered in its script."""
     texts = None if dump is None else Dump(dump, lab.scratch, lab.progress)
     if texts:
         lab.at_each_phase = texts.collect
@@ -32,11 +38,13 @@ def explain(lab: Lab, planned: Planned, dump: Path | None = None, into: Sequence
     if texts:
         texts.finish()
     measured = sampler.report()
+    if captured is not None:
+        measured = measured.model_copy(update={"points": [_with_python_stages(measured.points[0], captured)]})
     (point,) = measured.points
     profile, notes, seconds = Profile(), [], None
     if point.settings.cache == "warm":
         notes.append("A warm cache compiles nothing, so only tracing is explained.")
-    if not lab.stop and _worth_profiling(point):
+    if not lab.stop and _worth_profiling(point) and not (captured and captured.refusal):
         lab.progress.begin(f"profiling {planned.label}")
         # Where the sample died, this one stops short: a trace that hangs is sampled for a while.
         limit = min(_LONGEST_SAMPLING, point.error.seconds / 2) if point.error and point.error.seconds else None
@@ -54,6 +62,18 @@ def explain(lab: Lab, planned: Planned, dump: Path | None = None, into: Sequence
         if outcome.error is not None:
             notes.append(f"The profiling process stopped in {outcome.error.phase}: {outcome.error.message}")
     return explanation(analysed(measured.model_copy(update={"complete": not lab.stop})), profile, notes, seconds)
+
+
+def refuse_jax(into: Sequence[str]) -> None:
+    if {"jax", "jaxlib"} & set(into):
+        raise InputError("--into takes a package that is built on JAX, not JAX itself.")
+
+
+def _with_python_stages(point: Point, captured: CapturedProgram) -> Point:
+    seconds = dict(point.seconds) | {"trace": captured.trace_seconds, "lower": captured.lower_seconds}
+    if seconds["first_run"] is not None:
+        seconds["first_call"] = sum(seconds[stage] for stage in STAGES)
+    return point.model_copy(update={"seconds": Seconds(**seconds)})
 
 
 def _worth_profiling(point: Point) -> bool:

@@ -38,6 +38,20 @@ class Progress(Observer):
         """There will be no more workers."""
 
 
+class OnlyNotes(Progress):
+    """For a script that has the terminal, or whose reports are not the command's."""
+
+    def __init__(self, progress: Progress, ticking: bool = False) -> None:
+        self._progress, self._ticking = progress, ticking
+
+    def note(self, message: str) -> None:
+        self._progress.note(message)
+
+    def tick(self) -> None:
+        if self._ticking:
+            self._progress.tick()
+
+
 class Relay(Observer):
     """Passes on what a worker does, and what it prints unless it is `muted`."""
 

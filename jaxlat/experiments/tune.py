@@ -33,19 +33,9 @@ MORE_SAMPLES = 4
 
 
 def tune(lab: Lab, default: Planned, calls: int | None, refine: bool) -> TuneReport:
-    offered = _offered(lab, default)
-    base_options = default.settings.xla
-    settings = [
-        default.settings,
-        *(
-            default.settings.model_copy(update={"xla": base_options | options})
-            for options in offered.accepted
-            if not options.keys() & base_options.keys()
-        ),
-        default.settings.model_copy(update={"cache": "warm"}),
-    ]
-    points = [dataclasses.replace(default, settings=chosen) for chosen in settings]
-    check = OutputCheck(f"{lab.scratch}/outputs.npz", base_options, TOLERANCE)
+    offered = offered_options(lab, default)
+    points = under_each_setting(default, offered)
+    check = OutputCheck(f"{lab.scratch}/outputs.npz", default.settings.xla, TOLERANCE)
     sampler = Sampler(lab, points, task=TakeSample(check=check), always_run=True)
 
     def snapshot() -> SweepReport:
@@ -78,7 +68,19 @@ def tune(lab: Lab, default: Planned, calls: int | None, refine: bool) -> TuneRep
     )
 
 
-def _offered(lab: Lab, default: Planned) -> OptionsTried:
+def under_each_setting(default: Planned, offered: OptionsTried) -> list[Planned]:
+    """The default comes first, and the warm cache last."""
+    base = default.settings
+    changes = [{"xla": base.xla | options} for options in offered.accepted if not options.keys() & base.xla.keys()]
+    settings = [
+        base,
+        *(base.model_copy(update=change) for change in changes),
+        base.model_copy(update={"cache": "warm"}),
+    ]
+    return [dataclasses.replace(default, settings=chosen) for chosen in settings]
+
+
+def offered_options(lab: Lab, default: Planned) -> OptionsTried:
     lab.progress.begin("finding the settings that this XLA has")
     outcome = lab.run(default, TryOptions(CANDIDATES))
     if outcome.error is not None and (outcome.error.usage or lab.stop):

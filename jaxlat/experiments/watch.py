@@ -8,6 +8,7 @@ from pathlib import Path
 from jaxlat.analysis import activity
 from jaxlat.analysis.findings import scripts
 from jaxlat.analysis.findings.scripts.case import ScriptCase
+from jaxlat.analysis.saved_programs import SavedPrograms
 from jaxlat.analysis.script_limits import ScriptLimits
 from jaxlat.experiments.planning.script import ScriptRequest
 from jaxlat.experiments.progress import Progress
@@ -27,9 +28,11 @@ DOING = {"trace": "tracing", "lower": "lowering", "compile": "compiling"}
 
 
 class Watch:
-    def __init__(self, script: Script, request: ScriptRequest, progress: Progress, stop: Stop) -> None:
+    def __init__(
+        self, script: Script, request: ScriptRequest, progress: Progress, stop: Stop, saved: SavedPrograms | None = None
+    ) -> None:
         self.script, self.request, self.progress, self.stop = script, request, progress, stop
-        self.activity = activity.Activity(script.started, script.pid)
+        self.activity = activity.Activity(script.started, script.pid, saved)
         self.timed_out = False
         self._quiet_since: float | None = None
         """When `--until-quiet` asked the script to end."""

@@ -26,7 +26,7 @@ _TOO_MUCH = {
 
 def read_config(path: Path) -> Config:
     data = _parse(text.read(str(path), LARGEST_CONFIG), path)
-    if "sweep" not in data and ("target" in data or not data):
+    if "sweep" not in data and ("target" in data or "script" in data or not data):
         raise InputError(f"{path} has no sweep. Start each one with a line that says [[sweep]].")
     try:
         config = Config.model_validate(data)

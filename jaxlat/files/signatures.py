@@ -19,6 +19,7 @@ _SIGNATURES = {
     "junit": r'<\?xml [^>]*>\s*<testsuites name="jaxlat ',
     "trace": r'\{"traceEvents": \[(\]|\{"ph": "M", "name": "thread_name", "pid": 1,)',
     "journal": r'\{"jaxlat":',
+    "capture": r'\s*\{.*?"capture":\s*\d',
     "backups": r'\{"jaxlat backups":',
     "jaxpr": r"\{ lambda |let \S+ = \{",
     "stablehlo": r"(#[^\n]*\n)*module @",

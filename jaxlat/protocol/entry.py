@@ -8,9 +8,14 @@ BOOT = os.path.join(_WORKER, "boot.py")
 """The script that starts a keeper or a worker."""
 PRELOAD = ("jax", "flax.nnx", "optax", "jaxlat.worker.program.stages", "jaxlat.worker.program.preparation")
 """What every built-in imports, loaded once by the keeper that forks their workers."""
+REPLAY_PRELOAD = ("jax", "jaxlat.worker.program.replay")
 WATCH_SITE = os.path.join(_WORKER, "watching", "site")
 """On PYTHONPATH, it has a script record its compiles in the file that `WATCH_VARIABLE` names."""
 WATCH_VARIABLE = "JAXLAT_WATCH"
+CAPTURE_VARIABLE = "JAXLAT_WATCH_CAPTURE"
+"""A `CaptureOrder`."""
+TREES_VARIABLE = "JAXLAT_WATCH_TREES"
+"""Under `check --against`: the two paths of `Trees`, a line each."""
 WHOLE_SUFFIX = ".whole"
 """A file beside that one, which a process deletes if it fails to record an event. Deleting needs no disk space."""
 RELEASE_MARKER = "jaxlat-release"

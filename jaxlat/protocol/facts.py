@@ -39,7 +39,7 @@ class ModeChosen:
 @dataclass(frozen=True)
 class Prepared:
     abstract: bool
-    parameters: int
+    parameters: int | None
     argument_leaves: int
     leaves_by_argument: dict[str, int]
 
@@ -138,6 +138,26 @@ class OptionsTried:
     refused: tuple[CompilerOptions, ...]
 
 
+@dataclass(frozen=True)
+class Replay:
+    stem: str
+    compile: float | None = None
+    run: float | None = None
+    refusal: str | None = None
+
+
+@dataclass(frozen=True)
+class Replayed:
+    programs: tuple[Replay, ...]
+
+
+@dataclass(frozen=True)
+class ScriptCompiles:
+    """Of a whole script, by program's name."""
+
+    by_program: dict[str, int]
+
+
 Fact = (
     Surroundings
     | Folders
@@ -159,4 +179,6 @@ Fact = (
     | OutputsCompared
     | OptionsTried
     | Profile
+    | Replayed
+    | ScriptCompiles
 )

@@ -25,15 +25,18 @@ class Builder:
 
 
 @dataclass(frozen=True)
-class ScriptCall:
-    """A script's first call of a jitted function."""
+class Saved:
+    """Programs of a capture, which are compiled one after another. They have no trace and no lowering."""
 
-    arguments: tuple[str, ...]
-    """Python's own."""
-    function: str
+    folder: str
+    stems: tuple[str, ...]
+    runnable: tuple[str, ...] = ()
+    """Those of them that may be run, on made-up inputs."""
+    refusal: str | None = None
+    """Why there is nothing to compile."""
 
 
-Source = Builder | ScriptCall
+Source = Builder | Saved
 
 
 @dataclass(frozen=True)

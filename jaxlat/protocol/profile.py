@@ -1,4 +1,4 @@
-"""Where a program's seconds went in a profiling worker. It is not saved: a report holds what is made of it."""
+"""Where a program's seconds went. Captures save it, so a field may be added, with a default, but never changed."""
 
 from __future__ import annotations
 
@@ -153,3 +153,8 @@ class Profile:
     compile: CompileProfile | None = None
     run: RunProfile | None = None
     unrolled: UnrollTrial | None = None
+    routes: tuple[tuple[int, int, int, int], ...] = ()
+    """From the tags in an `op_name` to a site: a caller and a tag give a place in `sites`, and the next caller.
+
+    The outermost caller is 0.
+    """

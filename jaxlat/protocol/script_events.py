@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from jaxlat.protocol.common import Location, Surroundings
+from jaxlat.protocol.facts import ModuleFiles
 
 Stage = Literal["trace", "lower", "compile"]
 Cause = Literal[
@@ -150,5 +151,34 @@ class Sampled:
     counts: tuple[tuple[Doing, int], ...]
 
 
+@dataclass(frozen=True)
+class ProgramSaved:
+    """It comes just before the start of its compile, which may never end."""
+
+    thread: tuple[int, int]
+    stem: str | None
+    """Of its files in the capture's folder, unless it has a `refusal`."""
+    refusal: str | None = None
+    trace: float = 0.0
+    lower: float = 0.0
+    """These two are without the profiler's own time."""
+    overhead: float = 0.0
+    """All that capturing has cost this process so far."""
+    runnable: bool = False
+    """Whether it is sure to end, and to touch nothing else, whatever its inputs."""
+    own_jit: bool = False
+    """Whether the user's own `jax.jit` makes it, which can take compiler options."""
+
+
 MainEvent = ProcessBegan | ProcessLeaving | Imported | Sampled
-ScriptEvent = Surroundings | StageStarted | StageEnded | EndedByError | RecorderFault | JaxTooOld | MainEvent
+ScriptEvent = (
+    Surroundings
+    | StageStarted
+    | StageEnded
+    | EndedByError
+    | RecorderFault
+    | JaxTooOld
+    | MainEvent
+    | ProgramSaved
+    | ModuleFiles
+)

@@ -68,7 +68,8 @@ def _decoder(kind: Any) -> _Decoder:
     origin, members = typing.get_origin(kind), typing.get_args(kind)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         fields = {name: _decoder(hint) for name, hint in typing.get_type_hints(kind).items()}
-        return lambda data: kind(**{name: decode(data[name]) for name, decode in fields.items()})
+        # A capture from an earlier release lacks the fields that were added since.
+        return lambda data: kind(**{name: decode(data[name]) for name, decode in fields.items() if name in data})
     if origin is tuple and members[-1] is ...:
         item = _decoder(members[0])
         return lambda data: tuple(map(item, data))

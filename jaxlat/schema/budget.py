@@ -23,19 +23,22 @@ def _in_bytes(metric: str) -> bool:
 
 def spell_figure(metric: str, value: float) -> str:
     if metric not in METRICS or METRICS[metric][0] == "seconds":
-        return f"{value:,.0f}" if metric in ("compiles", "programs") else format_seconds(value)
+        return f"{value:,.0f}" if metric.startswith(("compiles", "programs")) else format_seconds(value)
     return format_bytes(value) if _in_bytes(metric) else f"{value:,.0f}" if value < 1e9 else f"{value:.3g}"
 
 
 def parse_budget(given: Mapping[str, object]) -> dict[str, float | str]:
-    """Limits in seconds, bytes or counts, and shapes of growth."""
+    """Limits in seconds, bytes or counts, and shapes of growth. One on a script's program is `compiles.NAME`."""
     limits: dict[str, float | str] = {}
     for key, value in given.items():
         if key not in BUDGET_KEYS:
             known = BUDGET_KEYS
             raise InputError(f"unknown key {key!r} in a budget.{did_you_mean(key, known)} Keys: {', '.join(known)}.")
         try:
-            limits[key] = _limit(key, value)
+            if key == "compiles" and isinstance(value, dict):
+                limits |= {f"{key}.{program}": _limit(key, count) for program, count in value.items()}
+            else:
+                limits[key] = _limit(key, value)
         except InputError as error:
             raise InputError(f"budget.{key}: {error}") from None
     return limits
@@ -43,7 +46,7 @@ def parse_budget(given: Mapping[str, object]) -> dict[str, float | str]:
 
 def _limit(key: str, value: object) -> float | str:
     if key in GROWTH_KEYS:
-        if value not in STEEPNESS:
+        if not isinstance(value, str) or value not in STEEPNESS:
             raise InputError(f"{value!r} is not a shape. Shapes: {', '.join(STEEPNESS)}.")
         return str(value)
     if METRICS[key][0] == "seconds":

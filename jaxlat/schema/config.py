@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PrivateAttr, StrictBool, field_validator
+from pydantic import Field, PrivateAttr, StrictBool, field_validator, model_validator
 
 from jaxlat.protocol.contract import Value
 from jaxlat.schema.base import StrictModel
@@ -14,7 +14,12 @@ Positive = Annotated[int, Field(strict=True, gt=0)]
 
 
 class SweepRequest(StrictModel):
-    target: str
+    target: str = ""
+    script: str | None = None
+    """In place of a target."""
+    args: list[str] = []
+    program: str | None = None
+    until_quiet: str | float | None = None
     params: dict[str, Values] = {}
     mode: Values = None
     samples: Positive = 3
@@ -29,9 +34,23 @@ class SweepRequest(StrictModel):
     jax: Values = None
     python: Values = None
     packages: Annotated[list[str], Field(alias="with")] = []
-    budget: Annotated[dict[str, Value], Field(json_schema_extra={"propertyNames": {"enum": [*BUDGET_KEYS]}})] = {}
+    budget: Annotated[
+        dict[str, Value | dict[str, Value]], Field(json_schema_extra={"propertyNames": {"enum": [*BUDGET_KEYS]}})
+    ] = {}
 
     _exact_samples: bool = PrivateAttr(default=False)
+
+    @model_validator(mode="after")
+    def _name_one_thing(self) -> Self:
+        if self.target and self.script is not None:
+            raise ValueError("it has both a target and a script. Give each a [[sweep]] of its own")
+        if not self.named:
+            raise ValueError("target is missing")
+        return self
+
+    @property
+    def named(self) -> str:
+        return self.script or self.target
 
     @property
     def exact_samples(self) -> bool:

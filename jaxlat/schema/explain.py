@@ -6,6 +6,7 @@ from pydantic import Field
 
 from jaxlat.schema.base import Model
 from jaxlat.schema.report import Point, Report, Span
+from jaxlat.schema.script_run import CapturedProgram, ScriptRun
 
 UNATTRIBUTED, OPTIMIZER = "unattributed", "(optimizer)"
 
@@ -119,3 +120,11 @@ class ExplainReport(Report):
     timeline: list[Span] = []
     """Of the profiling process, in its own seconds."""
     analysis_seconds: float | None = None
+    program: CapturedProgram | None = None
+    """For a script or a capture: which of its programs this is."""
+    script: ScriptRun | None = None
+    others: list["ExplainReport"] = []
+    """The script's next costliest programs."""
+
+    def problems(self) -> list[str]:
+        return [*super().problems(), *(self.script.problems if self.script else ())]

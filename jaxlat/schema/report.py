@@ -114,6 +114,12 @@ class Failure(Model):
         return "\n".join(filter(None, [first, *frames, rest]))
 
 
+class ProgramSample(Model):
+    compile: NonNegativeFloat | None = None
+    run: NonNegativeFloat | None = None
+    refusal: str | None = None
+
+
 class Sample(Model):
     """One cold process. `run` and `transfer` are medians of their repeats."""
 
@@ -125,6 +131,8 @@ class Sample(Model):
     cache_hits: int | None = None
     outputs_match: bool | None = None
     """Under `tune`: whether they are the default's."""
+    programs: dict[str, ProgramSample] = {}
+    """Those of a capture that were replayed, by their `stem`."""
 
 
 class Seconds(Model):
@@ -136,6 +144,8 @@ class Seconds(Model):
     first_run: NonNegativeFloat | None = None
     first_call: NonNegativeFloat | None = None
     run: NonNegativeFloat | None = None
+    startup: NonNegativeFloat | None = None
+    """Of a whole script, until its last compile had ended."""
 
 
 class Counts(Model):
@@ -147,6 +157,8 @@ class Counts(Model):
     parameters: int | None = None
     constant_bytes: int | None = None
     argument_leaves: int | None = None
+    compiles: int | None = None
+    """Of a whole script, loads from the persistent cache included."""
 
 
 class Memory(Model):
@@ -187,6 +199,8 @@ class Evidence(Model):
     largest_constant: Constant | None = None
     trace_imports: list[Import] = []
     leaves_by_argument: dict[str, int] = {}
+    compiles_by_program: dict[str, int] = {}
+    """Of a whole script. All that runs op by op is one."""
 
 
 class Identity(Model):
@@ -244,9 +258,10 @@ METRICS: dict[str, tuple[str, str]] = {
     **{name: ("counts", name) for name in Counts.model_fields if name != "flops_is_lower_bound"},
     **{"transfer_bytes" if name == "transfer" else name: ("memory", name) for name in Memory.model_fields},
 }
-TIMES = (*STAGES, "first_call", "run")
+TIMES = (*STAGES, "first_call", "run", "startup")
 COUNTS = tuple(name for name, (section, _) in METRICS.items() if section == "counts")
 """These two are the metrics that are compared."""
+SCRIPT_METRICS = ("startup", "compiles")
 
 
 class Growth(Model):

@@ -8,11 +8,24 @@ from jaxlat.protocol.contract import Value
 from jaxlat.schema.base import Model
 from jaxlat.schema.compare import Comparison, Verdict
 from jaxlat.schema.report import Point, Report, Settings, Status
+from jaxlat.schema.script_run import ScriptRun
 
 TOLERANCE = 1e-3
 """Outputs match within this share of their L2 norm, or within ten times their own rounding noise."""
 
 Bounds = tuple[float, float]
+
+
+class ProgramEffect(Model):
+    """Of a setting on one program of a script."""
+
+    id: str
+    name: str
+    compile_seconds: float
+    """Replayed under that setting."""
+    compile_ratio: float
+    run_ratio: float | None = None
+    """On made-up inputs."""
 
 
 class Candidate(Model):
@@ -31,12 +44,20 @@ class Candidate(Model):
     safe_calls: int | None = None
     """Up to this many it wins even at the run ratio's upper bound. `None` if there is no such limit."""
     outputs_match: bool | None = None
+    startup_seconds: float | None = None
+    wall_seconds: float | None = None
+    """For a script, estimates of its start-up and, if it ran to its end, of its whole run."""
+    programs: list[ProgramEffect] = []
 
 
 class Recommendation(Model):
     message: str
     settings: Settings | None = None
     paste: str | None = None
+    program: str | None = None
+    """The one program of a script that it is for, if not for all."""
+    startup_seconds: float | None = None
+    """An estimate."""
 
 
 class TuneReport(Report):
@@ -51,6 +72,13 @@ class TuneReport(Report):
     points: list[Point] = Field(min_length=1)
     recommendation: Recommendation
     cache_recommendation: Recommendation | None = None
+    startup_seconds: float | None = None
+    """Of a script, as it ran, less what capturing cost."""
+    script: ScriptRun | None = None
+    notes: list[str] = []
+
+    def problems(self) -> list[str]:
+        return [*super().problems(), *(self.script.problems if self.script else ())]
 
 
 class Trial(Model):

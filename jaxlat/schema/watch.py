@@ -8,6 +8,7 @@ from jaxlat.protocol.script_events import Cause, Detail, NotStored
 from jaxlat.schema.base import Model
 from jaxlat.schema.explain import ExplainReport
 from jaxlat.schema.report import Budget, Report, Span
+from jaxlat.schema.script_run import CapturedProgram
 from jaxlat.schema.wall_time import WallTime
 
 OP_BY_OP = "op-by-op"
@@ -105,6 +106,14 @@ class Unfinished(Model):
     line: int | None = None
 
 
+class SavedCapture(Model):
+    path: str
+    programs: int = 0
+    refused: list[CapturedProgram] = []
+    """Those that could not be saved."""
+    error: str | None = None
+
+
 class WatchReport(WallTime, Report):
     kind: Literal["watch"] = "watch"
     script: str
@@ -121,6 +130,7 @@ class WatchReport(WallTime, Report):
     unfinished: list[Unfinished] = []
     budgets: list[Budget] = []
     focus: ExplainReport | None = None
+    capture: SavedCapture | None = None
     notes: list[str] = []
     timeline: list[Span] = []
     gaps: list[Span] = []
@@ -134,4 +144,6 @@ class WatchReport(WallTime, Report):
             found.append("Some of the script's events could not be recorded.")
         if self.totals.share is None:
             found.append("This JAX does not say when it compiles.")
+        if self.capture and self.capture.error:
+            found.append(self.capture.error)
         return found

@@ -16,6 +16,10 @@ class ContractError(UsageError):
         super().__init__(f"{message}\n\n{EXAMPLE}")
 
 
+class CannotReplay(Exception):
+    """Its message says why, and completes "It cannot be replayed: …"."""
+
+
 def unhandled(case: NoReturn) -> NoReturn:
     """As `typing.assert_never`, which Python 3.10 lacks: a forgotten case is a type error."""
     raise TypeError(f"this worker cannot handle {case!r}")

@@ -11,6 +11,7 @@ from jaxlat.errors import InputError
 from jaxlat.notation.units import plural
 from jaxlat.schema.compare import Changes, Comparison, Difference
 from jaxlat.schema.report import COUNTS, FAILED, TIMES, Environment, Finding, Point
+from jaxlat.schema.watch import OP_BY_OP
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ def compare_points(base: Point, new: Point, thresholds: Thresholds) -> Iterator[
     for metric in COUNTS:
         if (before := getattr(base.counts, metric)) is not None and (after := getattr(new.counts, metric)) is not None:
             yield compare_count(new.id, metric, before, after, thresholds.counts)
+    # One more compile of the step is lost in a script's total. Lines that run op by op are in that total.
+    for name, after in new.evidence.compiles_by_program.items():
+        if name != OP_BY_OP and (before := base.evidence.compiles_by_program.get(name)) is not None:
+            yield compare_count(new.id, f"compiles.{name}", before, after, thresholds.counts)
 
 
 def not_compared(name: str, reason: str) -> Comparison:

@@ -18,7 +18,7 @@ def bisect(
     target: options.Target,
     good: Annotated[str, options.comparing("VERSION", "A release of JAX that is fast.")],
     bad: Annotated[str, options.comparing("VERSION", "One that is slow.")],
-    measuring: Annotated[options.Measuring, Except("python", "jax", "no_skip")],
+    measuring: Annotated[options.Measuring, Except("python", "jax", "no_skip", "script", "until_quiet")],
     reporting: Annotated[options.Reporting, Except("trace")],
     metric: Annotated[str, options.comparing("NAME", "A stage, count or memory figure. Default: compile.")] = "compile",
     fail_over: options.FailOver = "10%",

@@ -1,5 +1,6 @@
 """`jaxlat check`."""
 
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +11,7 @@ from jaxlat.cli import options
 from jaxlat.cli.groups import Except
 from jaxlat.cli.measuring import measure, status_of
 from jaxlat.cli.output import Output
-from jaxlat.errors import BUDGET_FAILED, MEASUREMENT_FAILED, OK
+from jaxlat.errors import BUDGET_FAILED, MEASUREMENT_FAILED, OK, InputError
 from jaxlat.notation.units import parse_percentage
 
 if TYPE_CHECKING:
@@ -18,9 +19,10 @@ if TYPE_CHECKING:
 
 
 def check(
-    config: Annotated[Path, typer.Argument(metavar="CONFIG.toml", help="The sweeps and their budgets.")],
-    measuring: Annotated[options.Measuring, Except("mode", "assign", "no_skip")],
+    config: Annotated[Path, typer.Argument(metavar="CONFIG.toml", help="The sweeps and their budgets; or a script.")],
+    measuring: Annotated[options.Measuring, Except("mode", "assign", "no_skip", "program")],
     reporting: Annotated[options.Reporting, Except("trace")],
+    arguments: options.Arguments = None,
     baseline: Annotated[
         str | None, options.comparing("FILE", "A saved report: gate on its counts, and on its times at 1.5×.")
     ] = None,
@@ -30,8 +32,14 @@ def check(
     fail_over: options.FailOver = "10%",
 ) -> int:
     """Run a config's sweeps and apply their budgets. A broken budget or a regression exits 1."""
-    threshold, requests = parse_percentage(fail_over), measuring.config(config)
-    output = Output("check", reporting, [config, baseline or config])
+    threshold = parse_percentage(fail_over)
+    if measuring.script or config.suffix == ".py":
+        requests = [dataclasses.replace(measuring, script=True).request(config.name, args=arguments)]
+    elif arguments:
+        raise InputError(f"check takes one config, and then {arguments[0]}. In a config, a script has args = […].")
+    else:
+        requests = measuring.config(config)
+    output = Output("check", reporting, [config, baseline or config, *(arguments or ())])
 
     def run(control: api.Control) -> "CheckReport":
         return api.check(requests, config, baseline=baseline, against=against, threshold=threshold, control=control)

@@ -1,13 +1,17 @@
 """`jaxlat explain`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from jaxlat import api
 from jaxlat.cli import options
 from jaxlat.cli.groups import Except
-from jaxlat.cli.measuring import measure
+from jaxlat.cli.measuring import measure, status_of
 from jaxlat.cli.output import Output
+from jaxlat.errors import MEASUREMENT_FAILED
+
+if TYPE_CHECKING:
+    from jaxlat.schema.explain import ExplainReport
 
 
 def explain(
@@ -16,6 +20,7 @@ def explain(
         options.Measuring, Except("no_skip", samples=options.samples("Cold processes for the headline. Default: 1."))
     ],
     reporting: options.Reporting,
+    arguments: options.Arguments = None,
     dump: Annotated[Path | None, options.output("DIR", "Save the jaxpr, StableHLO and optimised HLO there.")] = None,
     into: Annotated[
         list[str] | None, options.setting("PACKAGE", "Treat a library as your own code. Repeat it for more.")
@@ -23,8 +28,12 @@ def explain(
 ) -> int:
     """Find the lines, layers and compiler passes that the time goes to.
 
-    The target's parameters become options that take one value each.
+    TARGET may also be a script, which runs once. A builder's parameters become options that take one value each.
     """
-    request = measuring.request(target, samples=1)
-    output = Output("explain", reporting)
-    return measure(lambda control: api.explain(request, dump=dump, into=into or (), control=control), output)
+    request = measuring.request(target, samples=1, args=arguments)
+    output = Output("explain", reporting, [target, *request.args])
+    return measure(lambda control: api.explain(request, dump=dump, into=into or (), control=control), output, _status)
+
+
+def _status(report: "ExplainReport") -> int:
+    return MEASUREMENT_FAILED if report.script and report.script.problems else status_of(report)

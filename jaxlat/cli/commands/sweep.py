@@ -12,7 +12,7 @@ from jaxlat.errors import OK, InputError
 
 def sweep(
     target: options.Target,
-    measuring: options.Measuring,
+    measuring: Annotated[options.Measuring, Except("script", "until_quiet")],
     reporting: Annotated[options.Reporting, Except("trace")],
     resume: Annotated[bool, options.measuring(None, "Go on with the unfinished sweep of -o.", "--resume")] = False,
     shard: Annotated[str | None, options.measuring("K/N", "Measure part K of N; jaxlat show merges them.")] = None,

@@ -20,15 +20,19 @@ def tune(
     target: options.Target,
     measuring: Annotated[options.Measuring, Except("cache", "no_skip", samples=_SAMPLES)],
     reporting: Annotated[options.Reporting, Except("trace")],
+    arguments: options.Arguments = None,
     calls: Annotated[int | None, options.measuring("N", "How many calls your job makes.", min=1, max=10**15)] = None,
 ) -> int:
     """Find a compiler setting that starts sooner, and what it costs at run time.
 
-    The target's parameters become options that take one value each.
+    TARGET may also be a script, which runs once. A builder's parameters become options that take one value each.
     """
-    request = measuring.request(target)
-    return measure(lambda control: api.tune(request, calls=calls, control=control), Output("tune", reporting), _status)
+    request = measuring.request(target, args=arguments)
+    output = Output("tune", reporting, [target, *request.args])
+    return measure(lambda control: api.tune(request, calls=calls, control=control), output, _status)
 
 
 def _status(report: "TuneReport") -> int:
+    if report.script and report.script.problems:
+        return MEASUREMENT_FAILED
     return OK if report.points[0].status == "ok" or report.recommendation.settings else MEASUREMENT_FAILED

@@ -3,6 +3,7 @@
 import importlib
 import re
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,8 +15,8 @@ from jaxlat.cli.output import Output
 from jaxlat.cli.quiet import Quiet
 from jaxlat.cli.saving import Saving
 from jaxlat.cli.signals import catching_signals
-from jaxlat.errors import BAD_INPUT, BUDGET_FAILED, MEASUREMENT_FAILED, OK, InputError, Stopped
-from jaxlat.notation.units import parse_seconds
+from jaxlat.errors import BAD_INPUT, BUDGET_FAILED, MEASUREMENT_FAILED, OK, InputError
+from jaxlat.notation.units import parse_bytes, parse_seconds
 
 if TYPE_CHECKING:
     from jaxlat.schema.watch import WatchReport
@@ -39,7 +40,11 @@ def watch(
     reporting: Annotated[options.Reporting, Except(quiet=_QUIET)],
     module: Annotated[bool, options.setting(None, "SCRIPT is a module, as in python -m.", "-m")] = False,
     python: Annotated[str | None, options.setting("PATH", "The interpreter or virtual environment to use.")] = None,
-    focus: Annotated[str | None, options.measuring("NAME", "Also explain this function's first call.")] = None,
+    focus: Annotated[str | None, options.measuring("NAME", "Also explain this function's first compile.")] = None,
+    capture: Annotated[
+        Path | None, options.output("DIR", "Save the programs there, as a target for explain, tune, sweep and bisect.")
+    ] = None,
+    max_capture: Annotated[str | None, options.output("SIZE", "The most that a capture holds. Default: 1GiB.")] = None,
     max_programs: Annotated[
         list[str] | None,
         options.measuring(
@@ -61,7 +66,7 @@ def watch(
 
     jaxlat's options come before the script, and the script's own after it.
     """
-    from jaxlat.experiments.planning.script import ScriptRequest
+    from jaxlat.experiments.planning.script import MOST_CAPTURED, ScriptRequest
 
     output = Output("watch", reporting, command)
     request = ScriptRequest(
@@ -74,6 +79,8 @@ def watch(
         max_compile_seconds=None if max_compile_time is None else parse_seconds(max_compile_time),
         timeout=None if timeout is None else parse_seconds(timeout),
         until_quiet=None if until_quiet is None else parse_seconds(until_quiet),
+        capture=capture,
+        max_capture=MOST_CAPTURED if max_capture is None else parse_bytes(max_capture),
         output_aside=output.format != "table",
     )
     focusing = None
@@ -83,10 +90,7 @@ def watch(
         focusing = display.choose(output.quiet)
     with catching_signals(for_script=True) as stop:
         control = api.Control(_Preloading(_Silent() if output.quiet else Quiet(), output), stop)
-        try:
-            report = api.watch(request, control=control, focusing=focusing)
-        except Stopped:
-            return 128 + (stop.signal or 0)
+        report = api.watch(request, control=control, focusing=focusing)
         status = _status(report, stop.signal, focus_refused=bool(focus) and report.focus is None)
         output.finish(report, status <= BUDGET_FAILED, sys.stderr if output.format == "table" else sys.stdout)
     return status

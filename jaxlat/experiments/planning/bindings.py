@@ -24,7 +24,8 @@ def require(path: Path, name: str, named: bool) -> None:
     shown = os.path.relpath(path)
     raise InputError(
         f"{shown} has no function {name!r}.{did_you_mean(name, defined)}{listing} It was not run. "
-        f"If it is a script, use jaxlat watch {shown}.\n\n{EXAMPLE}"
+        f"If it is a script, use jaxlat watch {shown}; its --capture DIR gives a target for sweep and bisect."
+        f"\n\n{EXAMPLE}"
     )
 
 
@@ -50,6 +51,18 @@ def can_bind(path: Path, name: str, named: bool = False, seen: frozenset[Path] =
             case ast.Constant(str(text)) | ast.keyword(str(text)) if text == name or f"def {name}(" in text:
                 mentioned = True
     return by_string and mentioned
+
+
+def may_take(path: Path, parameter: str) -> bool:
+    """Whether a `build` of this file's could have that parameter."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nodes = list(ast.walk(ast.parse(path.read_bytes())))
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return True
+    builders = [node for node in nodes if isinstance(node, ast.FunctionDef) and node.name == "build"]
+    plain = builders and not any(node.decorator_list or node.args.kwarg for node in builders)
+    return not plain or any(isinstance(node, ast.arg) and node.arg == parameter for node in nodes)
 
 
 def _star_can_bind(importer: Path, module: str, name: str, seen: frozenset[Path]) -> bool:

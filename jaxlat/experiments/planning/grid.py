@@ -27,11 +27,12 @@ _SETTINGS = {
     "jax": Parameter("jax", "str"),
     "python": Parameter("python", "str"),
 }
+_FIXED_MODES = {"script": "script", "capture": "replay"}
 _OPTIONS = (
     *(
         name.replace("_", "-")
         for name in SweepRequest.model_fields
-        if name not in ("target", "params", "budget", "packages")
+        if name not in ("target", "params", "budget", "packages", "args")
     ),
     *("json", "format", "output", "resume", "quiet", "set", "with"),
 )
@@ -152,8 +153,24 @@ def _parameter_axes(request: SweepRequest, target: Target) -> dict[str, list[Val
     return axes
 
 
+def _refuse_what_does_not_apply(request: SweepRequest, target: Target) -> None:
+    what = {"builder": "has a build function", "script": "is a script", "capture": "is a capture"}[target.kind]
+    for given, name, kinds in (
+        (request.args, "arguments", ("script",)),
+        (request.until_quiet is not None, "--until-quiet", ("script",)),
+        (request.program is not None, "--program", ("script", "capture")),
+        (request.mode is not None, "--mode", ("builder",)),
+    ):
+        if given and target.kind not in kinds:
+            hint = " To run it as a script, add --script." if target.kind == "builder" and target.is_file else ""
+            raise InputError(f"{target.given} {what}, so it takes no {name}.{hint}")
+    if request.until_quiet is not None:
+        parse_seconds(request.until_quiet)
+
+
 def axes_of(request: SweepRequest, target: Target, base: Path) -> list[dict[str, list[Value]]]:
     """The parameters', settings' and XLA options' values, refused if their grid is too large."""
+    _refuse_what_does_not_apply(request, target)
     groups = [_parameter_axes(request, target), setting_axes(request, base), _xla_axes(request.xla)]
     count = size_of(groups)
     if count > values.MOST_POINTS:
@@ -191,6 +208,6 @@ def expand(index: int, request: SweepRequest, target: Target, base: Path) -> lis
     variants = []
     for chosen, options in itertools.product(_grid(settings), _grid(xla)):
         fields = {name: value for name, value in chosen.items() if name != "mode"}
-        mode = chosen.get("mode", "pullback" if target.builtin else None)
+        mode = chosen.get("mode", "pullback" if target.builtin else _FIXED_MODES.get(target.kind))
         variants.append((mode, Settings(**fields, xla={k: v for k, v in options.items() if v != "default"})))
     return [Planned(sweep, given, *variant) for given in _grid(params) for variant in variants]

@@ -1,12 +1,14 @@
 """Plan requests, asking for a worker only to learn a target's parameters."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from jaxlat.errors import InputError
-from jaxlat.experiments.planning import grid, targets
+from jaxlat.experiments.planning import captured, grid, targets
 from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.planning.targets import Target
+from jaxlat.files.captures import read_capture
 from jaxlat.models.catalog import WORKLOADS
 from jaxlat.notation.values import MOST_POINTS, TooManyPoints
 from jaxlat.protocol.facts import Described
@@ -33,6 +35,21 @@ def _leaves_python_open(request: SweepRequest) -> bool:
     return request.target not in WORKLOADS and request.python is None and request.jax is None
 
 
+def with_default_python(request: SweepRequest) -> SweepRequest:
+    python = default_python() if _leaves_python_open(request) else None
+    return request.model_copy(update={"python": [python]}) if python else request
+
+
+def _resolve(request: SweepRequest, base: Path) -> Target:
+    """Only `script =` runs a whole script as a point: under `target =`, a file without `build` is a mistake."""
+    if request.script is not None:
+        return targets.whole_script(request, base)
+    if targets.kind_of(request, base) == "capture":
+        capture = read_capture(base / os.path.expanduser(request.target), request.target)
+        return captured.target_of(capture, captured.named(capture, request.program)[:1])
+    return targets.resolve(request.target, base)
+
+
 def uses_own_jax(requests: Sequence[SweepRequest]) -> bool:
     """Whether some code of the user's would run in jaxlat's interpreter, for want of a choice."""
     return any(map(_leaves_python_open, requests)) and default_python() is None
@@ -42,11 +59,11 @@ def described(
     requests: Sequence[SweepRequest], base: Path, read: Read, check: bool = False
 ) -> list[tuple[SweepRequest, Target]]:
     """Each request with its target. With `check`, what can be refused without a process is refused first."""
-    if any(map(_leaves_python_open, requests)) and (python := default_python()):
-        requests = [r.model_copy(update={"python": [python]}) if _leaves_python_open(r) else r for r in requests]
-    resolved = {given: targets.resolve(given, base) for given in dict.fromkeys(r.target for r in requests)}
+    requests = [with_default_python(request) for request in requests]
+    keys = [(request.target, request.script, request.program, *request.args) for request in requests]
+    resolved = {key: _resolve(request, base) for key, request in dict(zip(keys, requests, strict=True)).items()}
     named = dict(zip(resolved, targets.tell_apart(list(resolved.values())), strict=True))
-    pairs = [(request, named[request.target]) for request in requests]
+    pairs = [(request, named[key]) for key, request in zip(keys, requests, strict=True)]
     if check:
         _check(pairs, base)
     known: dict[str, Target] = {}
@@ -64,6 +81,10 @@ def _check(pairs: list[tuple[SweepRequest, Target]], base: Path) -> None:
     points = 0
     for request, target in pairs:
         grid.limits_of(request)
+        if target.kind == "script" and (request.program or "warm" in grid.setting_axes(request, base).get("cache", ())):
+            raise InputError(
+                f"{target.given} is measured whole and cold here, so it takes no program and no warm cache."
+            )
         points += grid.size_of(grid.axes_of(request, target, base))
         if points > MOST_POINTS:
             raise TooManyPoints(f"these sweeps have at least {points:,} points")
@@ -71,7 +92,7 @@ def _check(pairs: list[tuple[SweepRequest, Target]], base: Path) -> None:
 
 def _describe(request: SweepRequest, target: Target, base: Path, read: Read) -> Target:
     """With its parameters, from the first interpreter that can load it."""
-    if target.builtin:
+    if target.builtin or target.kind != "builder":
         return target
     interpreters = request.model_copy(update={"params": {}, "xla": {}, "cache": None})
     if not request.jax:  # Otherwise these two decide what is installed.

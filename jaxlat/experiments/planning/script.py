@@ -9,6 +9,8 @@ from pathlib import Path
 from jaxlat.errors import InputError, did_you_mean
 from jaxlat.runner.environments.interpreters import default_python, find_python
 
+MOST_CAPTURED = 2**30
+
 
 @dataclass(frozen=True)
 class ScriptRequest:
@@ -23,6 +25,9 @@ class ScriptRequest:
     max_compile_seconds: float | None = None
     timeout: float | None = None
     until_quiet: float | None = None
+    capture: Path | None = None
+    """The folder to save the programs in."""
+    max_capture: int = MOST_CAPTURED
     output_aside: bool = False
     """Whether the script's standard output goes to standard error."""
 
@@ -47,10 +52,6 @@ class ScriptRequest:
         launcher = self._launcher()
         if launcher is None:
             return self._chosen_python() or sys.executable, *self.arguments
-        if self.focus:
-            raise InputError(
-                f"--focus needs a Python script, and {self.name} is not one. Watch the script that it starts."
-            )
         return *launcher, os.path.join(os.curdir, self.name), *self.command[1:]
 
     def variables(self) -> dict[str, str]:

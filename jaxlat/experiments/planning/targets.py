@@ -1,21 +1,27 @@
 """What a TARGET names, and which parameters it takes."""
 
 import dataclasses
+import hashlib
 import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from jaxlat.errors import InputError, did_you_mean
 from jaxlat.experiments.planning import bindings
+from jaxlat.files.captures import INDEX, is_capture
 from jaxlat.models.catalog import WORKLOADS
 from jaxlat.protocol.contract import EXAMPLE, Parameter, Value
 from jaxlat.protocol.facts import Described
-from jaxlat.protocol.jobs import Builder, ScriptCall, Source
+from jaxlat.protocol.jobs import Builder, Saved, Source
+from jaxlat.schema.config import SweepRequest
 
 _DOTTED = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
+
+Kind = Literal["builder", "script", "capture"]
 
 
 @dataclass(frozen=True)
@@ -30,22 +36,19 @@ class Target:
     parameters: tuple[Parameter, ...] = ()
     open: bool = True
     """Whether it takes parameters beyond those: with `**kwargs`, or because nobody has looked yet."""
-
-    script: tuple[str, ...] | None = None
-    """Python's arguments, where the target is the first call of `function` in a script."""
+    kind: Kind = "builder"
+    saved: Saved | None = None
 
     @property
     def is_file(self) -> bool:
-        return self.location.endswith(".py")
+        return self.kind == "script" or (self.kind == "builder" and self.location.endswith(".py"))
 
     @property
     def folder(self) -> Path:
         return Path(self.location).parent if self.is_file else Path.cwd()
 
     def source(self, params: dict[str, Value]) -> Source:
-        if self.script is not None:
-            return ScriptCall(self.script, self.function)
-        return Builder(self.location, self.function, params)
+        return self.saved or Builder(self.location, self.function, params)
 
     def described(self, described: Described) -> "Target":
         return dataclasses.replace(self, parameters=described.parameters, open=described.open)
@@ -61,11 +64,37 @@ class Target:
                 return parameter
         if self.open:
             return Parameter(spelled, "any")
+        if self.kind != "builder":
+            after = f" The script's own options go after --, as in {self.given} -- --{name}." * (self.kind == "script")
+            raise InputError(f"there is no option --{name}.{did_you_mean(name, options, '--')}{after}")
         names = [parameter.name for parameter in self.parameters]
         takes = f"It takes: {', '.join(names)}." if names else "It takes none."
         raise InputError(
             f"{self.name} has no parameter {name!r}.{did_you_mean(name, [*names, *options], '--')} {takes}"
         )
+
+
+def kind_of(request: SweepRequest, base: Path) -> Kind:
+    """A file is read to tell, and never run."""
+    path = base / os.path.expanduser(request.named)
+    if request.script is not None:
+        return "script"
+    if request.target in WORKLOADS:
+        return "builder"
+    if request.target.endswith(".py") and os.path.isfile(path):
+        return "builder" if bindings.can_bind(path, "build") else "script"
+    return "capture" if is_capture(path) else "builder"
+
+
+def whole_script(request: SweepRequest, base: Path) -> Target:
+    """Its arguments may hold secrets, so only a digest of them tells it from another use of the script."""
+    path = Path(os.path.abspath(base / os.path.expanduser(request.named)))
+    if not os.path.isfile(path):
+        near = [entry.name for entry in path.parent.glob("*.py")] if os.path.isdir(path.parent) else []
+        raise InputError(f"there is no script {os.path.relpath(path)}.{did_you_mean(path.name, near)}")
+    digest = hashlib.sha256(ascii(request.args).encode()).hexdigest()[:4]
+    which = f"[{digest}]" if request.args else ""
+    return Target(request.named + which, path.name + which, str(path), which, open=False, kind="script")
 
 
 def resolve(given: str, base: Path) -> Target:
@@ -87,6 +116,8 @@ def resolve(given: str, base: Path) -> Target:
     if colon and _DOTTED.fullmatch(where):
         return Target(given, given, where, function)
     hint = f" Did you mean {where}.py:{function}?" if os.path.isfile(base / f"{where}.py") else ""
+    if not hint and os.path.isdir(base / given):
+        raise InputError(f"{given} is a folder, but no capture: it has no {INDEX}. jaxlat watch --capture makes one.")
     raise InputError(
         f"there is no workload {given!r}.{hint or did_you_mean(given, WORKLOADS)} Built in: {', '.join(WORKLOADS)}. "
         "Your own is path/to/file.py:build or package.module:build."
@@ -103,6 +134,6 @@ def tell_apart(targets: Sequence[Target]) -> list[Target]:
         depth = 1
         while len({parts[-depth:] for parts in twins}) < len(twins):
             depth += 1
-        name = f"{'/'.join(Path(target.location).parts[-depth:])}:{target.function}"
-        named.append(dataclasses.replace(target, name=name) if depth > 1 else target)
+        name = "/".join(Path(target.location).parts[-depth:]) + ":" * (target.kind != "script") + target.function
+        named.append(dataclasses.replace(target, name=name) if depth > 1 and target.kind != "capture" else target)
     return named

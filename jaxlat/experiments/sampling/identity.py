@@ -24,6 +24,8 @@ def program_of(outcome: Outcome) -> str | None:
 
 
 def probe(lab: Lab, point: Planned) -> Outcome:
+    if point.sweep.target.kind == "script":
+        return Outcome()  # It is many programs, and running it is no quick look.
     lab.progress.begin(f"identifying {point.label}")
     return lab.run(point, Probe(), muted=True)
 

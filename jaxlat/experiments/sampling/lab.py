@@ -8,6 +8,7 @@ from jaxlat.errors import Unavailable
 from jaxlat.experiments.planning import planner
 from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.progress import Progress, Relay
+from jaxlat.experiments.sampling import whole_script
 from jaxlat.experiments.sampling.launcher import Launcher
 from jaxlat.experiments.start import Start
 from jaxlat.files.scratch import scratch_folder
@@ -44,6 +45,8 @@ class Lab:
             launch = self.launcher.launch(point, variables or {})
         except Unavailable as error:
             return Outcome("interrupted" if self.stop else "error", Failure(phase="install", message=str(error)))
+        if point.sweep.target.kind == "script":
+            return whole_script.sample(point, launch, self.scratch, self.progress, self.stop)
         job = Job(
             task,
             point.sweep.target.source(point.given),

@@ -12,7 +12,7 @@ from jaxlat.errors import Unavailable
 from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.progress import Progress
 from jaxlat.host import system
-from jaxlat.protocol.entry import PRELOAD
+from jaxlat.protocol.entry import PRELOAD, REPLAY_PRELOAD
 from jaxlat.protocol.jobs import HOST_DEVICES, Trees
 from jaxlat.runner.environments.interpreters import find_python
 from jaxlat.runner.executors.executor import Launch
@@ -46,13 +46,15 @@ class Launcher:
     def launch(self, point: Planned, variables: dict[str, str]) -> Launch:
         # A user's file must be the first to import JAX, or what it sets beforehand is ignored. And a keeper that
         # is started for one worker's own variables would gain nothing by importing first.
-        forks = point.sweep.target.builtin and not variables and system.can_fork_after_imports()
+        target = point.sweep.target
+        preload = PRELOAD if target.builtin else REPLAY_PRELOAD if target.kind == "capture" else ()
+        forks = not variables and system.can_fork_after_imports()
         settings = {"JAX_PLATFORMS": "cpu"} if point.settings.device == "cpu" else {}
         if (devices := point.settings.xla.get(HOST_DEVICES)) is not None:
             settings["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --{HOST_DEVICES}={devices}".strip()
         return Launch(
             python=self.python(point),
-            preload=PRELOAD if forks else (),
+            preload=preload if forks else (),
             variables=tuple((settings | variables).items()),
             folder=_working_folder(point.sweep.trees),
         )

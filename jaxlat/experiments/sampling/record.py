@@ -79,8 +79,9 @@ def _environment(outcome: Outcome) -> Environment | None:
 
 def _counts(outcome: Outcome) -> Counts:
     prepared, jaxpr = outcome.fact(facts.Prepared), outcome.fact(facts.JaxprCounts)
-    executable = outcome.fact(facts.ExecutableCounts)
+    executable, script = outcome.fact(facts.ExecutableCounts), outcome.fact(facts.ScriptCompiles)
     return Counts(
+        compiles=sum(script.by_program.values()) if script else None,
         parameters=prepared.parameters if prepared else None,
         argument_leaves=prepared.argument_leaves if prepared else None,
         equations=jaxpr.equations if jaxpr else None,
@@ -117,7 +118,9 @@ def _result(outcome: Outcome) -> Result:
 def _evidence(outcome: Outcome) -> Evidence:
     prepared, jaxpr = outcome.fact(facts.Prepared), outcome.fact(facts.JaxprCounts)
     largest, imports = jaxpr.largest_constant if jaxpr else None, outcome.fact(facts.TraceImports)
+    script = outcome.fact(facts.ScriptCompiles)
     return Evidence(
+        compiles_by_program=script.by_program if script else {},
         abstract=prepared is not None and prepared.abstract,
         build_first=outcome.fact(facts.BuiltFirst) is not None,
         largest_constant=Constant(type=largest.type, bytes=largest.bytes, **place_of(largest.at)) if largest else None,

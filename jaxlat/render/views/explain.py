@@ -9,8 +9,9 @@ from jaxlat.analysis.findings.profiles.case import LEAST_SECONDS, QUICK_SECONDS,
 from jaxlat.notation.units import format_seconds
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Document, Heading, Paragraph, Row, Table, Widget
-from jaxlat.render.views import latency, parts, sweep
+from jaxlat.render.views import latency, parts, script_run, sweep, wall_time
 from jaxlat.schema.explain import UNATTRIBUTED, Cost, ExplainReport, Kernel
+from jaxlat.schema.script_run import ScriptRun
 
 _ROWS, _DETAILED_ROWS = 6, 24
 _ADDED = ("operations", "lower_seconds")
@@ -200,7 +201,28 @@ def body(report: ExplainReport, details: bool) -> list[Block]:
     ]
 
 
+def _of_script(report: ExplainReport, run: ScriptRun, details: bool) -> Document:
+    """The script's own findings name no point. A page has room for one flame graph and one listing: the first's."""
+    own, others = ([f for f in report.findings if bool(f.points) == named] for named in (False, True))
+    blocks = [
+        *script_run.opening(run, details),
+        *script_run.programs(run.programs[: _DETAILED_ROWS if details else _ROWS]),
+        *script_run.refused(run.programs, None if details else _ROWS),
+        *parts.findings(report.model_copy(update={"findings": own}), None if details else _ROWS),
+        *wall_time.cache(run),
+        Heading(sweep.headline(report, report.points)),
+        *body(report.model_copy(update={"findings": others}), details),
+    ]
+    for other in report.others:
+        blocks += [Heading(sweep.headline(other, other.points))]
+        blocks += [block for block in body(other, details) if not isinstance(block, Widget)]
+    closing = [*parts.environment_notes(report, details), *parts.incomplete(report)]
+    return Document(" · ".join([run.script, *parts.where(report.environments)]), [*blocks, *closing])
+
+
 def document(report: ExplainReport, details: bool) -> Document:
+    if report.script is not None:
+        return _of_script(report, report.script, details)
     closing = [*parts.environment_notes(report, details), *parts.incomplete(report)]
     return Document(
         sweep.headline(report, report.points), [*sweep.opening(report.points), *body(report, details), *closing]

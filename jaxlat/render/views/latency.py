@@ -17,6 +17,7 @@ TITLES = {
     "first_call": "1st call",
     "run": "2nd call",
 }
+_SCRIPT_TITLES = {"startup": "start-up"}
 _RATIOS = (("pullback", "forward"), ("vjp", "forward"), ("backward", "vjp"), ("step", "pullback"))
 _NOTABLE_TRANSFER_BYTES, _NOTABLE_TRANSFER_SECONDS, _NOTABLE_MEMORY = 1e6, 1e-3, 1e9
 
@@ -26,15 +27,20 @@ def latency_table(points: Sequence[Point], waiting: bool = False) -> Table:
     labels = Labels(points)
     ran = waiting or any(point.seconds.first_run is not None for point in points)
     metrics = list(TITLES) if ran else list(STAGES[:3])
+    whole = any(point.mode == "script" for point in points)
+    if whole:
+        metrics = [*STAGES[:3], "startup"]
+    elif all(point.mode == "replay" and point.seconds.trace is None for point in points):
+        metrics = [metric for metric in metrics if metric not in ("trace", "lower", "first_call")]
     texts = {metric: columns.seconds([point.figure(metric) for point in points]) for metric in metrics}
     spreads = ["" if (s := spread(point.times("compile"))) is None else f" ±{s:.0%}" for point in points]
     texts["compile"] = [a + b.ljust(max(map(len, spreads))) for a, b in zip(texts["compile"], spreads, strict=True)]
-    equations = columns.counts([point.counts.equations for point in points])
+    equations = columns.counts([point.figure("compiles" if whole else "equations") for point in points])
     rows = []
     for i, point in enumerate(points):
         cells = [texts[metric][i] for metric in metrics]
         if point.status == "ok":
-            split = [point.figure(stage) or 0.0 for stage in STAGES]
+            split = [point.figure(stage) or 0.0 for stage in STAGES if stage in metrics]
             rows.append(Row([*labels.cells(point), *cells, equations[i]], split=split))
         else:
             finished = next((k for k, metric in enumerate(metrics) if point.figure(metric) is None), len(metrics))
@@ -42,7 +48,11 @@ def latency_table(points: Sequence[Point], waiting: bool = False) -> Table:
             tone = "bad" if point.status in FAILED else "quiet"
             rows.append(Row([*labels.cells(point), *cells[:finished]], remark, tone))  # type: ignore[arg-type]
     return Table(
-        [*labels.columns(), *(Column(TITLES[metric]) for metric in metrics), Column("eqns")],
+        [
+            *labels.columns(),
+            *(Column((TITLES | _SCRIPT_TITLES)[m]) for m in metrics),
+            Column("compiles" if whole else "eqns"),
+        ],
         rows,
         len(labels.axes),
         [TITLES[stage] for stage in STAGES if stage in metrics],

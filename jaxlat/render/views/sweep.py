@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from jaxlat.analysis import axes
 from jaxlat.render.document import Block, Document, Heading, Paragraph
 from jaxlat.render.views import charts, growth, latency, parts
-from jaxlat.schema.report import METRICS, Point, Report
+from jaxlat.schema.report import METRICS, SCRIPT_METRICS, Point, Report
 
 
 def headline(report: Report, points: Sequence[Point]) -> str:
@@ -27,6 +27,8 @@ def _remarks(points: Sequence[Point]) -> list[Block]:
     lines = []
     if any(0 < len(point.times("run")) < len(point.samples) for point in points if point.status == "ok"):
         lines.append("A program that runs for seconds is executed in one sample only.")
+    if any(point.mode == "replay" and point.seconds.run is not None for point in points):
+        lines.append("A captured program is run on made-up inputs.")
     if any(point.evidence.abstract for point in points):
         lines.append("Some arguments are only shapes, so the program was compiled and not run.")
     return [Paragraph(lines, "quiet")] if lines else []
@@ -75,6 +77,7 @@ def in_progress(report: Report) -> Document:
 
 
 def records(report: Report) -> Iterator[dict[str, object]]:
+    """Scripts may read columns by position, so new ones come last."""
     names = list(dict.fromkeys(name for point in report.points for name in point.params))
     settings = list(dict.fromkeys(name for point in report.points for name in point.settings.chosen()))
     for point in report.points:
@@ -87,10 +90,11 @@ def records(report: Report) -> Iterator[dict[str, object]]:
             **{f"settings.{name}": chosen.get(name) for name in settings},
             "status": point.status,
             "samples": len(point.samples),
-            **{".".join(METRICS[metric]): point.figure(metric) for metric in METRICS},
+            **{".".join(METRICS[metric]): point.figure(metric) for metric in METRICS if metric not in SCRIPT_METRICS},
             "counts.flops_is_lower_bound": point.counts.flops_is_lower_bound,
             "result.loss": point.result.loss,
             "result.gradient_norm": point.result.gradient_norm,
             "error.phase": point.error and point.error.phase,
             "error.message": point.error and point.error.message,
+            **{".".join(METRICS[metric]): point.figure(metric) for metric in SCRIPT_METRICS},
         }

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from jaxlat.analysis.tuning import title
 from jaxlat.notation.units import format_seconds
 from jaxlat.render import columns
-from jaxlat.render.document import Block, Code, Column, Document, Paragraph, Row, Table
-from jaxlat.render.views import latency, parts, sweep
+from jaxlat.render.document import Block, Code, Column, Document, Heading, Paragraph, Row, Table
+from jaxlat.render.views import latency, parts, script_run, sweep
+from jaxlat.schema.script_run import ScriptRun
 from jaxlat.schema.tune import Bounds, Candidate, TuneReport
 
+_ROWS = 24
 _OUTPUTS = {True: "match", False: "DIFFER", None: "unknown"}
 
 
@@ -44,7 +46,60 @@ def _table(report: TuneReport) -> Table:
     return Table(titles, rows)
 
 
+def _script_table(report: TuneReport) -> Table:
+    default, rows = report.points[0], []
+    startups = columns.rough_seconds([report.startup_seconds, *(c.startup_seconds for c in report.candidates)])
+    rows.append(Row(["default", startups[0], "", ""]))
+    for candidate, point, startup in zip(report.candidates, report.points[1:], startups[1:], strict=False):
+        name = title(candidate, default)
+        if candidate.status != "ok":
+            rows.append(Row([name], parts.status_text(point) if point.error else "XLA refuses a program", "quiet"))
+            continue
+        ratios = _ratio(candidate.compile_ratio, candidate.compile_bounds), columns.ratio(candidate.run_ratio)
+        chosen = candidate.settings == report.recommendation.settings
+        rows.append(Row([name, f"≈{startup.strip()}", *ratios], tone="good" if chosen else "plain"))
+    return Table([Column("", True), Column("start-up"), Column("compile"), Column("run")], rows, 0)
+
+
+def _by_program(report: TuneReport, most: int) -> list[Block]:
+    """A setting can help one program and hurt another."""
+    tried = [candidate for candidate in report.candidates if candidate.programs]
+    effects = [{effect.id: effect.compile_ratio for effect in candidate.programs} for candidate in tried]
+    listed = [p for p in (report.script.programs if report.script else ()) if effects and p.id in effects[0]][:most]
+    rows = [
+        Row([p.id, format_seconds(p.compile_seconds), *(columns.ratio(ratios.get(p.id)) for ratios in effects)])
+        for p in listed
+    ]
+    titles = [Column("program", True, True), Column("compile"), *(Column(f"({n + 1})") for n in range(len(tried)))]
+    key = ", ".join(f"({n + 1}) {title(candidate, report.points[0])}" for n, candidate in enumerate(tried))
+    return [Heading("Compile time by program"), Table(titles, rows, 0), Paragraph([key], "quiet")] if rows else []
+
+
+def _advice(report: TuneReport) -> list[Block]:
+    blocks: list[Block] = []
+    for advice in filter(None, (report.cache_recommendation, report.recommendation)):
+        blocks += [Paragraph([advice.message], "strong"), *([Code(advice.paste)] if advice.paste else [])]
+    return [*blocks, *parts.incomplete(report)]
+
+
+def _of_script(report: TuneReport, run: ScriptRun, details: bool) -> Document:
+    blocks = [
+        *script_run.opening(run, details),
+        _script_table(report),
+        *(_by_program(report, _ROWS) if details else []),
+        *script_run.refused(run.programs, None if details else _ROWS // 4),
+        Paragraph(report.notes, "quiet"),
+        *parts.failures(report.points),
+        *parts.environment_notes(report, details),
+        *parts.findings(report, None if details else 2),
+        *_advice(report),
+    ]
+    return Document(" · ".join([run.script, *parts.where(report.environments)]), blocks)
+
+
 def document(report: TuneReport, details: bool) -> Document:
+    if report.script is not None:
+        return _of_script(report, report.script, details)
     default = report.points[0]
     figures = [
         f"{name}s in {format_seconds(x)}" for name in ("compile", "run") if (x := default.figure(name)) is not None
@@ -59,9 +114,7 @@ def document(report: TuneReport, details: bool) -> Document:
     blocks: list[Block] = [*sweep.opening(report.points[:1]), Paragraph([f"The default {state}."]), _table(report)]
     blocks += [latency.latency_table(report.points)] if details else []
     blocks += [Paragraph(notes, "quiet"), *parts.failures(report.points), *parts.environment_notes(report, details)]
-    for advice in filter(None, (report.cache_recommendation, report.recommendation)):
-        blocks += [Paragraph([advice.message], "strong"), *([Code(advice.paste)] if advice.paste else [])]
-    return Document(sweep.headline(report, report.points[:1]), [*blocks, *parts.incomplete(report)])
+    return Document(sweep.headline(report, report.points[:1]), [*blocks, *_advice(report)])
 
 
 def records(report: TuneReport) -> Iterator[dict[str, object]]:
@@ -70,6 +123,6 @@ def records(report: TuneReport) -> Iterator[dict[str, object]]:
         for name, value in candidate:
             if name.endswith("_bounds"):
                 row |= dict(zip((name[:-6] + "lower", name[:-6] + "upper"), value or (None, None), strict=True))
-            elif name != "settings":
+            elif name not in ("settings", "programs"):
                 row[name] = value
         yield row

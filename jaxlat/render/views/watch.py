@@ -7,7 +7,7 @@ from jaxlat.analysis.findings.scripts.repeats import cause_text
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Document, Heading, Paragraph, Row, Table, Widget
-from jaxlat.render.views import explain, parts, sweep, wall_time
+from jaxlat.render.views import explain, parts, script_run, sweep, wall_time
 from jaxlat.schema.wall_time import PARTS
 from jaxlat.schema.watch import WatchedProgram, WatchReport
 
@@ -118,6 +118,15 @@ def _timeline(report: WatchReport) -> list[Block]:
     return [Widget("timeline", {"tracks": tracks, "ticks": ticks, "legend": legend})] if longest else []
 
 
+def _capture(report: WatchReport, most: int | None) -> list[Block]:
+    if (saved := report.capture) is None:
+        return []
+    if saved.error:
+        return [Paragraph([saved.error], "bad")]
+    text = f"{saved.path} holds {plural(saved.programs, 'program')}, with their constants and excerpts of your source."
+    return [Paragraph([text], "good"), *script_run.refused(saved.refused, most)]
+
+
 def _focus(report: WatchReport, details: bool) -> list[Block]:
     if report.focus is None:
         return []
@@ -136,6 +145,7 @@ def document(report: WatchReport, details: bool) -> Document:
         *wall_time.cache(report),
         *_cache(report.programs, most),
         *(_operations(report.programs) if details else []),
+        *_capture(report, most),
         *_focus(report, details),
         *(Paragraph([budget.message], "good" if budget.passed else "bad") for budget in report.budgets),
         *([Paragraph(report.notes, "warn")] if report.notes else []),

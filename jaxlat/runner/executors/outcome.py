@@ -11,8 +11,8 @@ from typing import TypeVar, cast
 from jaxlat.host.places import Ownership, shorten
 from jaxlat.host.redaction import clip, public
 from jaxlat.protocol.events import FileLoaded, PhaseEnded, PhaseStarted, TaskDone, TaskFailed, WorkerBegan, WorkerEvent
-from jaxlat.protocol.facts import CacheHits, Fact, Folders, OutputsCompared, SteadyRuns
-from jaxlat.schema.report import Failure, Frame, Sample, Status
+from jaxlat.protocol.facts import CacheHits, Fact, Folders, OutputsCompared, Replayed, SteadyRuns
+from jaxlat.schema.report import Failure, Frame, ProgramSample, Sample, Status
 
 F = TypeVar("F", bound=Fact)
 
@@ -99,6 +99,10 @@ class Outcome:
             runs=runs.count if runs else None,
             cache_hits=hits.count if hits else None,
             outputs_match=compared.match if compared else None,
+            programs={
+                one.stem: ProgramSample(compile=one.compile, run=one.run, refusal=one.refusal)
+                for one in (self.fact(Replayed) or Replayed(())).programs
+            },
         )
 
 

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from jaxlat.errors import InputError, JaxlatError
 from jaxlat.protocol import wire
@@ -20,7 +21,16 @@ _DELIVERY_SECONDS = 0.1
 
 
 class Script:
-    def __init__(self, command: Sequence[str], variables: dict[str, str], scratch: Path, output_aside: bool) -> None:
+    def __init__(
+        self,
+        command: Sequence[str],
+        variables: dict[str, str],
+        scratch: Path,
+        output_aside: bool,
+        unattended: bool = False,
+        folder: str | None = None,
+    ) -> None:
+        """An `unattended` script has no input, and what it prints is kept for `output`."""
         events, self._whole = scratch / "events", scratch / f"events{WHOLE_SUFFIX}"
         try:
             events.touch()
@@ -28,19 +38,28 @@ class Script:
         except OSError as error:
             raise JaxlatError(f"cannot write in {scratch}: {error.strerror}. Set TMPDIR.") from None
         self._events = events.open("rb")
+        self._printed = scratch / "printed"
+        streams: dict[str, Any] = {"stdout": sys.stderr if output_aside else None}
+        if unattended:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": self._printed.open("wb"), "stderr": subprocess.STDOUT}
         self._reader: wire.Reader[ScriptEvent] = wire.Reader(ScriptEvent)
         paths = [WATCH_SITE, *filter(None, [os.environ.get("PYTHONPATH")])]
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(WATCH_VARIABLE)}
         self.started = self.ended = time.monotonic()
         try:
             self._process = subprocess.Popen(
                 command,
-                stdout=sys.stderr if output_aside else None,
-                env={**os.environ, **variables, "PYTHONPATH": os.pathsep.join(paths), WATCH_VARIABLE: str(events)},
+                **streams,
+                cwd=folder,
+                env={**inherited, **variables, "PYTHONPATH": os.pathsep.join(paths), WATCH_VARIABLE: str(events)},
                 close_fds=False,
             )
         except OSError as error:
             self._events.close()
             raise InputError(f"cannot start {command[0]}: {error.strerror}.") from None
+        finally:
+            if unattended:
+                streams["stdout"].close()
         self.pid = self._process.pid
         self._witness = self._start_witness()
         # `Popen.wait` with a timeout polls, and would be late by up to 50 ms.
@@ -90,6 +109,12 @@ class Script:
 
     def read(self) -> list[ScriptEvent]:
         return self._reader.feed(self._events.read())
+
+    def output(self, most: int) -> bytes:
+        """The end of it."""
+        with self._printed.open("rb") as file:
+            file.seek(max(os.fstat(file.fileno()).st_size - most, 0))
+            return file.read()
 
     @property
     def events_lost(self) -> bool:

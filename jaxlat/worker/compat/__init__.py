@@ -105,20 +105,13 @@ def traceback_frames(traceback: Any, keep: Callable[[CodeType], bool]) -> list[t
     ]
 
 
-_NameStack = private("source_info_util", "NameStack")
-
-
 def scopes_and_transforms(name_stack: Any) -> tuple[list[str], list[str]]:
     entries = [(type(entry).__name__, str(entry.name)) for entry in getattr(name_stack, "stack", ())]
     return [name for kind, name in entries if kind == "Scope"], [name for kind, name in entries if kind != "Scope"]
 
 
-def rename_equation(equation: Any, name: str) -> bool:
-    try:
-        equation.source_info = equation.source_info.replace(name_stack=_NameStack().extend(name))
-    except (AttributeError, TypeError):
-        return False
-    return True
+def add_scope(equation: Any, name: str) -> None:
+    equation.source_info = equation.source_info.replace(name_stack=equation.source_info.name_stack.extend(name))
 
 
 def flops(compiled: Any) -> float | None:

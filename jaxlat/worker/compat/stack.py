@@ -5,9 +5,7 @@ Nothing is wrapped for this, so a cached call runs no code of jaxlat's, and user
 
 from __future__ import annotations
 
-import functools
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any
@@ -15,7 +13,7 @@ from typing import Any
 import jax
 
 from jaxlat.protocol.common import Location
-from jaxlat.worker.compat import private, provenance
+from jaxlat.worker.compat import provenance
 
 JAX_FOLDER = os.path.dirname(jax.__file__) + os.sep
 TRACING_FRAME = "_trace_for_jit"
@@ -57,8 +55,6 @@ class Invocation:
     """Whether every leaf but an array is static, as under Equinox."""
     primitive: str | None = None
     """For eager control flow."""
-    wrapper: Callable[[], Any] | None = None
-    """Gives a function that makes this call again."""
 
 
 @dataclass
@@ -69,12 +65,13 @@ class Stack:
     """Whether an eager `grad` or `vmap` made the program."""
     staged: bool = False
     """Whether this is `.trace`, `.lower` or `eval_shape`, which run nothing."""
-    shape_only: bool = False
     jaxpr: Any = None
     operands: tuple[Any, ...] = ()
     host_callbacks: bool = False
     caller: FrameType | None = None
     """The frame that called the jitted function."""
+    outside: FrameType | None = None
+    """The innermost that is neither JAX's nor jaxlat's."""
 
 
 def read(frame: FrameType | None) -> Stack:
@@ -92,14 +89,12 @@ def read(frame: FrameType | None) -> Stack:
             stack.staged, stack.caller = name == "jit_trace", _caller(frame)
             stack.invocation = _jit(frame.f_locals)
             stack.is_primitive = hasattr(stack.invocation.functions[0], "_apply_primitive")
-        elif name in ("eval_shape", "jit_eval_shape"):
-            stack.shape_only = True
         elif name == "wrapped" and file.endswith("pmap.py") and stack.invocation is not None:
             stack.invocation = _pmap(frame, stack.invocation)
         elif name in _CONTROL and file.startswith(_FLOW):
             flow = frame
         frame = frame.f_back
-    invocation = stack.invocation
+    invocation, stack.outside = stack.invocation, frame
     steers = stack.is_primitive and invocation and invocation.functions[0].__name__ in ("scan", "while", "cond")
     if flow is not None and (steers or (invocation is None and not stack.transformed)):
         stack.invocation = _control_flow(flow.f_code.co_name, flow.f_locals)
@@ -126,8 +121,7 @@ def _jit(local: dict[str, Any]) -> Invocation:
     fun, info = (local["fun"], local["jit_info"]) if staged is None else (staged._fun, staged._jit_info)
     args = tuple(local["args"])
     static = {*(position % max(len(args), 1) for position in info.static_argnums), *info.static_argnames}
-    again = functools.partial(private("pjit", "_cpp_pjit"), fun, info)
-    return Invocation((fun,), (fun,), args, dict(local["kwargs"]), static, wrapper=again)
+    return Invocation((fun,), (fun,), args, dict(local["kwargs"]), static)
 
 
 def _pmap(frame: FrameType, inner: Invocation) -> Invocation:
@@ -147,11 +141,11 @@ def _library_wrapper(frame: FrameType | None, inner: Invocation) -> Invocation:
     wrapper: Any = local.get("jit_wrapper", local.get("self"))
     call = tuple(local.get("args", ())), dict(local.get("kwargs", {}))
     if hasattr(wrapper, "jitted_fn"):
-        return Invocation((wrapper.fun,), inner.identity, *call, inner.static, wrapper=lambda: wrapper)
+        return Invocation((wrapper.fun,), inner.identity, *call, inner.static)
     if hasattr(wrapper, "_static_fun"):
         # Equinox passes the function as an argument: its arrays are traced, and the rest must be the same.
         functions = (wrapper.__wrapped__,)
-        return Invocation(functions, wrapper._static_fun[0], *call, arrays_only=True, wrapper=lambda: wrapper)
+        return Invocation(functions, wrapper._static_fun[0], *call, arrays_only=True)
     return inner
 
 
@@ -172,16 +166,7 @@ def _control_flow(name: str, local: dict[str, Any]) -> Invocation:
     settings.update({key: data.pop(key) for key in ("lower", "upper") if type(data.get(key)) is int})
     if name != "scan" or jax.tree_util.tree_leaves(data["xs"]):
         settings.pop("length", None)
-
-    def again(**values: Any) -> Any:
-        if "operands" in values:
-            return getattr(jax.lax, name)(values.get("pred", values.get("index")), *given.values(), *values["operands"])
-        return getattr(jax.lax, name)(**given, **values)
-
-    def wrapper() -> Any:
-        return jax.jit(again, static_argnames=tuple(settings))
-
-    return Invocation(functions, functions, (), data | settings, set(settings), primitive=primitive, wrapper=wrapper)
+    return Invocation(functions, functions, (), data | settings, set(settings), primitive=primitive)
 
 
 def origin(jaxpr: Any) -> Location | None:
@@ -201,7 +186,3 @@ def concrete(value: Any) -> tuple[Any, tuple[str, ...]]:
             break
         value = inner
     return value, kinds
-
-
-def has_tracers(tree: Any) -> bool:
-    return any(issubclass(type(leaf), jax.core.Tracer) for leaf in jax.tree_util.tree_leaves(tree))

@@ -87,7 +87,6 @@ class Backend:
     def prepare(self, built: Built, device: Any) -> tuple[Program, Stages]:
         """Call it once the user's set-up is over: that may have changed any of JAX's options."""
         from jaxlat.worker.program import preparation
-        from jaxlat.worker.program.stages import Stages
 
         built.mode = self.job.mode or built.mode
         _refuse_disabled_jit()
@@ -96,9 +95,15 @@ class Backend:
         self.report_folders()
         with self.channel.phase("prepare"):
             program = preparation.prepare(built, self.job.execute, self.channel)
-            self._cache.use(self.job.cache_dir)
+            stages = self.stages(device)
             preparation.forget_set_up()
-        return program, Stages(self.channel, device, self._cache, self.job.xla)
+        return program, stages
+
+    def stages(self, device: Any) -> Stages:
+        from jaxlat.worker.program.stages import Stages
+
+        self._cache.use(self.job.cache_dir)
+        return Stages(self.channel, device, self._cache, self.job.xla)
 
 
 def _refuse_disabled_jit() -> None:

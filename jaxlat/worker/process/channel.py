@@ -42,11 +42,5 @@ class Channel:
         cpu, wall = time.process_time(), time.perf_counter()
         yield reading
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        self.send(
-            PhaseEnded(
-                name,
-                wall=wall if reading.wall is None else reading.wall,
-                cpu=cpu if reading.cpu is None else reading.cpu,
-                peak_rss=system.peak_rss(),
-            )
-        )
+        reading.wall = wall if reading.wall is None else reading.wall
+        self.send(PhaseEnded(name, reading.wall, cpu if reading.cpu is None else reading.cpu, system.peak_rss()))

@@ -11,7 +11,7 @@ from jaxlat.host.places import ownership, shorten
 from jaxlat.host.redaction import clip
 from jaxlat.protocol.entry import RELEASE_MARKER
 from jaxlat.protocol.events import StackFrame, TaskFailed
-from jaxlat.worker.errors import UsageError
+from jaxlat.worker.errors import CannotReplay, UsageError
 
 _MESSAGE_LIMIT = 4000
 _FRAME_LIMIT = 20
@@ -32,6 +32,8 @@ def describe(error: BaseException) -> TaskFailed:
 def _classify(error: BaseException) -> TaskFailed:
     if isinstance(error, UsageError):
         return TaskFailed("error", str(error), usage=True)
+    if isinstance(error, CannotReplay):
+        return TaskFailed("error", clip(f"It cannot be replayed: {error}.", _MESSAGE_LIMIT))
     try:
         text = f"{type(error).__name__}: {error}".removesuffix(": ")
     except Exception:

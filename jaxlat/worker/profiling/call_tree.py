@@ -7,7 +7,9 @@ go does, whether the cause is a `for`, a builtin, a library or recursion.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
 
@@ -15,6 +17,10 @@ from jaxlat.host.places import ownership
 from jaxlat.worker.compat import provenance
 
 _PLAIN_TYPES = ("builtins", "jax", "jaxlib", "numpy", "functools")
+_MOST_REMEMBERED = 1_000_000
+
+
+def _ignore(frame: FrameType) -> None: ...
 
 
 class Position:
@@ -100,15 +106,31 @@ class _Stack:
 
 
 class CallTree:
-    def __init__(self, bottom: FrameType, seen: Callable[[FrameType], None]) -> None:
-        """`seen` is given each frame of the user's, the first time that it is at an instruction."""
+    """It outlives a trace, because JAX keeps jaxprs from one to use in the next."""
+
+    def __init__(self) -> None:
         self.root = Position(None, 0)
-        self.busy = False
-        """While this is set, the time is the profiler's own."""
-        self._stacks = [_Stack(bottom, self.root)]
-        self._seen, self._thread = seen, threading.get_ident()
+        self.busy = threading.Lock()
+        """While this is held, the time is the profiler's own."""
+        self.own_seconds = 0.0
+        self._stacks: list[_Stack] = []
+        self._seen: Callable[[FrameType], None] = _ignore
+        self._thread: int | None = None
         self._made: dict[int, tuple[Any, Position]] = {}
         self._packages: dict[str, str | None] = {}
+
+    @contextmanager
+    def following(self, bottom: FrameType, seen: Callable[[FrameType], None] = _ignore) -> Iterator[None]:
+        """Record this thread's calls above `bottom`. `seen` is given each frame of the user's at a new instruction."""
+        if len(self._made) > _MOST_REMEMBERED:
+            self._made.clear()
+        self._stacks, self._seen, self._thread = [_Stack(bottom, Position(None, 0))], seen, threading.get_ident()
+        try:
+            with provenance.reported_to(self):
+                yield
+        finally:
+            with self.busy:
+                self._stacks, self._seen, self._thread = [], _ignore, None
 
     def position_of(self, traceback: Any) -> Position:
         return self._made.get(id(traceback), (None, self.root))[1]
@@ -116,13 +138,14 @@ class CallTree:
     def made(self, traceback: Any, frame: FrameType, renew: Callable[[], Any] | None) -> Any:
         if threading.get_ident() != self._thread:
             return traceback
-        self.busy = True
-        position, live = self.locate(frame), self._stacks[-1].live
-        # A custom derivative is new code, but JAX would file its equations under the call that it differentiates.
-        if renew is None or (live and live[-1][3]):
-            traceback = renew() if renew else traceback
-            self._made[id(traceback)] = traceback, position
-        self.busy = False
+        with self.busy:
+            started = time.perf_counter()
+            position, live = self.locate(frame), self._stacks[-1].live
+            # A custom derivative is new code, but JAX would file its equations under the call that it differentiates.
+            if renew is None or (live and live[-1][3]):
+                traceback = renew() if renew else traceback
+                self._made[id(traceback)] = traceback, position
+            self.own_seconds += time.perf_counter() - started
         return traceback
 
     def begin_replay(self, traceback: Any, frame: FrameType) -> bool:
@@ -140,6 +163,8 @@ class CallTree:
 
     def locate(self, frame: FrameType | None) -> Position:
         """Only the frames that are new since the last call are walked."""
+        if not self._stacks:
+            return self.root
         stack, new = self._stacks[-1], []
         while frame is not None and frame is not stack.bottom and frame not in stack.depths:
             new.append(frame)

@@ -176,6 +176,11 @@ def _first_use(name: str, code: CodeType) -> Location:
     return Location(shorten(code.co_filename), code.co_firstlineno)
 
 
+def seconds_a_made_up_byte(size: int) -> float | None:
+    """For a program whose arrays are no longer at hand."""
+    return seconds_a_byte({0: np.random.default_rng(0).random(min(size, _MOST_PRICED) // 4, np.float32)})
+
+
 def seconds_a_byte(arrays: dict[int, Any]) -> float | None:
     """To lower and compile a captured array: measured on the largest, in a program that does nothing else."""
     plain = [array for array in arrays.values() if isinstance(array.dtype, np.dtype)]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +12,6 @@ from jaxlat.worker import compat
 from jaxlat.worker.profiling.sites import Caller, Origin, Site, Sites
 from jaxlat.worker.program import jaxprs
 
-_TAG = re.compile(r"site(\d+)_")
 _UPDATES = ("scatter", "dynamic_update_slice")
 _JOINS = ("concatenate", "stack", "split", "unstack")
 _GATHERING = (*_UPDATES, "add", "sub", "max", "min", "concatenate", "convert_element_type")
@@ -59,15 +59,19 @@ class Equations:
         self.origins: dict[int, tuple[Any, Origin]] = {}
         self.order = jaxprs.innermost_first(root)[::-1]
         """Each jaxpr comes after all that use it."""
-        self._tags: list[Origin] = []
-        self._resolved: dict[str, Site | None] = {}
+        self.routes: list[tuple[Caller, Origin, Site, Caller | None]] = []
+        """Where each origin is for each of its callers, and the caller that it is in turn."""
+        self.tags: dict[Origin, int] = {}
         uses: dict[int, dict[Caller, Tally]] = defaultdict(lambda: defaultdict(Tally))
         uses[id(root)][sites.top] = Tally(1, 1)
         for closed in self.order:
             groups = self._groups(compat.open_jaxpr(closed))
             for caller, use in uses.pop(id(closed)).items():
                 for origin, group in groups.items():
-                    tally = self.by_site[sites.place(origin, caller)]
+                    site, inner = sites.place(origin, caller), sites.inside(origin, caller) if group.inner else None
+                    self.routes.append((caller, origin, site, inner))
+                    self.tags.setdefault(origin, len(self.tags))
+                    tally = self.by_site[site]
                     _add(tally, use, group.equations, group.equations, group.repeats)
                     tally.convolution |= group.convolution
                     tally.pieces = max(tally.pieces, group.pieces)
@@ -105,31 +109,21 @@ class Equations:
                 groups[origin].repeats = groups[origin].repeats.most(Repeats(len(shapes), len(depths)))
         return groups
 
-    def tag(self) -> None:
-        """Replace each equation's name stack by a tag of its origin, which XLA carries into every `op_name`.
+    @contextmanager
+    def tagged(self) -> Iterator[None]:
+        """While this lasts, each equation's name ends in a tag of its origin, which XLA carries into every `op_name`.
 
         XLA joins the names of nested calls, so this tells apart the uses of a shared function, which its
         own stack frames do not.
         """
-        numbers: dict[Origin, int] = {}
-        for equation, origin in self.origins.values():
-            if not compat.rename_equation(equation, f"site{numbers.setdefault(origin, len(numbers))}_"):
-                return
-        self._tags = list(numbers)
-
-    def sites_of(self, op_name: str) -> list[Site]:
-        """XLA joins the names of merged instructions with semicolons. The later ones have lost their callers' tags."""
-        if op_name not in self._resolved:
-            named = filter(None, map(self._follow, op_name.split(";")))
-            self._resolved[op_name] = next((site for site in named if site.node.depth or site.module), None)
-        return [site] if (site := self._resolved[op_name]) else []
-
-    def _follow(self, name: str) -> Site | None:
-        site, caller = None, self.sites.top
-        for number in _TAG.findall(name):
-            origin = self._tags[int(number)]
-            site, caller = self.sites.place(origin, caller), self.sites.inside(origin, caller)
-        return site
+        before = [(equation, equation.source_info) for equation, _ in self.origins.values()]
+        try:
+            for equation, origin in self.origins.values():
+                compat.add_scope(equation, f"site{self.tags[origin]}_")
+            yield
+        finally:
+            for equation, source_info in before:
+                equation.source_info = source_info
 
 
 def _add(tally: Tally, use: Tally, equations: int, operations: int, repeats: Repeats) -> None:

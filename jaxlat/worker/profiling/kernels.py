@@ -8,8 +8,7 @@ from collections import Counter, defaultdict
 from jaxlat.protocol.common import Location
 from jaxlat.protocol.profile import KernelSeconds
 from jaxlat.worker.profiling import xla
-from jaxlat.worker.profiling.equations import Equations
-from jaxlat.worker.profiling.sites import Site
+from jaxlat.worker.profiling.site_index import SiteIndex
 from jaxlat.worker.program import hlo
 
 _OP_NAME = re.compile(r'op_name="([^"]*)"')
@@ -18,12 +17,12 @@ _FURTHEST, _MOST_DESCRIBED = 4, 200
 
 
 class Kernels:
-    def __init__(self, module: hlo.HloModule, equations: Equations) -> None:
-        self._module, self._sites_of = module, equations.sites_of
+    def __init__(self, module: hlo.HloModule, index: SiteIndex) -> None:
+        self._module, self._index = module, index
         self.instructions = {i.name: i for body in module.computations.values() for i in body}
         self.names = [kernel.name for kernel in module.kernels()]
         self._neighbours: dict[str, list[str]] = defaultdict(list)
-        self._in_computation: dict[str, Counter[Site]] = {}
+        self._in_computation: dict[str, Counter[int]] = {}
         self._callers: dict[str, str] = {}
         for instruction in module.kernels(everything=True):
             self._callers.update(dict.fromkeys(instruction.called, instruction.name))
@@ -33,11 +32,7 @@ class Kernels:
                     self._neighbours[instruction.name].append(operand)
         # XLA copies a cheap shared value into every kernel that reads it. Its line must not pay for them all.
         reach = Counter(site for kernel in module.kernels() for site in self._count(kernel))
-        self._weights = {
-            site: min(equations.by_site[site].operations / kernels, 1.0)
-            for site, kernels in reach.items()
-            if site in equations.by_site
-        }
+        self._weights = {site: min(index.operations(site) / kernels, 1.0) for site, kernels in reach.items()}
 
     def compile_seconds(self, parts: dict[str, float], logged: list[xla.Interval]) -> dict[str, float]:
         """By kernel. A stage that the profiler missed is added to `parts`, for as long as the log shows it."""
@@ -56,9 +51,9 @@ class Kernels:
                     seconds[name] += each * size
         return seconds
 
-    def spread(self, seconds: dict[str, float]) -> tuple[dict[Site, float], tuple[KernelSeconds, ...]]:
+    def spread(self, seconds: dict[str, float]) -> tuple[dict[int, float], tuple[KernelSeconds, ...]]:
         """Kernels' seconds by site, and the costliest kernels."""
-        by_site: dict[Site, float] = defaultdict(float)
+        by_site: dict[int, float] = defaultdict(float)
         costliest: list[KernelSeconds] = []
         for name, cost in sorted(seconds.items(), key=lambda item: -item[1]):
             shares = self.shares(name)
@@ -68,11 +63,11 @@ class Kernels:
                 costliest.append(self._describe(name, cost, shares))
         return by_site, tuple(costliest)
 
-    def _describe(self, name: str, seconds: float, shares: dict[Site, float]) -> KernelSeconds:
+    def _describe(self, name: str, seconds: float, shares: dict[int, float]) -> KernelSeconds:
         lines: dict[Location, float] = defaultdict(float)
         for site, share in shares.items():
-            if frame := site.node.shown():
-                lines[Location(frame.path, frame.line)] += share
+            if line := self._index.line(site):
+                lines[line] += share
         at = max(lines, key=lines.__getitem__, default=None)
         if name not in self.instructions:
             return KernelSeconds(name, seconds, at)
@@ -88,7 +83,7 @@ class Kernels:
         found = _OP_NAME.search(self.instructions[name].text)
         return bool(found and "while/body" in found[1]) or any(i.opcode == "while" for i in self._inside(name))
 
-    def shares(self, name: str) -> dict[Site, float]:
+    def shares(self, name: str) -> dict[int, float]:
         """Each site's share of a kernel, by the instructions that it put there."""
         name = self._callers.get(name, name)  # A sort's comparator is compiled under its own name.
         if name not in self.instructions:
@@ -105,9 +100,9 @@ class Kernels:
             seen.update(ring)
         return {}
 
-    def _count(self, instruction: hlo.Instruction) -> Counter[Site]:
+    def _count(self, instruction: hlo.Instruction) -> Counter[int]:
         found = _OP_NAME.search(instruction.text)
-        counts = Counter(self._sites_of(found[1]) if found and instruction.opcode != "constant" else ())
+        counts = Counter(self._index.sites_of(found[1]) if found and instruction.opcode != "constant" else ())
         if instruction.opcode in ("fusion", "call", "while", "conditional"):
             for called in instruction.called:
                 if called not in self._in_computation:

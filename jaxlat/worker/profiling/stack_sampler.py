@@ -1,19 +1,20 @@
-"""Sample the Python stack while JAX traces or lowers. A timer signal does it: a thread would skew the ranking."""
+"""Sample the Python stack while JAX traces or lowers."""
 
 from __future__ import annotations
 
 import gc
 import signal
+import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
 from jaxlat.worker.profiling.call_tree import CallTree, Position
 
-_INTERVAL = 0.001
+_INTERVAL, _LATE = 0.001, 0.006
 
 
 class OutOfTime(BaseException):
@@ -28,20 +29,29 @@ class StackSampler:
         self._tree, self._limit = tree, limit
 
     @contextmanager
-    def running(self) -> Iterator[None]:
+    def on_a_timer(self) -> Iterator[None]:
+        """In a worker. A signal, unlike a thread, does not wait for the GIL."""
         if threading.current_thread() is not threading.main_thread():
             yield  # Only the main thread takes signals.
             return
-        previous = signal.signal(signal.SIGALRM, self._sample)
-        self._started = self._last = time.perf_counter()
-        gc.callbacks.append(self._collecting)
-        signal.setitimer(signal.ITIMER_REAL, _INTERVAL)
+        previous = signal.signal(signal.SIGALRM, self._on_signal)
         try:
-            yield
+            with self.by_hand():
+                signal.setitimer(signal.ITIMER_REAL, _INTERVAL)
+                yield
         finally:
             signal.signal(signal.SIGALRM, signal.SIG_IGN)
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, previous)
+
+    @contextmanager
+    def by_hand(self) -> Iterator[None]:
+        """In a script, whose signals are its own: another thread calls `look_at`."""
+        self._started = self._last = time.perf_counter()
+        gc.callbacks.append(self._collecting)
+        try:
+            yield
+        finally:
             gc.callbacks.remove(self._collecting)
 
     def _collecting(self, phase: str, _: object) -> None:
@@ -49,17 +59,29 @@ class StackSampler:
         if phase == "stop":
             self._last = time.perf_counter()
 
-    def _sample(self, _: int, frame: FrameType | None) -> None:
-        now = time.perf_counter()
-        if not self._tree.busy and not (frame and frame.f_code is self._collecting.__code__):
-            # A signal waits for compiled code to return, and may then be taken on entry to the next function.
-            if frame is not None and frame.f_lasti <= 2 and now - self._last > 5 * _INTERVAL:
-                frame = frame.f_back
-            position = self._tree.locate(frame)
-            backward = self._tree.replays_backward() or bool(position.function and position.function.backward)
-            self.seconds[position, backward] += now - self._last
-            self.timeline.append((time.time() - (now - self._last), position))
-            if self._limit is not None and now - self._started > self._limit:
-                raise OutOfTime
-        self._last = time.perf_counter()  # The profiler's own time is nobody's.
+    def look_at(self, thread: int) -> None:
+        self._take(lambda: sys._current_frames().get(thread))
+
+    def _on_signal(self, _: int, frame: FrameType | None) -> None:
+        self._take(lambda: frame)
+        if self._limit is not None and self._last - self._started > self._limit and not self._tree.busy.locked():
+            raise OutOfTime
         signal.setitimer(signal.ITIMER_REAL, _INTERVAL)
+
+    def _take(self, find: Callable[[], FrameType | None]) -> None:
+        seconds = time.perf_counter() - self._last
+        if self._tree.busy.acquire(blocking=False):
+            try:
+                self._count(find(), seconds)
+            finally:
+                self._tree.busy.release()
+        self._last = time.perf_counter()  # The profiler's own time is nobody's.
+
+    def _count(self, frame: FrameType | None, seconds: float) -> None:
+        if frame is None or frame.f_code is self._collecting.__code__:
+            return
+        # A sample waits for compiled code to return, and may then be taken on entry to the next function.
+        position = self._tree.locate(frame.f_back if frame.f_lasti <= 2 and seconds > _LATE else frame)
+        backward = self._tree.replays_backward() or bool(position.function and position.function.backward)
+        self.seconds[position, backward] += seconds
+        self.timeline.append((time.time() - seconds, position))

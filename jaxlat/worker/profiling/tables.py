@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 from collections import defaultdict
+from collections.abc import Callable
 
 from jaxlat.protocol.common import Location
 from jaxlat.protocol.profile import SourceFrame, Step
@@ -14,12 +14,12 @@ _MOST_EXCERPTS = 2000
 
 
 class Tables:
-    def __init__(self) -> None:
+    def __init__(self, text: Callable[[str], SourceText]) -> None:
         self.frames: list[SourceFrame] = []
         self.steps: list[Step] = []
         self._frames: dict[CodeLine, int] = {}
         self._nodes: dict[Node, int] = {}
-        self._text = functools.cache(SourceText)
+        self._text = text
 
     def number(self, node: Node) -> int:
         """Its place in `steps`, where it comes after its callers. The root has -1."""

@@ -19,21 +19,27 @@ from jaxlat.worker.program.program import Compiled, Lowered, Program
 
 
 def digest(lowered: Lowered) -> LoweredDigest:
+    return digest_of_module(compat.jax_stage(lowered.stage).compiler_ir("stablehlo"))
+
+
+def digest_of_module(module: Any) -> LoweredDigest:
     """The text goes straight into the hash: with a large constant it would be most of the process's memory."""
     hashed = hashlib.sha256()
-    module = compat.jax_stage(lowered.stage).compiler_ir("stablehlo")
     module.operation.print(file=SimpleNamespace(write=hashed.update), binary=True, enable_debug_info=False)
     return LoweredDigest(hashed.hexdigest())
 
 
 def of_compiled(compiled: Compiled) -> Iterator[Fact]:
-    flops = compat.flops(compiled.executable)
-    if text := compiled.text():
+    return of_executable(compiled.text(), compat.flops(compiled.executable), compiled.executable.memory_analysis())
+
+
+def of_executable(text: str, flops: float | None, memory: Any) -> Iterator[Fact]:
+    if text:
         module = HloModule(text)
         yield ExecutableCounts(flops, module.instruction_count, len(module.kernels()))
     else:
         yield ExecutableCounts(flops, None, None)
-    if (memory := compiled.executable.memory_analysis()) is not None:
+    if memory is not None:
         yield ExecutableBytes(memory.argument_size_in_bytes, memory.output_size_in_bytes, memory.temp_size_in_bytes)
 
 

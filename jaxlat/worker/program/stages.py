@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,11 +46,12 @@ class Stages:
             stage = traced.stage.lower()
         return Lowered(traced.program, stage)
 
-    def compile(self, lowered: Lowered) -> Compiled:
+    @contextmanager
+    def compiling(self) -> Iterator[Reading]:
         hits = self.cache.hits
         try:
-            with self.channel.phase("compile"):
-                stage = lowered.stage.compile(self.xla) if self.xla else lowered.stage.compile()
+            with self.channel.phase("compile") as reading:
+                yield reading
                 if self.cache.hits and self.cache.folder is None:
                     raise RuntimeError("A persistent cache answered, so this compile was not cold.")
         except Exception as error:
@@ -57,19 +59,27 @@ class Stages:
                 raise UsageError(f"XLA in JAX {jax.__version__} refuses an --xla option.\n{error}") from None
             raise
         self.channel.send(CacheHits(self.cache.hits - hits))
+
+    def compile(self, lowered: Lowered) -> Compiled:
+        with self.compiling():
+            stage = lowered.stage.compile(self.xla) if self.xla else lowered.stage.compile()
         arguments = tree_util.tree_leaves(compat.jax_stage(lowered.stage).args_info)
         compiled = Compiled(lowered.program, stage, donates=any(argument.donated for argument in arguments))
         return placed(compiled) if compiled.program.execute else compiled
 
     def first_run(self, compiled: Compiled) -> Any:
-        run = ready_to_run(compiled)
+        return self.run_once(ready_to_run(compiled))
+
+    def run_once(self, run: Callable[[], Any]) -> Any:
         with self.channel.phase("first_run"):
             return run()
 
-    def steady_runs(self, compiled: Compiled, count: int | None) -> None:
+    def steady_runs(self, ready: Callable[[], Callable[[], Any]], count: int | None) -> float | None:
+        """`ready` gives one execution, with nothing left to prepare. Returns the median."""
         with self.channel.phase("run") as reading:
-            runs = _repeat(lambda: ready_to_run(compiled), reading, count, RUN_BUDGET_SECONDS)
+            runs = _repeat(ready, reading, count, RUN_BUDGET_SECONDS)
         self.channel.send(SteadyRuns(runs, (self.device.memory_stats() or {}).get("peak_bytes_in_use")))
+        return reading.wall
 
     def transfer(self, program: Program) -> None:
         if not program.batch:

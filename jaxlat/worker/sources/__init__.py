@@ -1,26 +1,29 @@
-"""Where a program comes from: one module for each `Source` of the protocol, with `serve`.
-
-A source hands its program to a function and does not return it, because a script cannot be unwound.
-"""
+"""Where a program comes from: one module for each `Source` of the protocol, with `serve`."""
 
 from __future__ import annotations
 
-from jaxlat.protocol.jobs import Builder, Job, ScriptCall
+from typing import TYPE_CHECKING
+
+from jaxlat.protocol.jobs import Builder, Job, Saved
 from jaxlat.worker.errors import unhandled
 from jaxlat.worker.process.backend import Backend, Use
 from jaxlat.worker.process.channel import Channel
 
+if TYPE_CHECKING:
+    from jaxlat.worker.sources.saved import UseSaved
 
-def serve(job: Job, channel: Channel, use: Use) -> None:
+
+def serve(job: Job, channel: Channel, use: Use, use_saved: UseSaved) -> None:
+    """A saved program is lowered already, so a task says apart what it does with one."""
     backend = Backend(job, channel)
     match job.source:
         case Builder():
             from jaxlat.worker.sources import builder
 
             builder.serve(job.source, backend, use)
-        case ScriptCall():
-            from jaxlat.worker.sources import script_call
+        case Saved():
+            from jaxlat.worker.sources import saved
 
-            script_call.serve(job.source, backend, use)
+            saved.serve(job.source, backend, use_saved)
         case _:
             unhandled(job.source)

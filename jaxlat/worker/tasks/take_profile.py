@@ -15,11 +15,12 @@ from jaxlat.worker.process.channel import Channel
 
 if TYPE_CHECKING:
     from jaxlat.worker.program.program import Program
+    from jaxlat.worker.program.replay import SavedProgram
     from jaxlat.worker.program.stages import Stages
 
 
 def run(task: TakeProfile, job: Job, channel: Channel) -> None:
-    sources.serve(job, channel, functools.partial(measure, task))
+    sources.serve(job, channel, functools.partial(measure, task), functools.partial(replay, task))
 
 
 def measure(task: TakeProfile, program: Program, stages: Stages) -> None:
@@ -31,3 +32,19 @@ def measure(task: TakeProfile, program: Program, stages: Stages) -> None:
             raise UsageError(f"--into {name}: the target imports no package of that name.")
         ownership.own += [folder + os.sep for folder in getattr(module, "__path__", ())] or [str(module.__file__)]
     Profiler(task, stages).run(program)
+
+
+def replay(task: TakeProfile, programs: list[SavedProgram], stages: Stages) -> None:
+    from jaxlat.worker.profiling import constants
+    from jaxlat.worker.profiling.xla_side import XlaSide
+
+    (program,), side = programs, XlaSide(stages.channel, task.scratch)
+    side.profile = program.details.profile
+    side.report()
+    if not task.compile:
+        return
+    module = program.load()
+    executable, kernels = side.compile(lambda: program.compile(module, stages))
+    side.report(seconds_a_byte=constants.seconds_a_made_up_byte(sum(one.bytes for one in side.profile.captures)))
+    if executable.inputs is not None:
+        side.execute(executable.ready_to_run(), kernels)

@@ -7,19 +7,21 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxlat.protocol.facts import Fact
+from jaxlat.protocol.facts import CacheHits, Fact, Prepared, Replay, Replayed
 from jaxlat.protocol.jobs import Job, TakeSample
 from jaxlat.worker import sources
+from jaxlat.worker.errors import CannotReplay
 from jaxlat.worker.process import imports
 from jaxlat.worker.process.channel import Channel
 
 if TYPE_CHECKING:
     from jaxlat.worker.program.program import Compiled, Program
+    from jaxlat.worker.program.replay import SavedProgram
     from jaxlat.worker.program.stages import Stages
 
 
 def run(task: TakeSample, job: Job, channel: Channel) -> None:
-    sources.serve(job, channel, functools.partial(measure, task))
+    sources.serve(job, channel, functools.partial(measure, task), functools.partial(replay, task))
     if job.trees is not None and task.count:
         channel.send(imports.module_files())
 
@@ -27,14 +29,7 @@ def run(task: TakeSample, job: Job, channel: Channel) -> None:
 def measure(task: TakeSample, program: Program, stages: Stages) -> None:
     from jaxlat.worker.program import inspection, jaxprs
 
-    def dump(name: str, text: Callable[[], str]) -> None:
-        """Save a stage as soon as it is there: the next may never finish."""
-        if task.count and task.dump is not None:
-            with stages.channel.phase("dump"):
-                partial = Path(task.dump, "partial")
-                partial.write_text(text(), "utf-8", "backslashreplace")
-                partial.rename(partial.with_name(name))
-
+    dump = functools.partial(_dump, task, stages)
     traced = stages.trace(program)
     if task.count:
         _inspect(stages, lambda: [jaxprs.count(traced.jaxpr)])
@@ -54,14 +49,62 @@ def measure(task: TakeSample, program: Program, stages: Stages) -> None:
 
 def _execute(task: TakeSample, compiled: Compiled, stages: Stages) -> None:
     from jaxlat.worker.program import inspection, matching
+    from jaxlat.worker.program.stages import ready_to_run
 
     outputs = stages.first_run(compiled)
     _inspect(stages, lambda: inspection.of_outputs(compiled.program, outputs))
     outputs = matching.on_host(outputs) if task.check else []  # Not to hold their device memory through the runs.
-    stages.steady_runs(compiled, task.runs)
+    stages.steady_runs(lambda: ready_to_run(compiled), task.runs)
     if (check := task.check) is not None:
         is_default = stages.xla == check.default and stages.cache.folder is None
         _inspect(stages, lambda: [matching.compare(check, is_default, compiled, outputs)])
+
+
+def replay(task: TakeSample, programs: list[SavedProgram], stages: Stages) -> None:
+    """Of several programs the phases add up, and one that cannot be replayed does not stop the others."""
+    done = []
+    for program in programs:
+        try:
+            done.append(_replay(task, program, stages, alone=len(programs) == 1))
+        except CannotReplay as reason:
+            done.append(Replay(program.stem, refusal=str(reason)))
+    if all(one.refusal for one in done):
+        raise CannotReplay(done[0].refusal)
+    stages.channel.send(CacheHits(stages.cache.hits))
+    stages.channel.send(Replayed(tuple(done)))
+
+
+def _replay(task: TakeSample, program: SavedProgram, stages: Stages, alone: bool) -> Replay:
+    from jaxlat.worker import compat
+    from jaxlat.worker.program import inspection
+
+    details, counting = program.details, task.count and alone
+    if counting and details.counts:
+        stages.channel.send(details.counts)
+        stages.channel.send(Prepared(False, None, details.profile.inputs.leaves, details.leaves_by_argument))
+    with stages.channel.phase("load"):
+        module = program.load()
+    if counting:
+        _inspect(stages, lambda: [inspection.digest_of_module(module)])
+        _dump(task, stages, "stablehlo.mlir", lambda: str(module))
+    executable, run = program.compile(module, stages), None
+    if counting:
+        _dump(task, stages, "optimized.hlo", executable.text)
+        flops, memory = compat.flops(executable.loaded), executable.loaded.get_compiled_memory_stats()
+        _inspect(stages, lambda: inspection.of_executable(executable.text(), flops, memory))
+    if executable.inputs is not None:
+        stages.run_once(executable.ready_to_run())
+        run = stages.steady_runs(executable.ready_to_run, task.runs)
+    return Replay(program.stem, executable.seconds, run)
+
+
+def _dump(task: TakeSample, stages: Stages, name: str, text: Callable[[], str]) -> None:
+    """Save a stage as soon as it is there: the next may never finish."""
+    if task.count and task.dump is not None:
+        with stages.channel.phase("dump"):
+            partial = Path(task.dump, "partial")
+            partial.write_text(text(), "utf-8", "backslashreplace")
+            partial.rename(partial.with_name(name))
 
 
 def _inspect(stages: Stages, find: Callable[[], Iterable[Fact]]) -> None:

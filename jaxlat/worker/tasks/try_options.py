@@ -11,15 +11,15 @@ from jaxlat.worker import sources
 from jaxlat.worker.process.channel import Channel
 
 if TYPE_CHECKING:
-    from jaxlat.worker.program.program import Program
     from jaxlat.worker.program.stages import Stages
 
 
 def run(task: TryOptions, job: Job, channel: Channel) -> None:
-    sources.serve(job, channel, functools.partial(measure, task))
+    use = functools.partial(measure, task)
+    sources.serve(job, channel, use, use)
 
 
-def measure(task: TryOptions, _: Program, stages: Stages) -> None:
+def measure(task: TryOptions, _: object, stages: Stages) -> None:
     candidates = task.by_platform.get(stages.device.platform, ())
     accepted = tuple(filter(_compiles, candidates))
     stages.channel.send(OptionsTried(accepted, tuple(options for options in candidates if options not in accepted)))

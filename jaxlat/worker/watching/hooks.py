@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 
 from jaxlat.host import redaction
 from jaxlat.host.places import ownership
-from jaxlat.protocol.script_events import JaxTooOld, RecorderFault
+from jaxlat.protocol import wire
+from jaxlat.protocol.entry import CAPTURE_VARIABLE, TREES_VARIABLE
+from jaxlat.protocol.script_events import JaxTooOld, RecorderFault, ScriptEvent, StageEnded
 from jaxlat.worker.compat import tracing
 from jaxlat.worker.process import environment
 from jaxlat.worker.watching.import_clock import ImportClock
@@ -17,9 +21,12 @@ from jaxlat.worker.watching.recorder import Recorder
 from jaxlat.worker.watching.sink import FileSink, Sink
 
 
-def install(sink: Sink, imports: ImportClock | None = None) -> ExitStack:
-    """Closing the result removes every hook. With `imports`, the main thread's whole time is accounted for."""
-    recorder, hooks = Recorder(sink), ExitStack()
+def install(sink: Sink, imports: ImportClock | None = None, order: str = "") -> ExitStack:
+    """Closing the result removes every hook.
+
+    With `imports`, the main thread's whole time is accounted for. With a `CaptureOrder`'s text, programs are saved.
+    """
+    hooks = ExitStack()
     try:
         redaction.learn(os.environ)
         ownership.note_libraries()
@@ -27,12 +34,13 @@ def install(sink: Sink, imports: ImportClock | None = None) -> ExitStack:
         if not tracing.announces_stages():
             sink(JaxTooOld())
             return hooks
+        recorder, sample = _capturing_recorder(sink, order) if order else (Recorder(sink), lambda: None)
         hooks.callback(tracing.listen(recorder.start, recorder.end, recorder.event))
         hooks.callback(tracing.around_tracing(recorder.timing, recorder.cache_clear))
         hooks.callback(atexit.unregister, atexit.register(recorder.leaving))
         tracing.when_caches_clear(recorder)
         if imports is not None:
-            main = MainThread(recorder, imports)
+            main = MainThread(recorder, imports, sample)
             main.start()
             hooks.callback(main.stop)
             hooks.callback(atexit.unregister, atexit.register(main.stop))
@@ -41,5 +49,30 @@ def install(sink: Sink, imports: ImportClock | None = None) -> ExitStack:
     return hooks
 
 
+def _capturing_recorder(sink: Sink, order: str) -> tuple[Recorder, Callable[[], float | None]]:
+    from jaxlat.protocol.saved import CaptureOrder
+    from jaxlat.worker.watching.capturing import Capturing
+
+    capturing = Capturing(wire.loads(CaptureOrder, order), sink)
+    return Recorder(sink, capturing), capturing.sample
+
+
+def _with_modules(sink: Sink) -> Sink:
+    """Say which files have been loaded after each compile: the script may be ended without its exit handlers."""
+    from jaxlat.worker.process.imports import module_files
+
+    known = 0
+
+    def send(event: ScriptEvent) -> None:
+        nonlocal known
+        sink(event)
+        if isinstance(event, StageEnded) and event.start.stage == "compile" and len(sys.modules) != known:
+            known = len(sys.modules)
+            sink(module_files())
+
+    return send
+
+
 def install_in_script(events: str, imports: ImportClock) -> None:
-    install(FileSink(events), imports)
+    sink = _with_modules(FileSink(events)) if os.environ.get(TREES_VARIABLE) else FileSink(events)
+    install(sink, imports, os.environ.get(CAPTURE_VARIABLE, ""))

@@ -15,7 +15,6 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
-from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from jaxlat.protocol.common import Location
@@ -35,9 +34,9 @@ _SWITCH_INTERVAL = 0.00025
 
 
 class MainThread:
-    def __init__(self, recorder: Recorder, imports: ImportClock) -> None:
-        self.also: Callable[[dict[int, FrameType]], float | None] = lambda frames: None
-        """Sees every sample, and may ask for the next one sooner."""
+    def __init__(self, recorder: Recorder, imports: ImportClock, also: Callable[[], float | None]) -> None:
+        """`also` is called at every sample, and may ask for the next one sooner."""
+        self._also = also
         self._recorder, self._imports, self._send = recorder, imports, recorder.send
         self._process, self._thread = os.getpid(), imports.thread
         self._counts: Counter[Doing] = Counter()
@@ -96,7 +95,7 @@ class MainThread:
         others = [(id(frame), frame.f_lasti) for thread, frame in frames.items() if thread != self._thread]
         self._switch_every(_SWITCH_INTERVAL if others == self._others else self._interval)
         self._others = others
-        return self.also(frames)
+        return self._also()
 
     def _switch_every(self, seconds: float) -> None:
         """Unless the script has chosen an interval of its own."""

@@ -9,9 +9,10 @@ import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import jax
 
@@ -33,8 +34,12 @@ from jaxlat.worker.program import jaxprs
 from jaxlat.worker.watching import callees
 from jaxlat.worker.watching.callees import Callee
 from jaxlat.worker.watching.causes import History
+from jaxlat.worker.watching.followed import Followed
 from jaxlat.worker.watching.signature import Signature, identity_of
 from jaxlat.worker.watching.sink import Sink
+
+if TYPE_CHECKING:
+    from jaxlat.worker.watching.capturing import Capturing
 
 
 @dataclass
@@ -49,11 +54,25 @@ class _OpenStage:
     callback: Location | None = None
     change: Change | None = None
     shapes: str | None = None
+    followed: Followed | None = None
+    capturing: ExitStack | None = None
     nested: float = 0.0
     started: float = field(default_factory=time.monotonic)
 
     def start(self) -> StageStarted:
         return StageStarted((os.getpid(), threading.get_ident()), self.stage, self.owner, self.started)
+
+    def follow(self, followed: Followed, context: AbstractContextManager[None]) -> None:
+        self.followed, self.capturing = followed, ExitStack()
+        self.capturing.enter_context(context)
+
+    def stop_following(self, seconds: float, frame: FrameType | None) -> None:
+        if self.followed is not None and self.capturing is not None:
+            self.followed.owner, self.followed.seconds, self.followed.frame = self.owner, seconds, frame
+            try:
+                self.capturing.close()
+            finally:
+                self.followed = self.capturing = None
 
 
 @dataclass
@@ -85,8 +104,8 @@ def _guarded(method: Callable[..., None]) -> Callable[..., None]:
 
 
 class Recorder:
-    def __init__(self, sink: Sink) -> None:
-        self.send = sink
+    def __init__(self, sink: Sink, capturing: Capturing | None = None) -> None:
+        self.send, self._capturing = sink, capturing
         self.jit_calls: set[tuple[CodeType, int]] = set()
         """The instructions that have called a jitted function."""
         self._threads: dict[int, _ThreadState] = defaultdict(_ThreadState)
@@ -120,13 +139,27 @@ class Recorder:
         thread.recording = not thread.stages
         thread.stages.append(opened)
         try:
-            self._describe(opened, name, sys._getframe())
+            found = stack.read(sys._getframe())
+            self._describe(opened, name, found, sys._getframe())
+            if self._capturing is not None:
+                self._capture(self._capturing, opened, found)
         finally:
             opened.started, thread.recording = time.monotonic(), False
             self.send(opened.start())
 
-    def _describe(self, opened: _OpenStage, name: str, frame: FrameType) -> None:
-        found = stack.read(frame)
+    def _capture(self, capturing: Capturing, opened: _OpenStage, found: stack.Stack) -> None:
+        if opened.stage == "compile":
+            plain = found.invocation is not None and found.invocation.primitive is None
+            own_jit = plain and found.outside is not None and callees.is_users(found.outside.f_code.co_filename)
+            capturing.save(sys._getframe(), own_jit and not opened.owner.eager and not found.transformed)
+        elif opened.stage == "trace":
+            followed = Followed(opened.owner)
+            opened.follow(followed, capturing.tracing(followed, found.outside, announced=True))
+        elif found.outside is not None:
+            followed = Followed(opened.owner)
+            opened.follow(followed, capturing.lowering(followed, sys._getframe(), found.outside))
+
+    def _describe(self, opened: _OpenStage, name: str, found: stack.Stack, frame: FrameType) -> None:
         request = self._request(opened.stage, name, found, frame)
         opened.owner = request.callee.owner()
         if opened.stage != "compile":
@@ -218,6 +251,22 @@ class Recorder:
         self.send(ended)
         if error is not None and raised:
             self._aborted = _fingerprint(error), ended
+        self._stop_following(opened, ended.own, None if raised else sys._getframe())
+
+    @_guarded
+    def _stop_following(self, opened: _OpenStage, seconds: float = 0.0, frame: FrameType | None = None) -> None:
+        thread = self._thread
+        thread.recording = not thread.stages
+        try:
+            opened.stop_following(seconds, frame)
+        finally:
+            thread.recording = False
+
+    @_guarded
+    def _follow_quietly(self, opened: _OpenStage, bottom: FrameType) -> None:
+        if self._capturing is not None:
+            followed = Followed(opened.owner)
+            opened.follow(followed, self._capturing.tracing(followed, bottom, announced=False))
 
     @_guarded
     def leaving(self) -> None:
@@ -240,12 +289,16 @@ class Recorder:
                 return trace(*args, **kwargs)
             opened, misses = _OpenStage("trace", unknown, sys.exc_info()[1]), trace.cache_info().misses
             stages.append(opened)
+            if self._capturing is not None:
+                self._follow_quietly(opened, sys._getframe())
             try:
                 return trace(*args, **kwargs)
             finally:
                 stages.clear()
                 if trace.cache_info().misses != misses:
                     self._traced_quietly(opened, time.monotonic(), args[0] if args else None)
+                if opened.followed is not None:
+                    self._stop_following(opened)
 
         return timed
 

@@ -22,6 +22,16 @@ def _load(*path: str) -> "Any":
     return module
 
 
+def _relocate(boot: "Any", root: str, tree: str) -> None:
+    boot.adopt_package(boot)
+    from jaxlat.worker.process.relocation import Relocation
+
+    Relocation(root, tree).install()
+    sys.path.insert(0, os.path.dirname(os.path.realpath(sys.argv[0])))  # As Python is about to.
+    boot.make_way()
+    del sys.path[0]
+
+
 def _wait_for_jax(events: str) -> None:
     boot = _load("boot.py")
     if sys.version_info < boot.OLDEST_PYTHON:
@@ -34,6 +44,8 @@ def _wait_for_jax(events: str) -> None:
 
         hooks.install_in_script(events, imports)
 
+    if os.environ.get("JAXLAT_WATCH_TREES"):
+        _relocate(boot, *os.environ["JAXLAT_WATCH_TREES"].split("\n"))
     imports.install()
     boot.when_jax_arrives(watch)
 

@@ -1,0 +1,201 @@
+"""What each setting would do to a whole script's start-up, from its programs' replays.
+
+A replay gives only a ratio, which is applied to what that compile took in the script. So the estimate is for the
+machine that ran the script, whichever one replays it.
+"""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+
+from jaxlat.analysis import tuning
+from jaxlat.analysis.comparison import THRESHOLD
+from jaxlat.notation.units import format_seconds, plural
+from jaxlat.schema.capture import CaptureIndex
+from jaxlat.schema.report import Point, Sample, Seconds
+from jaxlat.schema.script_run import CapturedProgram
+from jaxlat.schema.tune import Candidate, ProgramEffect, Recommendation
+
+_ENOUGH_RUN = 0.8
+"""The share of the compile time whose programs must have been run, for their run time to stand for all."""
+_CACHE_LINES = """\
+import os
+os.environ["JAX_COMPILATION_CACHE_DIR"] = ".jax-cache"
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0\""""
+_AT_THE_TOP = "at the top of the script, before it imports JAX"
+
+
+def _times(point: Point, program: CapturedProgram, phase: str) -> list[float]:
+    found = (sample.programs.get(str(program.stem)) for sample in point.samples)
+    return [seconds for one in found if one and (seconds := getattr(one, phase)) is not None]
+
+
+def _part(point: Point, programs: Sequence[CapturedProgram]) -> Point:
+    """The point as if only these had been replayed."""
+    jitted = [program for program in programs if not program.eager]
+    ran = [program for program in jitted if _times(point, program, "run")]
+    if sum(p.compile_seconds for p in ran) < _ENOUGH_RUN * sum(p.compile_seconds for p in jitted):
+        ran = []
+    walls: dict[str, list[float]] = {}
+    for phase, which in (("compile", programs), ("run", ran)):
+        if sums := [sum(times) for times in zip(*(_times(point, program, phase) for program in which), strict=False)]:
+            walls[phase] = sums
+    samples = [Sample(wall=dict(zip(walls, wall, strict=True))) for wall in zip(*walls.values(), strict=False)]
+    seconds = Seconds(**{phase: statistics.median(times) for phase, times in walls.items()})
+    # A setting under which XLA refuses a program must not look quick for leaving it out.
+    status = "error" if point.status == "ok" and "compile" not in walls else point.status
+    return point.model_copy(update={"samples": samples, "seconds": seconds, "status": status})
+
+
+class ScriptTuning:
+    def __init__(self, index: CaptureIndex, points: Sequence[Point], whole: bool) -> None:
+        """The default is the first point. `whole` is whether all the script's programs were candidates for replay."""
+        self._index, self._whole = index, whole
+        self._default, *self._others = points
+        self._replayed = [program for program in index.programs if _times(self._default, program, "compile")]
+        self.startup_seconds = max((index.run.startup_seconds or 0.0) - index.overhead_seconds, 0.0)
+        self.candidates = self._assess(self._replayed)
+
+    def _assess(self, programs: Sequence[CapturedProgram]) -> list[Candidate]:
+        default = _part(self._default, programs)
+        return [self._estimate(tuning.assess(default, _part(p, programs)), p, programs) for p in self._others]
+
+    def _estimate(self, candidate: Candidate, point: Point, programs: Sequence[CapturedProgram]) -> Candidate:
+        if candidate.status != "ok" or not programs:
+            return candidate
+        run, warm = self._index.run, point.settings.cache == "warm"
+        effects = [self._effect(point, program, unchanged=warm and not program.storable) for program in programs]
+        saved = sum(p.compile_seconds * (1 - e.compile_ratio) for p, e in zip(programs, effects, strict=True))
+        # Compiles in several threads or processes overlap, and take less of the wall time than they add up to.
+        saved *= min((run.totals.share or 0.0) * run.totals.wall_seconds / (run.totals.seconds or 1.0), 1.0)
+        slower = 0.0 if warm else max((candidate.run_ratio or 1.0) - 1, 0.0)
+        wall = run.totals.wall_seconds - self._index.overhead_seconds - saved + slower * run.part("waiting")
+        return candidate.model_copy(
+            update={
+                "programs": effects,
+                "startup_seconds": max(self.startup_seconds - saved, 0.0)
+                + slower * self._index.startup_waiting_seconds,
+                "wall_seconds": max(wall, 0.0) if run.exit_code == 0 else None,
+            }
+        )
+
+    def _effect(self, point: Point, program: CapturedProgram, unchanged: bool) -> ProgramEffect:
+        def median(of: Point, phase: str) -> float | None:
+            return statistics.median(times) if (times := _times(of, program, phase)) else None
+
+        before = median(self._default, "compile") or 0.0
+        after = before if unchanged else median(point, "compile") or 0.0
+        runs = median(point, "run"), median(self._default, "run")
+        return ProgramEffect(
+            id=program.id,
+            name=program.name,
+            compile_seconds=after,
+            compile_ratio=after / before if before else 1.0,
+            run_ratio=runs[0] / runs[1] if runs[0] and runs[1] else None,
+        )
+
+    def _functions(self) -> list[list[CapturedProgram]]:
+        """The programs of each jit that the user could give options to, if it is a fair part of the start-up."""
+        groups = defaultdict(list)
+        for program in self._replayed:
+            groups[program.name, program.file, program.line].append(program)
+        least = THRESHOLD * self.startup_seconds * self._whole
+        return [g for g in groups.values() if all(p.own_jit for p in g) and sum(p.compile_seconds for p in g) >= least]
+
+    def promising(self) -> list[bool]:
+        """For each candidate: whether it looks sooner, for the script or for one function."""
+        tried = [self.candidates, *map(self._assess, self._functions())]
+        return [any((c.compile_ratio or 1) < 1 / (1 + THRESHOLD) for c in same) for same in zip(*tried, strict=True)]
+
+    def _gain(self, candidate: Candidate) -> str:
+        run, now = self._index.run, candidate.startup_seconds or 0.0
+        text = f"about {format_seconds(now)}"
+        if candidate.wall_seconds is not None:
+            before = format_seconds(run.totals.wall_seconds - self._index.overhead_seconds)
+            text += f" (the whole run, {format_seconds(candidate.wall_seconds)} in place of {before})"
+        return text
+
+    def recommend(self, calls: int | None) -> Recommendation:
+        """For all programs, unless one function gains clearly more by itself."""
+        for_all = self._recommend(self._replayed, calls, alone=False)
+        options = [for_all] if self._whole else []
+        options += [self._recommend(group, calls, alone=True) for group in self._functions()]
+        if not options:
+            return Recommendation(
+                message="No recommendation: only a jax.jit of your own can take options by itself. Without --program, "
+                "tune tries them for the whole script."
+            )
+
+        def saved(option: Recommendation) -> float:
+            gain = 0.0 if option.startup_seconds is None else self.startup_seconds - option.startup_seconds
+            return gain * (1 + THRESHOLD * (option is for_all))
+
+        return max(options, key=saved)
+
+    def _recommend(self, programs: Sequence[CapturedProgram], calls: int | None, alone: bool) -> Recommendation:
+        candidates, default = self._assess(programs), _part(self._default, programs)
+        choice = tuning.recommend(default, candidates, calls)
+        best = next((candidate for candidate in candidates if candidate.settings == choice.settings), None)
+        if best is None:
+            return choice
+        if (best.startup_seconds or 0.0) > self.startup_seconds * (1 - THRESHOLD / 2):
+            return Recommendation(message="Keep the default: no compiler setting shortens the start-up by 5%.")
+        if alone:
+            first = programs[0]
+            name = first.function if first.function and first.function.isidentifier() else "fn"
+            where = f"Given to the jit of {first.name}" + (f" ({first.file}:{first.line})" if first.file else "")
+            where, paste = (
+                f"{where}, this makes",
+                f"jax.jit({name}, compiler_options={tuning.as_options(best.settings)})",
+            )
+        else:
+            where = f"These lines, {_AT_THE_TOP}, make"
+            flags = tuning.as_flags(best.settings)
+            paste = f'import os\nos.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " {flags}"'
+        opening = f"Start-up is {format_seconds(self.startup_seconds)}. {where} it {self._gain(best)}."
+        return Recommendation(
+            message=f"{opening} {tuning.terms(best, compiling=False)}",
+            settings=best.settings,
+            paste=paste,
+            program=programs[0].name if alone else None,
+            startup_seconds=best.startup_seconds,
+        )
+
+    def recommend_cache(self) -> Recommendation | None:
+        choice = tuning.recommend_cache(self.candidates)
+        best = next(
+            (candidate for candidate in self.candidates if choice and candidate.settings == choice.settings), None
+        )
+        if best is None or not self._whole or not any(program.storable for program in self._replayed):
+            return None
+        return Recommendation(
+            message=f"Start-up is {format_seconds(self.startup_seconds)}. These lines, {_AT_THE_TOP}, make it "
+            f"{self._gain(best)} from the second run on, until its programs change.",
+            settings=best.settings,
+            paste=_CACHE_LINES,
+            startup_seconds=best.startup_seconds,
+        )
+
+    def programs(self) -> list[CapturedProgram]:
+        """The capture's, with the reasons that the replays gave."""
+        tried = {stem: one.refusal for sample in self._default.samples for stem, one in sample.programs.items()}
+        return [p.model_copy(update={"refusal": p.refusal or tried.get(str(p.stem))}) for p in self._index.programs]
+
+    def notes(self) -> list[str]:
+        compiled = [program for program in self._index.programs if not program.cached]
+        share = sum(p.compile_seconds for p in self._replayed) / (sum(p.compile_seconds for p in compiled) or 1.0)
+        notes = [
+            f"Start-up lasts until the last compile has ended. Its estimates come from replaying "
+            f"{len(self._replayed):,} of {plural(len(compiled), 'program')}, with {share:.0%} of the compile time; the "
+            "rest count as unchanged."
+        ]
+        ran = _part(self._default, self._replayed).seconds.run is not None
+        notes.append(
+            "Outputs cannot be checked without the script's own arguments. "
+            + ("Run times are on made-up inputs, and a call is one of each program." if ran else "Nor can run times.")
+        )
+        if cached := len(self._index.programs) - len(compiled):
+            notes.append(
+                f"{plural(cached, 'program')} came from the persistent cache, and no setting is tried on those."
+            )
+        return notes

@@ -1,0 +1,36 @@
+"""Choose among a capture's programs, and make a target of them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from jaxlat.errors import InputError, did_you_mean
+from jaxlat.experiments.planning.targets import Target
+from jaxlat.files.captures import OpenCapture
+from jaxlat.protocol.jobs import Saved
+from jaxlat.schema.script_run import CapturedProgram
+
+_MOST_NAMED = 8
+
+
+def named(capture: OpenCapture, name: str | None) -> list[CapturedProgram]:
+    """The costliest first. With no name, all of them."""
+    ranked = sorted(capture.index.programs, key=lambda program: -program.seconds)
+    found = [program for program in ranked if name in (None, program.id, program.name)]
+    if found := found or [program for program in ranked if program.function == name]:
+        return found
+    names = list(dict.fromkeys(program.name for program in ranked))
+    raise InputError(
+        f"{capture.name} compiled no program called {name}.{did_you_mean(str(name), names)} "
+        f"The costliest: {', '.join(names[:_MOST_NAMED]) or 'none'}."
+    )
+
+
+def target_of(capture: OpenCapture, programs: Sequence[CapturedProgram]) -> Target:
+    stems = tuple(program.stem for program in programs if program.stem)
+    # Timing each of a hundred small operations would take longer than compiling them.
+    timed = (program for program in programs if program.runnable and (len(programs) == 1 or not program.eager))
+    runnable = tuple(program.stem for program in timed if program.stem)
+    saved = Saved(str(capture.folder), stems, runnable, None if stems else programs[0].refusal or "it was not saved")
+    which = f":{programs[0].id}" if len(programs) == 1 else ""
+    name = Path(capture.index.run.script).name + which
+    return Target(capture.name + which, name, str(capture.folder), open=False, kind="capture", saved=saved)

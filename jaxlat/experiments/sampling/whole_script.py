@@ -1,0 +1,87 @@
+"""One sample of a whole script: a run under watch, as if a worker had made it."""
+
+import hashlib
+import os
+import tempfile
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+from jaxlat.experiments.planning.grid import Planned
+from jaxlat.experiments.planning.script import ScriptRequest
+from jaxlat.experiments.progress import OnlyNotes, Progress
+from jaxlat.experiments.watch import Watch
+from jaxlat.host.redaction import public
+from jaxlat.notation.units import parse_seconds
+from jaxlat.notation.values import spell
+from jaxlat.protocol.entry import TREES_VARIABLE
+from jaxlat.protocol.facts import ModuleFiles, ScriptCompiles
+from jaxlat.runner.executors.executor import Launch
+from jaxlat.runner.executors.outcome import Outcome
+from jaxlat.runner.executors.script import Script
+from jaxlat.runner.stop import Stop
+from jaxlat.schema.report import Failure, Status
+from jaxlat.schema.watch import WatchReport
+
+_OUTPUT_KEPT = 2000
+
+
+def sample(point: Planned, launch: Launch, scratch: Path, progress: Progress, stop: Stop) -> Outcome:
+    asked, path = point.sweep.request, point.sweep.target.location
+    if not os.path.isfile(path):
+        return Outcome("error", Failure(phase="start", message=f"There is no {point.sweep.target.given}."))
+    request = ScriptRequest(
+        (path, *asked.args),
+        python=launch.python,
+        timeout=point.sweep.limits.timeout,
+        until_quiet=None if asked.until_quiet is None else parse_seconds(asked.until_quiet),
+    )
+    outcome = Outcome(sources={path: hashlib.sha256(Path(path).read_bytes()).hexdigest()})
+    progress.phase("script")
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        variables = request.variables() | _variables(point, launch)
+        with closing(Script(request.command_line(), variables, Path(folder), True, True, launch.folder)) as script:
+            watch = Watch(script, request, OnlyNotes(progress, ticking=True), stop)
+            report = watch.run()
+        printed = public(script.output(4 * _OUTPUT_KEPT).decode(errors="replace"))[-_OUTPUT_KEPT:].strip()
+    if watch.activity.surroundings is not None:
+        outcome.absorb(watch.activity.surroundings)
+    if failure := _failure(report, stop):
+        outcome.status, outcome.error = failure[0], Failure(phase="script", message=failure[1], output=printed or None)
+        return outcome
+    totals, compiles = report.totals, Counter[str]()
+    for program in report.programs:
+        compiles[program.name] += program.compiles + program.cache_hits
+    outcome.absorb(ScriptCompiles(dict(+compiles)))
+    outcome.absorb(ModuleFiles(watch.activity.modules or {}))
+    outcome.wall = {
+        "trace": totals.trace_seconds,
+        "lower": totals.lower_seconds,
+        "compile": totals.compile_seconds,
+        "startup": report.startup_seconds or 0.0,
+    }
+    return outcome
+
+
+def _variables(point: Planned, launch: Launch) -> dict[str, str]:
+    variables = dict(launch.variables) | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    if point.settings.xla:
+        flags = (f"--{name}={spell(value)}" for name, value in point.settings.xla.items())
+        variables["XLA_FLAGS"] = " ".join([os.environ.get("XLA_FLAGS", ""), *flags]).strip()
+    if (trees := point.sweep.trees) is not None:
+        variables[TREES_VARIABLE] = f"{trees.root}\n{trees.tree}"
+    return variables
+
+
+def _failure(report: WatchReport, stop: Stop) -> tuple[Status, str] | None:
+    if stop:
+        return "interrupted", "The script was interrupted."
+    if report.timed_out:
+        return "timeout", "The script did not end within the timeout. Raise it, or set until_quiet."
+    if problems := report.problems():
+        return "error", " ".join(problems)
+    if report.totals.cache_hits:
+        return "error", "The script switches the persistent cache on by itself, so its compiles were not cold."
+    if report.startup_seconds is None:
+        return "error", " ".join(["The script compiled nothing.", *report.notes])
+    return None

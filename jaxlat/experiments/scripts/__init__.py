@@ -1,0 +1,1 @@
+"""Experiments on an unmodified script, which runs once, and on its capture."""

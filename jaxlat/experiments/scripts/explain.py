@@ -1,0 +1,71 @@
+"""Explain a capture's costliest programs, each as if it were a target of its own."""
+
+from pathlib import Path
+
+from jaxlat.analysis.findings import ranked
+from jaxlat.experiments.explain import explain as explain_point
+from jaxlat.experiments.planning import captured
+from jaxlat.experiments.planning.script import ScriptRequest
+from jaxlat.experiments.sampling.lab import Lab
+from jaxlat.experiments.scripts import opening
+from jaxlat.files.captures import OpenCapture
+from jaxlat.notation.units import format_seconds
+from jaxlat.schema.config import SweepRequest
+from jaxlat.schema.explain import ExplainReport
+from jaxlat.schema.script_run import CapturedProgram
+
+_MOST_PROGRAMS, _LEAST_SHARE, _LEAST_SECONDS = 3, 0.1, 1.0
+_NO_TIMEOUT = "1000h"
+
+
+def explain(lab: Lab, request: SweepRequest, capture: OpenCapture, dump: Path | None) -> ExplainReport:
+    programs = captured.named(capture, request.program)
+    # Compiling one function again costs what it did the first time, and has a finding of its own.
+    distinct = list({(p.name, p.function, p.file, p.line): p for p in reversed(programs)}.values())
+    first, *rest = sorted(distinct, key=lambda program: -program.seconds)
+    least = max(_LEAST_SHARE * sum(program.seconds for program in programs), _LEAST_SECONDS)
+    rest = [program for program in rest[: _MOST_PROGRAMS - 1] if program.seconds >= least and not request.program]
+    report = _explain(lab, request, capture, first, dump)
+    others = [_explain(lab, request, capture, program) for program in rest if not lab.stop]
+    findings = [*report.findings, *([] if request.program else capture.index.run.findings)]
+    named = any(finding.code != "hot-spot" for finding in findings)
+    return report.model_copy(
+        update={
+            "script": opening.summary(capture),
+            "others": others,
+            "complete": not lab.stop,
+            "findings": sorted(ranked(findings), key=lambda finding: finding.code == "hot-spot" and named),
+        }
+    )
+
+
+def focus(lab: Lab, script: ScriptRequest, capture: OpenCapture) -> ExplainReport:
+    """`watch --focus`, which is of a function's first compile."""
+    first = min(captured.named(capture, script.focus), key=capture.index.programs.index)
+    timeout = _NO_TIMEOUT if script.timeout is None else script.timeout
+    request = SweepRequest(script=script.name, samples=1, timeout=timeout, python=script.python and [script.python])
+    return _explain(lab, request, capture, first)
+
+
+def _explain(
+    lab: Lab, request: SweepRequest, capture: OpenCapture, program: CapturedProgram, dump: Path | None = None
+) -> ExplainReport:
+    point = opening.point_of(request, capture, [program], "explain")
+    report = explain_point(lab, point, dump, captured=program)
+    # What is inside a library is the user's to change only at the line that calls it.
+    call = {"file": program.call_file, "line": program.call_line}
+    foreign = {None, *(line.file for line in report.library_lines)} if program.call_file else set()
+    findings = [finding.model_copy(update=call) if finding.file in foreign else finding for finding in report.findings]
+    return report.model_copy(
+        update={"program": program, "findings": findings, "notes": [_method(report, program), *report.notes]}
+    )
+
+
+def _method(report: ExplainReport, program: CapturedProgram) -> str:
+    took = format_seconds(program.compile_seconds)
+    there = "came from the persistent cache" if program.cached else f"took {took}" + " or more" * (not program.finished)
+    run = "run on made-up inputs" if report.points[0].seconds.run is not None else "not run"
+    return (
+        f"Tracing and lowering were timed in the script, less the profiler's own time. The compile, which {there} "
+        f"there, was replayed, and the program was {run}."
+    )

@@ -1,0 +1,56 @@
+"""Run a script under watch, and have it save what it compiles."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jaxlat.experiments.planning.script import ScriptRequest
+from jaxlat.experiments.progress import Progress
+from jaxlat.runner.executors.script import Script
+from jaxlat.runner.stop import Stop
+
+if TYPE_CHECKING:
+    from jaxlat.files.captures import OpenCapture
+    from jaxlat.schema.watch import WatchReport
+
+
+def watch(request: ScriptRequest, scratch: Path, progress: Progress, stop: Stop) -> WatchReport:
+    with closing(Script(request.command_line(), request.variables(), scratch, request.output_aside)) as script:
+        from jaxlat.experiments.watch import Watch  # It loads while the script starts.
+
+        return Watch(script, request, progress, stop).run()
+
+
+def capture(
+    request: ScriptRequest, scratch: Path, progress: Progress, stop: Stop, portable: bool, into: Sequence[str] = ()
+) -> OpenCapture:
+    """The programs' files are left in `scratch`. Only `portable` ones can be replayed in another release."""
+    from jaxlat.protocol import wire
+    from jaxlat.protocol.entry import CAPTURE_VARIABLE
+    from jaxlat.protocol.saved import CaptureOrder
+
+    folder = scratch / "programs"
+    folder.mkdir()
+    order = CaptureOrder(str(folder), request.max_capture, portable, tuple(into))
+    variables = request.variables() | {CAPTURE_VARIABLE: wire.dumps(order)}
+    with closing(Script(request.command_line(), variables, scratch, request.output_aside)) as script:
+        from jaxlat.analysis.saved_programs import SavedPrograms
+        from jaxlat.experiments.publishing import published
+        from jaxlat.experiments.watch import Watch
+        from jaxlat.files.captures import OpenCapture
+        from jaxlat.schema.capture import CaptureIndex
+
+        saved = SavedPrograms()
+        watching = Watch(script, request, progress, stop, saved)
+        report, threads = watching.run(), watching.activity.threads
+    startup, main = threads.divide(script.started + (report.startup_seconds or 0.0)), threads.main()
+    index = CaptureIndex(
+        run=report,
+        programs=saved.programs,
+        overhead_seconds=saved.overhead.get(main[0], 0.0) if main else 0.0,
+        startup_waiting_seconds=sum(part.seconds for part in startup.parts if part.name == "waiting"),
+    )
+    return OpenCapture(request.name, folder, published(index))

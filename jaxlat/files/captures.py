@@ -1,0 +1,143 @@
+"""Open and save a capture: a folder with `capture.json`, and in `programs/` the files that it lists."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from jaxlat.errors import InputError, JaxlatError
+from jaxlat.files import text
+from jaxlat.files.writing import Destination
+from jaxlat.protocol.saved import DETAILS, NATIVE, PORTABLE, TOO_LARGE
+from jaxlat.schema.base import explain_invalid
+from jaxlat.schema.capture import CAPTURE_VERSION, CaptureIndex
+from jaxlat.schema.script_run import CapturedProgram
+
+INDEX, PROGRAMS = "capture.json", "programs"
+_LARGEST_INDEX = 200_000_000
+
+
+@dataclass(frozen=True)
+class OpenCapture:
+    name: str
+    """As the user gave it: the folder, or the script that has just run."""
+    folder: Path
+    """Of the programs' files."""
+    index: CaptureIndex
+
+
+def is_capture(path: Path) -> bool:
+    return os.path.lexists(path / INDEX) or os.path.isdir(path / PROGRAMS)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_index(path: Path) -> CaptureIndex:
+    if not (path / INDEX).is_file():
+        raise InputError(f"{path} is not a whole capture: it has no {INDEX}.")
+    try:
+        data = json.loads(text.read(str(path / INDEX), _LARGEST_INDEX))
+        version = data.get("capture") if isinstance(data, dict) else None
+        if type(version) is int and version > CAPTURE_VERSION:
+            raise InputError(
+                f"{path} is a capture of version {version}, and this jaxlat reads up to {CAPTURE_VERSION}. "
+                "Upgrade jaxlat."
+            )
+        if version is None:
+            raise InputError(f"{path / INDEX} is not the index of a capture of jaxlat's.")
+        return CaptureIndex.model_validate(data)
+    except ValidationError as error:
+        raise InputError(f"the capture {path} is damaged: in {INDEX}, {explain_invalid(error, CaptureIndex)}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"the capture {path} is damaged: {INDEX} is not valid JSON ({error}).") from None
+
+
+def read_capture(path: Path, name: str) -> OpenCapture:
+    index = read_index(path)
+    needed = (f"{program.stem}{suffix}" for program in index.programs if program.stem for suffix in (DETAILS, NATIVE))
+    for file in dict.fromkeys([*needed, *index.files]):
+        if not (path / PROGRAMS / file).is_file():
+            raise InputError(f"the capture {name} is damaged: {PROGRAMS}/{file} is missing.")
+        try:
+            whole = _digest(path / PROGRAMS / file) == index.files.get(file)
+        except OSError as error:
+            raise InputError(f"cannot read {path / PROGRAMS / file}: {error.strerror}.") from None
+        if not whole:
+            raise InputError(f"the capture {name} is damaged: {PROGRAMS}/{file} is not the file that was saved.")
+    return OpenCapture(name, (path / PROGRAMS).absolute(), index)
+
+
+class CaptureFolder:
+    """Create it before the script runs: it refuses a folder that holds anything but an earlier capture."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._made = path, not os.path.lexists(path)
+        try:
+            path.mkdir(exist_ok=True)
+            used = any(path.iterdir())
+        except OSError as error:
+            raise InputError(f"cannot make the folder {path}: {error.strerror}.") from None
+        if used and not (path / INDEX).is_file():
+            raise InputError(f"{path} holds other files, and no earlier capture. Choose another folder.")
+        self._earlier = read_index(path).files if used else {}
+        self._index = Destination(path / INDEX, "capture")
+        self._index.try_out()
+
+    def abandon(self) -> None:
+        """Leave things as they were."""
+        with contextlib.suppress(OSError):
+            if self._made:
+                self._path.rmdir()
+
+    def save(self, capture: OpenCapture, most_bytes: int) -> CaptureIndex:
+        """The earlier capture stays whole until the index is replaced, since files are named by their contents."""
+        target, kept = self._path / PROGRAMS, {}
+        files: dict[str, str] = {}
+        try:
+            target.mkdir(exist_ok=True)
+            # Each of the script's processes has kept to the limit by itself. Together they may not have.
+            for program in sorted(capture.index.programs, key=lambda program: -program.seconds):
+                paths = [capture.folder / f"{program.stem}{suffix}" for suffix in (DETAILS, NATIVE, PORTABLE)]
+                paths = [path for path in paths if program.stem and path.exists()]
+                if paths and (size := sum(path.stat().st_size for path in paths)) <= most_bytes:
+                    most_bytes -= size
+                    kept[program.id] = self._copy(paths, target, files)
+            programs = [_renamed(program, kept.get(program.id)) for program in capture.index.programs]
+            index = capture.index.model_copy(update={"programs": programs, "files": files})
+            self._index.write(index.model_dump_json(indent=1).encode() + b"\n")
+        except (OSError, JaxlatError) as error:
+            _remove(target, files.keys() - self._earlier.keys())
+            raise JaxlatError(f"cannot save the capture {self._path}: {getattr(error, 'strerror', error)}") from None
+        _remove(target, self._earlier.keys() - files.keys())
+        return index
+
+    def _copy(self, paths: list[Path], target: Path, files: dict[str, str]) -> str:
+        digests = [_digest(path) for path in paths]
+        stem = hashlib.sha256("".join(digests).encode()).hexdigest()[:16]
+        while stem + DETAILS in files:  # The same program was compiled twice.
+            stem = hashlib.sha256(stem.encode()).hexdigest()[:16]
+        for path, digest in zip(paths, digests, strict=True):
+            files[stem + path.suffix], copy = digest, target / (stem + path.suffix)
+            if not copy.is_file() or _digest(copy) != digest:
+                shutil.copyfile(path, copy)
+        return stem
+
+
+def _renamed(program: CapturedProgram, stem: str | None) -> CapturedProgram:
+    return program.model_copy(update={"stem": stem, "refusal": None if stem else program.refusal or TOO_LARGE})
+
+
+def _remove(folder: Path, names: set[str]) -> None:
+    for name in names:
+        with contextlib.suppress(OSError):
+            (folder / name).unlink()
+    with contextlib.suppress(OSError):
+        folder.rmdir()

@@ -1,0 +1,57 @@
+"""The files of one program in a capture. A field may be added, with a default, but never changed."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from jaxlat.protocol.contract import Value
+from jaxlat.protocol.facts import JaxprCounts
+from jaxlat.protocol.profile import Profile
+
+DETAILS, NATIVE, PORTABLE = ".json", ".mlirbc", ".vhlo"
+"""`ProgramDetails`; the module as its own jaxlib reads it; and as StableHLO's portable artifact, for any other."""
+TOO_LARGE = "it would take the capture past its size limit (--max-capture)"
+
+_PLAIN_OPTION = re.compile(r"xla_\w+(=[\w.,+-]*)?")
+_TOUCHES_FILES = re.compile(r"dump|dir|file|path|cache|logs?_to|_(to|from)\b")
+
+
+@dataclass(frozen=True)
+class CaptureOrder:
+    """To a watched script: save what you compile."""
+
+    folder: str
+    most_bytes: int
+    portable: bool
+    into: tuple[str, ...] = ()
+    """Packages to treat as the user's own code."""
+
+
+@dataclass(frozen=True)
+class CompileSettings:
+    """What JAX told XLA beside the module. XLA's own form of it holds one release's defaults, and paths."""
+
+    jaxlib: str
+    platform: str
+    devices: int = 1
+    tupled: bool = False
+    propagates_to_inputs: tuple[bool, ...] = ()
+    propagates_to_outputs: tuple[bool, ...] = ()
+    options: dict[str, Value] = field(default_factory=dict)
+    """The jit's own."""
+    config: dict[str, Value] = field(default_factory=dict)
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ProgramDetails:
+    settings: CompileSettings
+    counts: JaxprCounts | None = None
+    leaves_by_argument: dict[str, int] = field(default_factory=dict)
+    profile: Profile = field(default_factory=Profile)
+
+
+def is_harmless(option: str) -> bool:
+    """Of `name` or `name=value`. A capture may be a stranger's, so nothing in it may have XLA read or write a file."""
+    return bool(_PLAIN_OPTION.fullmatch(option)) and not _TOUCHES_FILES.search(option.partition("=")[0])

@@ -1,0 +1,53 @@
+"""A script's one run, as the reports that are made from its capture tell of it."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat
+
+from jaxlat.schema.base import Model
+from jaxlat.schema.wall_time import WallTime
+
+
+class CapturedProgram(Model):
+    """One compile, or one load from the persistent cache."""
+
+    id: str
+    """Its name, and from the second of that name on `#` and a number."""
+    name: str
+    function: str | None = None
+    file: str | None = None
+    line: int | None = None
+    """Of its row under `watch`."""
+    call_file: str | None = None
+    call_line: int | None = None
+    eager: bool = False
+    own_jit: bool = False
+    """Whether the user's own `jax.jit` makes it, which can take compiler options."""
+    runnable: bool = False
+    """Whether it can be run on made-up inputs."""
+    storable: bool = True
+    cached: bool = False
+    finished: bool = True
+    trace_seconds: NonNegativeFloat = 0.0
+    lower_seconds: NonNegativeFloat = 0.0
+    compile_seconds: NonNegativeFloat = 0.0
+    stem: Annotated[str, Field(pattern=r"^[0-9a-f-]{1,64}$")] | None = None
+    """Of its files."""
+    refusal: str | None = None
+    """Why it cannot be replayed."""
+
+    @property
+    def seconds(self) -> float:
+        return self.trace_seconds + self.lower_seconds + self.compile_seconds
+
+
+class ScriptRun(WallTime):
+    script: str
+    wall_seconds: float
+    exit_code: int | None = None
+    ended_quiet: bool = False
+    compiles: int = 0
+    programs: list[CapturedProgram] = []
+    """The costliest, and any that cannot be replayed."""
+    problems: list[str] = []
+    notes: list[str] = []

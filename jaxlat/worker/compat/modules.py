@@ -1,0 +1,150 @@
+"""Take a lowered module out of JAX on its way to XLA, and give it to XLA again in another process or release."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import inspect
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+import jax
+import jaxlib
+import numpy as np
+
+from jaxlat.protocol.jobs import CompilerOptions
+from jaxlat.protocol.saved import CompileSettings, is_harmless
+from jaxlat.worker import compat
+
+JAXLIB: str = jaxlib.version.__version__
+_LOWERING, _COMPILING = "_cached_lowering_to_hlo", "_cached_compilation"
+_OLDEST_STABLEHLO = "1.0.0"
+_CONFIG = (
+    "jax_use_shardy_partitioner",
+    "jax_disable_most_optimizations",
+    "jax_compiler_enable_remat_pass",
+    "jax_exec_time_optimization_effort",
+    "jax_memory_fitting_effort",
+    "jax_optimization_level",
+    "jax_memory_fitting_level",
+)
+"""JAX's options that reach XLA."""
+_EFFORTS = ("exec_time_optimization_effort", "memory_fitting_effort")
+
+
+def _module(name: str) -> Any:
+    return importlib.import_module(f"jax._src.{name}")
+
+
+def _locals_of(function: str, frame: FrameType | None) -> dict[str, Any]:
+    while frame is not None and frame.f_code.co_name != function:
+        frame = frame.f_back
+    return dict(frame.f_locals) if frame else {}
+
+
+def being_lowered(frame: FrameType) -> Any:
+    """The jaxpr, as lowering starts."""
+    return _locals_of(_LOWERING, frame).get("closed_jaxpr")
+
+
+def just_lowered(frame: FrameType) -> Any:
+    """The module, as lowering ends."""
+    return getattr(_locals_of(_LOWERING, frame).get("lowering_result"), "module", None)
+
+
+@dataclass(frozen=True)
+class Compiling:
+    module: Any
+    settings: CompileSettings
+    host_callbacks: bool
+    several_processes: bool
+
+
+def being_compiled(frame: FrameType) -> Compiling:
+    local = _locals_of(_COMPILING, frame)
+    given, devices = dict(local["compiler_options_kvs"]), list(local["da"])
+    flags = (flag.removeprefix("--") for flag in os.environ.get("XLA_FLAGS", "").split())
+    settings = CompileSettings(
+        jaxlib=JAXLIB,
+        platform=devices[0].platform,
+        devices=len(devices),
+        tupled=bool(local["tuple_args"]),
+        propagates_to_inputs=tuple(map(bool, local["allow_prop_to_inputs"])),
+        propagates_to_outputs=tuple(map(bool, local["allow_prop_to_outputs"])),
+        options=_harmless({name: value for name, value in given.items() if type(value) in (bool, int, float, str)}),
+        config={name: jax.config.values[name] for name in _CONFIG if name in jax.config.values},
+        flags=tuple(filter(is_harmless, flags)),
+    )
+    several = len({device.process_index for device in devices}) > 1
+    return Compiling(local["computation"], settings, bool(local["host_callbacks"]), several)
+
+
+def _harmless(options: CompilerOptions) -> CompilerOptions:
+    return {name: value for name, value in options.items() if name in _EFFORTS or is_harmless(f"{name}={value}")}
+
+
+def native(module: Any) -> bytes:
+    return bytes(_module("interpreters.mlir").module_to_bytecode(module))
+
+
+def portable(bytecode: bytes) -> bytes:
+    """For as many releases as its operations allow."""
+    serialize = _module("lib").xla_client._xla.mlir.serialize_portable_artifact
+    with contextlib.suppress(Exception):
+        return bytes(serialize(bytecode, _OLDEST_STABLEHLO, True))
+    return bytes(serialize(bytecode, _module("lib.mlir.dialects").hlo.get_current_version(), True))
+
+
+def parse(data: bytes, is_portable: bool) -> Any:
+    with _module("interpreters.mlir").make_ir_context():
+        found = _module("lib").xla_client._xla.mlir.deserialize_portable_artifact(data) if is_portable else data
+        return _module("lib.mlir").ir.Module.parse(found) if isinstance(found, (str, bytes)) else found
+
+
+def parameter_types(module: Any) -> list[tuple[list[int], str]]:
+    """Shapes, and MLIR's names for the elements."""
+    ir = _module("lib.mlir").ir
+    with module.context:
+        inputs = map(ir.RankedTensorType, ir.SymbolTable(module.operation)["main"].type.inputs)
+        return [(list(tensor.shape), str(tensor.element_type)) for tensor in inputs]
+
+
+def configure(settings: CompileSettings) -> None:
+    for name in settings.config.keys() & set(_CONFIG):
+        if settings.jaxlib == JAXLIB or settings.devices > 1:  # Otherwise that release's own defaults are the point.
+            compat.set_option(name, settings.config[name])
+
+
+def compile(module: Any, settings: CompileSettings, devices: Sequence[Any], more: CompilerOptions) -> Any:
+    """As JAX would, through its persistent cache if that is on."""
+    compiler, placed = _module("compiler"), np.array(devices)
+    options = compiler.get_compile_options(
+        num_replicas=1,
+        num_partitions=len(devices),
+        device_assignment=placed.reshape(1, -1),
+        env_options_overrides=_harmless(settings.options) | more,
+        backend=devices[0].client,
+    )
+    options.parameter_is_tupled_arguments, build = settings.tupled, options.executable_build_options
+    build.allow_spmd_sharding_propagation_to_parameters = list(settings.propagates_to_inputs)
+    build.allow_spmd_sharding_propagation_to_output = list(settings.propagates_to_outputs)
+    build.use_shardy_partitioner = bool(jax.config.values.get("jax_use_shardy_partitioner"))
+    takes_devices = "executable_devices" in inspect.signature(compiler.compile_or_get_cached).parameters
+    listed = [_module("lib").xla_client.DeviceList(tuple(devices))] if takes_devices else []
+    return compiler.compile_or_get_cached(devices[0].client, module, placed, options, [], *listed)
+
+
+def text_of(executable: Any) -> str:
+    return "\n\n".join(module.to_string() for module in executable.hlo_modules())
+
+
+def execute(executable: Any, inputs: Sequence[Any]) -> Any:
+    return executable.execute_sharded(list(inputs)).disassemble_into_single_device_arrays()
+
+
+def argument_names(jaxpr: Any) -> Sequence[str]:
+    """One for each leaf, like `params['w']`."""
+    return getattr(compat.open_jaxpr(jaxpr).debug_info, "arg_names", None) or ()

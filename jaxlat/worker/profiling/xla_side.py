@@ -1,0 +1,102 @@
+"""The half of a profile that needs only the lowered program: its compile and its run, by site."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, TypeVar
+
+from jaxlat.protocol.profile import CompileProfile, Profile, RunProfile, Stretch
+from jaxlat.worker.process.channel import Channel
+from jaxlat.worker.profiling import xla
+from jaxlat.worker.profiling.kernels import Kernels
+from jaxlat.worker.profiling.python_side import uncollected
+from jaxlat.worker.profiling.site_index import SiteIndex
+from jaxlat.worker.program.hlo import HloModule
+
+_MOST_SPANS = 5000
+
+
+class _HasText(Protocol):
+    def text(self) -> str: ...
+
+
+C = TypeVar("C", bound=_HasText)
+
+
+class XlaSide:
+    """It reports after each stage, so that one that hangs or crashes does not lose the ones before."""
+
+    def __init__(self, channel: Channel, scratch: str) -> None:
+        self.profile = Profile()
+        self.spans: list[xla.Interval] = []
+        self._channel, self._scratch = channel, scratch
+
+    @contextlib.contextmanager
+    def span(self, name: str) -> Iterator[None]:
+        started = time.time()
+        try:
+            yield
+        finally:
+            self.spans.append(xla.Interval(name, started, time.time(), "stages"))
+
+    @contextlib.contextmanager
+    def analysing(self) -> Iterator[None]:
+        with uncollected(), self._channel.phase("analyse"):
+            yield
+
+    def report(self, **news: Any) -> None:
+        with self.analysing():
+            self.profile = dataclasses.replace(self.profile, timeline=self._timeline(), **news)
+            self._channel.send(self.profile)
+
+    def compile(self, compile: Callable[[], C]) -> tuple[C, Kernels]:
+        def timed() -> C:
+            with self.span("compile"):
+                return compile()
+
+        with xla.kernel_log(self._scratch) as logged:
+            compiled, threads = xla.profile(timed, self._scratch)
+        with self.analysing():
+            wall, index = self.spans[-1].end - self.spans[-1].start, SiteIndex(self.profile)
+            parts, spans = xla.compile_parts(threads)
+            folding: dict[int, float] = defaultdict(float)
+            for folded in (span for span in logged if span.track == xla.FOLDING):
+                for site in index.sites_of(folded.name):
+                    folding[site] += folded.end - folded.start
+            logged = [span for span in logged if span.track != xla.FOLDING]
+            self.spans += spans + logged
+            kernels = Kernels(HloModule(compiled.text()), index)
+            by_site, costliest = kernels.spread(kernels.compile_seconds(parts, logged))
+            self._price("folding", folding)
+            self._price("kernels", by_site)
+        self.report(compile=CompileProfile(wall, parts, costliest))
+        return compiled, kernels
+
+    def execute(self, run: Callable[[], object], kernels: Kernels) -> RunProfile:
+        with self.span("first run"):
+            _, threads = xla.profile(run, self._scratch)
+        with self.analysing():
+            by_kernel = xla.run_seconds(threads, kernels.names)
+            by_site, costliest = kernels.spread(by_kernel)
+            self._price("run", by_site)
+        running = RunProfile(sum(by_kernel.values()), costliest)
+        self.report(run=running)
+        return running
+
+    def _price(self, field: str, seconds: dict[int, float]) -> None:
+        sites: list[Any] = list(self.profile.sites)
+        for site, spent in seconds.items():
+            sites[site] = dataclasses.replace(sites[site], **{field: spent})
+        self.profile = dataclasses.replace(self.profile, sites=tuple(sites))
+
+    def _timeline(self) -> tuple[Stretch, ...]:
+        origin = self.spans[0].start if self.spans else 0.0
+        longest = sorted(self.spans, key=lambda span: span.start - span.end)[:_MOST_SPANS]
+        return tuple(
+            Stretch(span.name, span.track, span.start - origin, max(span.end - span.start, 0))
+            for span in sorted(longest, key=lambda span: span.start)
+        )

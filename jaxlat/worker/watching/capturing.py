@@ -1,0 +1,191 @@
+"""Profile each trace and lowering of a script as it happens, and save each program just before XLA gets it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib.util
+import os
+import re
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+import jax
+
+from jaxlat.host.places import ownership
+from jaxlat.protocol import wire
+from jaxlat.protocol.facts import JaxprCounts
+from jaxlat.protocol.profile import Profile
+from jaxlat.protocol.saved import DETAILS, NATIVE, PORTABLE, TOO_LARGE, CaptureOrder, ProgramDetails
+from jaxlat.protocol.script_events import ProgramSaved
+from jaxlat.worker.compat import modules as lowered_modules
+from jaxlat.worker.profiling import constants, modules
+from jaxlat.worker.profiling.call_tree import CallTree
+from jaxlat.worker.profiling.python_side import PythonSide, uncollected
+from jaxlat.worker.profiling.source_text import SourceText
+from jaxlat.worker.profiling.stack_sampler import StackSampler
+from jaxlat.worker.program import jaxprs
+from jaxlat.worker.watching.followed import Followed
+from jaxlat.worker.watching.sink import Sink
+
+_PERIOD = 0.003
+_MOST_WAITING = 32
+"""Traces that have not been lowered, and modules that have not been compiled. Most never will be."""
+
+
+@dataclass
+class _Trace:
+    name: str
+    seconds: float
+    sampler: StackSampler | None
+
+
+@dataclass
+class _Lowering:
+    module: Any = None
+    trace: float = 0.0
+    lower: float = 0.0
+    counts: JaxprCounts | None = None
+    leaves: dict[str, int] = field(default_factory=dict)
+    profile: Profile = field(default_factory=Profile)
+    may_not_end: bool = True
+
+
+class Capturing:
+    def __init__(self, order: CaptureOrder, sink: Sink) -> None:
+        self._order, self._send = order, sink
+        self._tree, self._text = CallTree(), functools.cache(SourceText)
+        self._turn = threading.Lock()
+        """Only one stage at a time is profiled, the outermost of its thread."""
+        self._sampling: tuple[StackSampler, int] | None = None
+        self._variables = constants.Variables()
+        """Of the last trace alone: they keep the script's arrays alive."""
+        self._traces: deque[_Trace] = deque(maxlen=_MOST_WAITING)
+        self._lowerings: deque[_Lowering] = deque(maxlen=_MOST_WAITING)
+        self._saved = self._bytes = 0
+        self._overhead = 0.0
+        for spec in filter(None, (importlib.util.find_spec(name) for name in order.into)):
+            ownership.own += [folder + os.sep for folder in spec.submodule_search_locations or ()] or [str(spec.origin)]
+
+    def sample(self) -> float | None:
+        """From the sampling thread. Returns how soon it wants the next."""
+        if (sampling := self._sampling) is None:
+            return None
+        sampling[0].look_at(sampling[1])
+        return _PERIOD
+
+    @contextlib.contextmanager
+    def _own_work(self) -> Iterator[None]:
+        started = time.perf_counter()
+        with uncollected():
+            yield
+        self._overhead += time.perf_counter() - started
+
+    @contextlib.contextmanager
+    def _profiled(self, stage: Followed, bottom: FrameType | None, tracing: bool) -> Iterator[StackSampler | None]:
+        # The tree holds frames, whose tracers JAX's checker would take for leaks.
+        wanted = bottom is not None and not stage.owner.eager and not jax.config.values["jax_check_tracer_leaks"]
+        if bottom is None or not wanted or not self._turn.acquire(blocking=False):
+            yield None
+            return
+        sampler, before, variables = StackSampler(self._tree), self._tree.own_seconds, constants.Variables()
+        try:
+            with self._tree.following(bottom, *[variables.note] if tracing else []), sampler.by_hand():
+                self._sampling = sampler, threading.get_ident()
+                yield sampler
+        finally:
+            self._sampling = None
+            stage.seconds = max(stage.seconds - (self._tree.own_seconds - before), 0.0)
+            self._variables = variables if tracing and stage.frame else self._variables
+            self._turn.release()
+
+    @contextlib.contextmanager
+    def tracing(self, stage: Followed, bottom: FrameType | None, announced: bool) -> Iterator[None]:
+        """Most traces without an announcement are hits in JAX's cache, and must stay quick."""
+        with self._profiled(stage, bottom, tracing=True) as sampler, contextlib.ExitStack() as naming:
+            if sampler and announced:
+                naming.enter_context(modules.named())
+            yield
+        if stage.frame is not None:
+            self._traces.append(_Trace(stage.owner.name, stage.seconds, sampler))
+
+    @contextlib.contextmanager
+    def lowering(self, stage: Followed, frame: FrameType, bottom: FrameType) -> Iterator[None]:
+        jaxpr = lowered_modules.being_lowered(frame)
+        with contextlib.ExitStack() as tags:
+            with self._own_work():
+                traces = [trace for trace in list(self._traces) if trace.name == stage.owner.name]
+                python = PythonSide(self._tree, self._text)
+                for trace in traces:
+                    self._traces.remove(trace)
+                    if trace.sampler:
+                        python.add_tracing(trace.sampler)
+                equations = python.read(jaxpr, constants.Variables() if stage.owner.eager else self._variables)
+                if not stage.owner.eager:
+                    self._variables = constants.Variables()
+                    tags.enter_context(equations.tagged())
+            with self._profiled(stage, bottom, tracing=False) as sampler:
+                yield
+        if stage.frame is None or (module := lowered_modules.just_lowered(stage.frame)) is None:
+            return
+        with self._own_work():
+            if sampler:
+                python.add_lowering(sampler)
+            loops = any(equation.primitive.name == "while" for equation, _ in equations.origins.values())
+            traced = sum(trace.seconds for trace in traces)
+            self._lowerings.append(
+                _Lowering(module, traced, stage.seconds, jaxprs.count(jaxpr), _leaves(jaxpr), python.profile(), loops)
+            )
+
+    def save(self, frame: FrameType, own_jit: bool) -> None:
+        stem = refusal = None
+        with self._own_work():
+            compiling = lowered_modules.being_compiled(frame)
+            lowering = next((x for x in list(self._lowerings) if x.module is compiling.module), _Lowering())
+            if lowering.module is not None:
+                self._lowerings.remove(lowering)
+            bytecode = lowered_modules.native(compiling.module)
+            details = ProgramDetails(compiling.settings, lowering.counts, lowering.leaves, lowering.profile)
+            try:
+                if compiling.several_processes:
+                    raise _Refused("it spans the devices of several processes")
+                stem = self._write(bytecode, details)
+            except _Refused as reason:
+                refusal = str(reason)
+            except OSError as error:
+                refusal = f"it could not be written: {error.strerror}"
+        contained = not lowering.may_not_end and not compiling.host_callbacks and b"custom_call" not in bytecode
+        runnable = contained and compiling.settings.devices == 1
+        overhead = self._overhead + self._tree.own_seconds
+        thread = os.getpid(), threading.get_ident()
+        self._send(ProgramSaved(thread, stem, refusal, lowering.trace, lowering.lower, overhead, runnable, own_jit))
+
+    def _write(self, bytecode: bytes, details: ProgramDetails) -> str:
+        room = self._order.most_bytes - self._bytes
+        files = {NATIVE: bytecode, DETAILS: wire.dumps(details).encode()}
+        if self._order.portable and len(bytecode) < room:
+            with contextlib.suppress(Exception):  # It can still be replayed in its own release.
+                files[PORTABLE] = lowered_modules.portable(bytecode)
+        if (size := sum(map(len, files.values()))) > room:
+            raise _Refused(TOO_LARGE)
+        self._saved, self._bytes = self._saved + 1, self._bytes + size
+        stem = f"{os.getpid()}-{threading.get_native_id()}-{self._saved}"
+        for suffix, data in files.items():
+            with open(os.path.join(self._order.folder, stem + suffix), "xb") as file:
+                file.write(data)
+        return stem
+
+
+class _Refused(Exception):
+    pass
+
+
+def _leaves(jaxpr: Any) -> dict[str, int]:
+    return dict(
+        Counter(re.split(r"\W", name)[0] for name in lowered_modules.argument_names(jaxpr) if name).most_common(3)
+    )
