@@ -7,13 +7,15 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from jaxlat.analysis.locations import place_of
 from jaxlat.protocol.common import Location
 from jaxlat.protocol.script_events import Doing, Imported, MainEvent, ProcessBegan, ProcessLeaving, Sampled, StageEnded
 from jaxlat.schema.report import Import, Span
 from jaxlat.schema.wall_time import PARTS, BusyLine, PartName, WallPart
+
+K = TypeVar("K")
 
 MAIN_TRACK = "process 1, thread 1"
 _MOST_LISTED, _LEAST_DRAWN = 20, 0.0005
@@ -126,8 +128,8 @@ class MainThreads:
         process, began = self._processes[main[0]], self._processes[main[0]].began.at
         if main[0] == self._script:
             yield _Stretch(1, self._started, began, Imported(main[0], _STARTING, self._started, began, None))
-            if process.left is not None:  # Python's own way out, where it frees everything.
-                yield _Stretch(1, process.left, now, _PYTHON)
+            if process.left is not None:
+                yield _Stretch(1, process.left, now, Counter({Doing("python", aside="exit"): 1}))
         if process.windows:  # The samples begin with JAX, and without JAX there is only Python.
             yield _Stretch(1, began, process.windows[0].start, _PYTHON)
         # A window that is nearly all stages may have no sample between them. It goes with the next that has.
@@ -153,18 +155,17 @@ def _visible(
         yield start, end, max(active, key=lambda stretch: (stretch.rank, stretch.start, -stretch.end)).what
 
 
-def _costliest(seconds: dict[tuple[str, Location | None], float]) -> list[tuple[str, Location | None]]:
+def _costliest(seconds: dict[K, float]) -> list[K]:
     return sorted(seconds, key=seconds.__getitem__, reverse=True)[:_MOST_LISTED]
 
 
 def _busy_lines(seconds: dict[Doing, float]) -> list[BusyLine]:
-    totals: dict[tuple[str, Location | None], float] = defaultdict(float)
-    chief: dict[tuple[str, Location | None], Doing] = {}
+    """A line goes by whatever it mostly did."""
+    totals: dict[Doing, float] = defaultdict(float)
+    chief: dict[object, Doing] = {}
     for doing in sorted(seconds, key=seconds.__getitem__, reverse=True):
-        totals[doing.name, doing.at] += seconds[doing]
-        chief.setdefault((doing.name, doing.at), doing)
+        totals[chief.setdefault((doing.name, doing.at, doing.aside), doing)] += seconds[doing]
     return [
-        BusyLine(name=doing.name, seconds=totals[key], **place_of(doing.at), how=doing.how, library=doing.library)
-        for key in _costliest(totals)
-        if (doing := chief[key])
+        BusyLine(name=x.name, seconds=totals[x], **place_of(x.at), how=x.how, library=x.library, aside=x.aside)
+        for x in _costliest(totals)
     ]

@@ -24,6 +24,8 @@ Cause = Literal[
 Detail = Literal["equal-fields", "optimizer"]
 """Of two static values that JAX tells apart: objects that hold the same, or functions of an Optax optimizer."""
 NotStored = Literal["host-callback", "too-quick", "too-small", "other-process", "not-opened", "unknown"]
+Aside = Literal["exit", "jaxlat"]
+"""Python that is no line's: the interpreter's own way out, and the work of watching."""
 Overhead = Literal["derivative", "vmap", "wrapper", "call", "operations", "library"]
 """What dispatch is for: an eager transformation, NNX's or Equinox's jit wrapper, a plain jitted call, and the rest."""
 
@@ -139,6 +141,7 @@ class Doing:
     at: Location | None = None
     how: Overhead | None = None
     library: str | None = None
+    aside: Aside | None = None
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from jaxlat.protocol.script_events import Overhead
+from jaxlat.protocol.script_events import Aside, Overhead
 from jaxlat.schema.base import Model
 from jaxlat.schema.report import Import
 
@@ -25,6 +25,7 @@ class BusyLine(Model):
     how: Overhead | None = None
     """What most of the dispatch was for."""
     library: str | None = None
+    aside: Aside | None = None
 
 
 class CacheOutlook(Model):

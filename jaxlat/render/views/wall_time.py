@@ -8,6 +8,7 @@ from jaxlat.schema.wall_time import PartName, WallTime
 
 _STAGES: tuple[PartName, ...] = ("trace", "lower", "compile")
 _MINOR, _NOTABLE, _WORTH_A_CACHE = 0.2, 0.02, 1.0
+_ASIDE = {"exit": "Python's exit", "jaxlat": "jaxlat"}
 _SPENT = {
     "imports": "on imports",
     "dispatch": "in the Python of JAX and its libraries, outside any compile",
@@ -29,7 +30,8 @@ def conclusion(time: WallTime) -> list[str]:
 
 def _mostly(time: WallTime, name: PartName, seconds: float, most: int) -> list[str]:
     found = [(x.seconds, x.module) for x in time.imports if name == "imports"]
-    found += [(x.seconds, parts.place(x.file, x.line)) for x in time.busy_lines if x.name == name and x.file]
+    lines = (line for line in time.busy_lines if line.name == name and (line.file or line.aside))
+    found += [(x.seconds, _ASIDE[x.aside] if x.aside else parts.place(x.file, x.line)) for x in lines]
     return [f"{what} {format_seconds(cost)}" for cost, what in found[:most] if cost >= seconds / 10]
 
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,18 +24,6 @@ class _Seconds:
     trace: float = 0.0
     import_seconds: float = 0.0
     lower: float = 0.0
-
-
-@contextmanager
-def uncollected() -> Iterator[None]:
-    """Each collection would walk the whole program again, which makes a long one's analysis superlinear."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 class PythonSide:

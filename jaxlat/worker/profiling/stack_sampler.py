@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import signal
-import sys
 import threading
 import time
 from collections import defaultdict
@@ -12,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from jaxlat.worker.process.threads import frames_by_thread
 from jaxlat.worker.profiling.call_tree import CallTree, Position
 
 _INTERVAL, _LATE = 0.001, 0.006
@@ -60,7 +60,7 @@ class StackSampler:
             self._last = time.perf_counter()
 
     def look_at(self, thread: int) -> None:
-        self._take(lambda: sys._current_frames().get(thread))
+        self._take(lambda: frames_by_thread(thread).get(thread))
 
     def _on_signal(self, _: int, frame: FrameType | None) -> None:
         self._take(lambda: frame)

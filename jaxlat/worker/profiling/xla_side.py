@@ -11,9 +11,9 @@ from typing import Any, Protocol, TypeVar
 
 from jaxlat.protocol.profile import CompileProfile, Profile, RunProfile, Stretch
 from jaxlat.worker.process.channel import Channel
+from jaxlat.worker.process.threads import uncollected
 from jaxlat.worker.profiling import xla
 from jaxlat.worker.profiling.kernels import Kernels
-from jaxlat.worker.profiling.python_side import uncollected
 from jaxlat.worker.profiling.site_index import SiteIndex
 from jaxlat.worker.program.hlo import HloModule
 
@@ -45,6 +45,7 @@ class XlaSide:
 
     @contextlib.contextmanager
     def analysing(self) -> Iterator[None]:
+        """Each collection would walk the whole program again, which makes a long one's analysis superlinear."""
         with uncollected(), self._channel.phase("analyse"):
             yield
 

@@ -24,9 +24,10 @@ from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.saved import DETAILS, NATIVE, PORTABLE, TOO_LARGE, CaptureOrder, ProgramDetails
 from jaxlat.protocol.script_events import ProgramSaved
 from jaxlat.worker.compat import modules as lowered_modules
+from jaxlat.worker.process.threads import uncollected
 from jaxlat.worker.profiling import constants, modules
 from jaxlat.worker.profiling.call_tree import CallTree
-from jaxlat.worker.profiling.python_side import PythonSide, uncollected
+from jaxlat.worker.profiling.python_side import PythonSide
 from jaxlat.worker.profiling.source_text import SourceText
 from jaxlat.worker.profiling.stack_sampler import StackSampler
 from jaxlat.worker.program import jaxprs

@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxlat.protocol.common import Location
 from jaxlat.protocol.script_events import Doing, Imported, ProcessBegan, ProcessLeaving, RecorderFault, Sampled
+from jaxlat.worker.process.threads import frames_by_thread
 from jaxlat.worker.watching import pursuits
 from jaxlat.worker.watching.callees import is_users
 from jaxlat.worker.watching.waiting import Waiting
@@ -81,13 +82,14 @@ class MainThread:
         self._flush()
 
     def _sample(self, waiting: Waiting) -> float | None:
-        frames = sys._current_frames()
+        state = self._recorder.state_of(self._thread)
+        looking = state == "free" and not self._imports.current
+        frames = frames_by_thread(self._thread if looking else 0)
         del frames[_thread.get_ident()]
         waiting.advance()
-        state = self._recorder.state_of(self._thread)
         if state == "recording":
-            self._counts[Doing("python", library="jaxlat")] += 1
-        elif state == "free" and not self._imports.current and self._thread in frames:
+            self._counts[Doing("python", aside="jaxlat")] += 1
+        elif looking and self._thread in frames:
             sight = pursuits.look(frames[self._thread], self._recorder.jit_calls)
             waits = waiting.in_jax() if sight.in_jax else sight.doing.name == "python" and waiting.elsewhere()
             self._counts[Doing("waiting", sight.line) if waits else sight.doing] += 1

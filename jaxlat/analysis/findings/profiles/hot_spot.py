@@ -35,10 +35,11 @@ def check(case: Case) -> Iterator[Finding]:
         message += f" It is called from {name_lines(spot.callers, spot.frame.file)}."
     seconds = case.shares.seconds(spot.sites)
     least = _NOTABLE * seconds
-    parts = [part for part in library_parts.parts(spot.sites, case.shares.price) if part.seconds >= least][:3]
-    if parts and not spot.frame.package:
+    parts = [part for part in library_parts.parts(spot.sites, case.shares.price) if part.seconds >= least]
+    parts = [part for part in parts if part.name != spot.frame.function][:3]
+    if parts:
         message += f" Of its time, {'; '.join(_described(part, seconds) for part in parts)}."
-    elif not parts:
+    else:
         message += _jax_function(case, spot, seconds)
     place: dict[str, Any] = {"seconds": seconds, "file": spot.frame.file, "line": spot.frame.line}
     if advice := _another_part(parts, least):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from jaxlat.analysis.findings.scripts.case import ScriptCase
-from jaxlat.notation.units import plural
+from jaxlat.notation.units import format_seconds, plural
 from jaxlat.schema.report import Finding
 from jaxlat.schema.watch import Recompile, WatchedProgram
 
@@ -62,8 +62,21 @@ def cause_text(again: Recompile) -> str:
 
 
 def check(case: ScriptCase) -> Iterator[Finding]:
+    eager = {(program.file, program.line): program for program in case.programs if program.eager}
     for program in case.programs:
-        yield from _of_program(program)
+        for finding in _of_program(program):
+            remade = program.library and finding.code.endswith("new-function")
+            line = eager.pop((finding.file, finding.line), None) if remade else None
+            yield finding if line is None else _with_operations(finding, line)
+
+
+def _with_operations(finding: Finding, line: WatchedProgram) -> Finding:
+    """The one jit that is advised cures both."""
+    own, operations = format_seconds(finding.seconds or 0.0), format_seconds(line.seconds)
+    also = f"The line also runs op by op, and compiles {plural(line.compiles, 'small program')} ({operations})."
+    return finding.model_copy(
+        update={"message": f"{finding.message} ({own}). {also}", "seconds": (finding.seconds or 0.0) + line.seconds}
+    )
 
 
 def _of_program(program: WatchedProgram) -> Iterator[Finding]:

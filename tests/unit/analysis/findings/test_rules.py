@@ -128,7 +128,7 @@ def test_a_library_that_remakes_its_functions_gets_one_finding_for_the_line():
     again = Recompile(cause="new-function", count=3, seconds=9, file="s.py", line=20)
     loop = WatchedProgram(name="loop", library="numpyro", recompiles=[again])
     (finding,) = scripts.find(ScriptCase([loop, eager(Operation(name="add", compiles=99, seconds=6))]))
-    assert finding.code == "recompile-new-function" and finding.advice.startswith("numpyro makes")
+    assert (finding.code, finding.seconds, finding.advice[:13]) == ("recompile-new-function", 15, "numpyro makes")
 
 
 @pytest.mark.parametrize(("dispatch", "seconds"), [(3.0, 3.5), (0.1, 0.5)])
