@@ -3,7 +3,19 @@
 import importlib
 import sys
 
-NAMES = ("accuracy", "speed", "overhead", "startup", "parent", "explain", "diagnosis", "watch", "compare", "gate")
+NAMES = (
+    "accuracy",
+    "speed",
+    "overhead",
+    "startup",
+    "parent",
+    "explain",
+    "diagnosis",
+    "watch",
+    "replay",
+    "compare",
+    "gate",
+)
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

@@ -193,7 +193,8 @@ def parameters_among(names: set[str], requests: Sequence[SweepRequest], base: Pa
 
     requests = [request for request in requests if targets.kind_of(request, base) == "builder"]
     if "script" in names:  # It says not to import the file, which would run it.
-        requests = [r for r in requests if not r.target.endswith(".py") or bindings.may_take(base / r.target, "script")]
+        files = {r.target for r in requests if r.target.endswith(".py") or (base / r.target).is_file()}
+        requests = [r for r in requests if r.target not in files or bindings.may_take(base / r.target, "script")]
     with _lab(None) as lab:
         found = planner.described(requests, base, lab.read)
 

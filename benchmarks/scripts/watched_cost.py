@@ -1,36 +1,15 @@
-"""Print jaxlat's own costs for watching a script: seconds in its hooks, then its process's CPU seconds and MB."""
+"""Print a capture's costs: seconds in the script, jaxlat's own CPU seconds and MB, and the script's MB."""
 
-import subprocess
+import json
+import resource
 import sys
-import tempfile
 import time
+from pathlib import Path
 
 from jaxlat.cli.main import run
 from jaxlat.host import system
 
-TIMED_HOOKS = """
-import runpy, sys, time
-from jaxlat.worker.watching import hooks, recorder, sink
-
-spent = 0.0
-
-def timed(method):
-    def call(*args, **kwargs):
-        global spent
-        started = time.thread_time()
-        method(*args, **kwargs)
-        spent += time.thread_time() - started
-    return call
-
-for name in ("start", "end", "event"):
-    setattr(recorder.Recorder, name, timed(getattr(recorder.Recorder, name)))
-hooks.install(sink.FileSink(sys.argv[1]))
-sys.argv = sys.argv[2:]
-runpy.run_path(sys.argv[0])
-print(spent)
-"""
-
-with tempfile.NamedTemporaryFile() as events:
-    subprocess.run([sys.executable, "-c", TIMED_HOOKS, events.name, *sys.argv[1:], "0"], check=True)
-run(["watch", *sys.argv[1:], "0"])
-print(time.process_time(), (system.peak_rss() or 0) / 1e6)
+run(["watch", "--capture", *sys.argv[1:], "0"])
+own = time.process_time(), (system.peak_rss() or 0) / 1e6
+overhead = json.loads(Path(sys.argv[1], "capture.json").read_text())["overhead_seconds"]
+print(overhead, *own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3)

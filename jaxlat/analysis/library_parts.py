@@ -65,7 +65,7 @@ def parts(sites: Iterable[PricedSite], price: Callable[[PricedSite], float]) -> 
     for site in sites:
         links = [link for link in _since_users(site) if link.step.part]
         selected = [link for link in links if link.step.argument]
-        layers = [link for link in links if link.step.part[0].isupper() and link.frame.function == "call"]
+        layers = [link for link in links if link.step.part[0].isupper() and link.frame.function in ("call", "__call__")]
         named = [x for x in links if role_of(x)] or layers[-1:] or [x for x in links if x.step.part[0].isalpha()]
         if not (link := selected[-1] if selected else next(iter(named), None)):
             continue

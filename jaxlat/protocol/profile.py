@@ -75,6 +75,10 @@ class SiteFigures:
     kernels: float = 0.0
     folding: float = 0.0
     run: float = 0.0
+    depths_from: tuple[tuple[int, int], ...] = ()
+    """`depths` in each jaxpr around it that has several, by how many of the chain's steps are outside that jaxpr."""
+    check: bool = False
+    """Whether checkify added it."""
 
 
 @dataclass(frozen=True)
@@ -149,6 +153,8 @@ class Profile:
     """To lower and compile a captured array."""
     sources: dict[str, dict[int, str]] = field(default_factory=dict)
     derivative_loops: tuple[Location, ...] = ()
+    checkify: Location | None = None
+    """The line that applies it."""
     timeline: tuple[Stretch, ...] = ()
     compile: CompileProfile | None = None
     run: RunProfile | None = None

@@ -26,8 +26,8 @@ Detail = Literal["equal-fields", "optimizer"]
 NotStored = Literal["host-callback", "too-quick", "too-small", "other-process", "not-opened", "unknown"]
 Aside = Literal["exit", "jaxlat"]
 """Python that is no line's: the interpreter's own way out, and the work of watching."""
-Overhead = Literal["derivative", "vmap", "wrapper", "call", "operations", "library"]
-"""What dispatch is for: an eager transformation, NNX's or Equinox's jit wrapper, a plain jitted call, and the rest."""
+Overhead = Literal["derivative", "vmap", "wrapper", "conversion", "call", "operations", "library"]
+"""What dispatch is for: an eager transformation, a library's jit wrapper, jnp.array, a jitted call, and the rest."""
 
 
 @dataclass(frozen=True)

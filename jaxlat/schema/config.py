@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PrivateAttr, StrictBool, field_validator, model_validator
+from pydantic import Field, PrivateAttr, StrictBool, ValidationInfo, field_validator
+from pydantic_core import PydanticKnownError
 
 from jaxlat.protocol.contract import Value
 from jaxlat.schema.base import StrictModel
@@ -14,9 +15,9 @@ Positive = Annotated[int, Field(strict=True, gt=0)]
 
 
 class SweepRequest(StrictModel):
-    target: str = ""
     script: str | None = None
     """In place of a target."""
+    target: Annotated[str, Field(validate_default=True)] = ""
     args: list[str] = []
     program: str | None = None
     until_quiet: str | float | None = None
@@ -40,13 +41,14 @@ class SweepRequest(StrictModel):
 
     _exact_samples: bool = PrivateAttr(default=False)
 
-    @model_validator(mode="after")
-    def _name_one_thing(self) -> Self:
-        if self.target and self.script is not None:
-            raise ValueError("it has both a target and a script. Give each a [[sweep]] of its own")
-        if not self.named:
-            raise ValueError("target is missing")
-        return self
+    @field_validator("target")
+    @classmethod
+    def _name_one_thing(cls, target: str, info: ValidationInfo) -> str:
+        if target and info.data.get("script"):
+            raise ValueError("this sweep has a script too. Give each a [[sweep]] of its own")
+        if not target and not info.data.get("script"):
+            raise PydanticKnownError("missing")
+        return target
 
     @property
     def named(self) -> str:

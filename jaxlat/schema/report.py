@@ -17,6 +17,9 @@ Status = Literal["ok", "timeout", "out-of-memory", "crashed", "error", "interrup
 FAILED = ("timeout", "out-of-memory", "crashed", "error")
 Shape = Literal["constant", "sublinear", "linear", "superlinear", "cliff", "unclear"]
 
+_IF_ANY = Field(exclude_if=lambda value: value in (None, {}))
+"""For what only scripts and captures have: a reader of builders' points may go through all their fields."""
+
 
 class Startup(Model):
     """What any process pays before its first real gradient, whatever the model."""
@@ -131,7 +134,7 @@ class Sample(Model):
     cache_hits: int | None = None
     outputs_match: bool | None = None
     """Under `tune`: whether they are the default's."""
-    programs: dict[str, ProgramSample] = {}
+    programs: Annotated[dict[str, ProgramSample], _IF_ANY] = {}
     """Those of a capture that were replayed, by their `stem`."""
 
 
@@ -144,7 +147,7 @@ class Seconds(Model):
     first_run: NonNegativeFloat | None = None
     first_call: NonNegativeFloat | None = None
     run: NonNegativeFloat | None = None
-    startup: NonNegativeFloat | None = None
+    startup: Annotated[NonNegativeFloat | None, _IF_ANY] = None
     """Of a whole script, until its last compile had ended."""
 
 
@@ -157,7 +160,7 @@ class Counts(Model):
     parameters: int | None = None
     constant_bytes: int | None = None
     argument_leaves: int | None = None
-    compiles: int | None = None
+    compiles: Annotated[int | None, _IF_ANY] = None
     """Of a whole script, loads from the persistent cache included."""
 
 
@@ -199,7 +202,7 @@ class Evidence(Model):
     largest_constant: Constant | None = None
     trace_imports: list[Import] = []
     leaves_by_argument: dict[str, int] = {}
-    compiles_by_program: dict[str, int] = {}
+    compiles_by_program: Annotated[dict[str, int], _IF_ANY] = {}
     """Of a whole script. All that runs op by op is one."""
 
 

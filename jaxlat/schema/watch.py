@@ -83,6 +83,11 @@ class WatchedProgram(Work):
     cache_misses: list[CacheMiss] = []
 
     @property
+    def remade_by_library(self) -> bool:
+        """Whether a jit around the user's call could keep it. Keras's calls cannot be put in one."""
+        return self.library not in (None, "keras")
+
+    @property
     def title(self) -> str:
         """With the user's function, where JAX's name says less."""
         if self.eager:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import gc
 
 import equinox as eqx
 import jax
@@ -164,3 +165,14 @@ def mapped():
 
 for part in (plain_jit, staged, transformed, under_nnx, under_equinox, eager_control_flow, mapped):
     part()
+
+
+class Trainer:
+    def update(self, x):
+        return x + 1
+
+
+trainer = Trainer()
+for _ in range(2):
+    jax.jit(trainer.update)(1.0)  # update new-function None
+    gc.collect()

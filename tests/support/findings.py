@@ -263,6 +263,11 @@ def _(leaves):
     return spread(site(7, called(), called(rounds=leaves, how="leaves"), equations=1000), **arguments)
 
 
+@example("checkify-checks", 3000, 30, line=44)
+def _(equations):
+    return spread(site(5, equations=equations, check=True), found={"checkify": Location("m.py", 44)})
+
+
 @example("nested-derivatives", 4, 2, line=15)
 def _(depth):
     return spread(site(15, library("jax/api.py", "grad_f"), 2, equations=1000, derivatives=depth))

@@ -55,6 +55,8 @@ def can_bind(path: Path, name: str, named: bool = False, seen: frozenset[Path] =
 
 def may_take(path: Path, parameter: str) -> bool:
     """Whether a `build` of this file's could have that parameter."""
+    if path.suffix != ".py" or not path.is_file():
+        return False
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(path.read_bytes())))

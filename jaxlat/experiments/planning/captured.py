@@ -19,10 +19,8 @@ def named(capture: OpenCapture, name: str | None) -> list[CapturedProgram]:
     if found := found or [program for program in ranked if program.function == name]:
         return found
     names = list(dict.fromkeys(program.name for program in ranked))
-    raise InputError(
-        f"{capture.name} compiled no program called {name}.{did_you_mean(str(name), names)} "
-        f"The costliest: {', '.join(names[:_MOST_NAMED]) or 'none'}."
-    )
+    listing = f" Its costliest programs: {', '.join(names[:_MOST_NAMED])}." if names else ""
+    raise InputError(f"{capture.name} never compiled {name or 'anything'}.{did_you_mean(str(name), names)}{listing}")
 
 
 def target_of(capture: OpenCapture, programs: Sequence[CapturedProgram]) -> Target:

@@ -11,6 +11,8 @@ from typing import Any, Protocol
 
 from jaxlat.protocol.profile import Mechanism
 
+_CHECKING = ("check_nans", "assert_func", "update_error", "oob_payload", "scatter_oob")
+
 
 class Listener(Protocol):
     def made(self, traceback: Any, frame: FrameType, renew: Callable[[], Any] | None) -> Any:
@@ -66,6 +68,11 @@ def only_passes_on(code: CodeType) -> bool:
 
 def transposes(code: CodeType) -> bool:
     return code.co_name.startswith("backward_pass")
+
+
+def adds_checks(code: CodeType) -> bool:
+    """Of a function of JAX's: whether the equations that it makes are checkify's tests, or its record of errors."""
+    return code.co_filename.endswith("checkify.py") and code.co_name in _CHECKING
 
 
 def goes_over(code: CodeType) -> Mechanism:

@@ -36,6 +36,8 @@ _ROLES = {
         ("vmap", "api.py", "vmap_f"),
         ("waiting", "api.py", "block_until_ready effects_barrier"),
         ("waiting", "array.py", "_value"),
+        ("conversion", "array_constructors.py", "array"),
+        ("conversion", "lax_numpy.py", "array"),
         ("call", "pjit.py", "cache_miss"),
     )
     for function in functions.split()

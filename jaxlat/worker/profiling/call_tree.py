@@ -52,6 +52,7 @@ class Function:
         if package == "jax" and provenance.starts_jaxpr(code):
             self.home = caller
         self.backward: bool = bool(outer and outer.backward) or (package == "jax" and provenance.transposes(code))
+        self.checks: bool = bool(outer and outer.checks) or (package == "jax" and provenance.adds_checks(code))
         self.users: Function | None = self if package == "" else outer.users if outer else None
         """The innermost function of the user's, from here outwards."""
         self.first: Function = self
@@ -141,8 +142,8 @@ class CallTree:
         with self.busy:
             started = time.perf_counter()
             position, live = self.locate(frame), self._stacks[-1].live
-            # A custom derivative is new code, but JAX would file its equations under the call that it differentiates.
-            if renew is None or (live and live[-1][3]):
+            # A custom derivative or a check is new code, but JAX would file it under the equation that it is for.
+            if renew is None or (live and (live[-1][3] or live[-1][1].checks)):
                 traceback = renew() if renew else traceback
                 self._made[id(traceback)] = traceback, position
             self.own_seconds += time.perf_counter() - started

@@ -42,6 +42,7 @@ class Tally:
     repeats: Repeats = field(default_factory=Repeats)
     pieces: int = 0
     convolution: bool = False
+    depths_from: dict[int, int] = field(default_factory=dict)
 
 
 @dataclass
@@ -72,12 +73,14 @@ class Equations:
                     self.routes.append((caller, origin, site, inner))
                     self.tags.setdefault(origin, len(self.tags))
                     tally = self.by_site[site]
-                    _add(tally, use, group.equations, group.equations, group.repeats)
+                    _add(tally, use, group.equations, group.equations, group.repeats, caller)
                     tally.convolution |= group.convolution
                     tally.pieces = max(tally.pieces, group.pieces)
                     copies = origin.fan.rounds if origin.fan and origin.fan.how == "unroll" else 1
                     for child, count in group.inner.items():
-                        _add(uses[child][sites.inside(origin, caller)], use, count, count * copies, group.repeats)
+                        _add(
+                            uses[child][sites.inside(origin, caller)], use, count, count * copies, group.repeats, caller
+                        )
         self.by_site = dict(self.by_site)
 
     def _groups(self, jaxpr: Any) -> dict[Origin, _Group]:
@@ -126,7 +129,10 @@ class Equations:
                 equation.source_info = source_info
 
 
-def _add(tally: Tally, use: Tally, equations: int, operations: int, repeats: Repeats) -> None:
+def _add(tally: Tally, use: Tally, equations: int, operations: int, repeats: Repeats, caller: Caller) -> None:
     tally.equations += use.equations * equations
     tally.operations += use.operations * operations
     tally.repeats = tally.repeats.most(use.repeats).most(repeats)
+    for start, depths in (*use.depths_from.items(), (caller.site.node.depth, repeats.depths)):
+        if depths > tally.depths_from.get(start, 1):
+            tally.depths_from[start] = depths

@@ -70,6 +70,7 @@ class PythonSide:
             captures=self._captures,
             sources=self._tables.excerpts(),
             derivative_loops=self._tables.derivative_loops(),
+            checkify=self._tables.checkify(),
             routes=tuple(self._routes({site: number for number, site in enumerate(ranked)})),
         )
 
@@ -97,6 +98,8 @@ class PythonSide:
             operations=tally.operations,
             pieces=tally.pieces,
             convolution=tally.convolution,
+            depths_from=tuple(tally.depths_from.items()),
+            check=site.check,
             foldable=foldable,
             capture=capture,
             **tally.repeats._asdict(),

@@ -26,6 +26,7 @@ class Site(NamedTuple):
     backward: bool = False
     derivatives: int = 0
     """How many differentiations are nested here."""
+    check: bool = False
 
 
 class Origin(NamedTuple):
@@ -57,8 +58,9 @@ class Sites:
         position = self._tree.position_of(equation.source_info.traceback)
         key = position, equation.source_info.name_stack, _fan(equation)
         if key not in self._origins:
+            check = bool(position.function and position.function.checks)
             home = self._steps.of(position.function.home if position.function else None)
-            self._origins[key] = Origin(Site(self._steps.of(position), *self._scope(key[1])), home.depth, key[2])
+            self._origins[key] = Origin(Site(self._steps.of(position), *self._scope(key[1]), check), home.depth, key[2])
         return self._origins[key]
 
     def place(self, origin: Origin, caller: Caller) -> Site:
@@ -76,7 +78,9 @@ class Sites:
             for step in chain:
                 node = node.child(step.label)
             module, derivatives = _join(outer.module, own.module), max(own.derivatives, outer.derivatives)
-            self._placed[origin, caller] = Site(node, module, own.backward or outer.backward, derivatives)
+            self._placed[origin, caller] = Site(
+                node, module, own.backward or outer.backward, derivatives, own.check or outer.check
+            )
         return self._placed[origin, caller]
 
     def inside(self, origin: Origin, caller: Caller) -> Caller:

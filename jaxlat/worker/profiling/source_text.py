@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import linecache
+import re
 from collections.abc import Iterable
 
 from jaxlat.host.redaction import clip
@@ -34,6 +35,8 @@ class SourceText:
         """For each line in a loop of its own function, the first lines of those loops, outermost first."""
         self.derivative_loops: list[int] = []
         """Lines like `f = jax.grad(f)` in a loop. They build a function, so no equation's stack has them."""
+        self.checkify = next((n for n, text in enumerate(self._lines, 1) if re.search(r"\bcheckify\(", text)), None)
+        """The first line that applies it, which is on no equation's stack either."""
         self.builtins: dict[int, str] = {}
         """For each line that has one, the function of Python's own that iterates over its argument."""
         if any(word in "".join(self._lines) for word in ("for", "while", *_ITERATING)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from types import CodeType
 from typing import NamedTuple
 
 from jaxlat.host.places import in_package, is_installed, shorten
@@ -137,9 +138,13 @@ class Steps:
         return self._recursions[first]
 
 
+def _is_plumbing(code: CodeType) -> bool:
+    return code.co_name[0] == "<" or code.co_filename.endswith(_UTIL) or provenance.only_passes_on(code)
+
+
 def _holder(function: Function) -> tuple[Mechanism, str]:
     """What JAX goes over as it calls this many times, and the name of its function that does."""
     outer = function.caller.function
-    while outer and (outer.package is None or outer.code.co_name[0] == "<" or outer.code.co_filename.endswith(_UTIL)):
+    while outer and (outer.package is None or _is_plumbing(outer.code)):
         outer = outer.caller.function
     return (provenance.goes_over(outer.code), outer.code.co_name) if outer else ("", "")

@@ -51,3 +51,6 @@ class Tables:
 
     def derivative_loops(self) -> tuple[Location, ...]:
         return tuple(Location(file.path, n) for file in self._shown() for n in self._text(file.file).derivative_loops)
+
+    def checkify(self) -> Location | None:
+        return next((Location(file.path, n) for file in self._shown() if (n := self._text(file.file).checkify)), None)

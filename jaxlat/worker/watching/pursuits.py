@@ -14,10 +14,10 @@ from jaxlat.host.places import ownership
 from jaxlat.protocol.common import Location
 from jaxlat.protocol.script_events import Doing, Overhead
 from jaxlat.worker import compat
-from jaxlat.worker.compat import stack
+from jaxlat.worker.compat import provenance, stack
 from jaxlat.worker.watching.callees import is_users
 
-_FIRST_TO_BLAME: tuple[Overhead, ...] = ("derivative", "vmap", "wrapper", "call", "operations", "library")
+_FIRST_TO_BLAME: tuple[Overhead, ...] = ("derivative", "vmap", "wrapper", "conversion", "operations", "library")
 
 
 @dataclass(frozen=True)
@@ -57,20 +57,29 @@ def _called(code: CodeType, offset: int) -> tuple[str, ...]:
     return (getattr(node, "id", ""), *names) if node else ()
 
 
-def _is_jitted(name: tuple[str, ...], scope: dict[str, object]) -> bool:
+def _jitted(name: tuple[str, ...], scope: dict[str, object]) -> object:
     """Only globals are looked at: reading another thread's locals would keep their arrays alive."""
     value = None
     for step in name:
         value = scope.get(step)
         scope = vars(value) if type(value) is ModuleType else {}
-    return compat.wrapper_kind(value) == "jax" if type(value).__module__.startswith("jax") else False
+    return value if type(value).__module__.startswith("jax") and compat.wrapper_kind(value) == "jax" else None
 
 
-def look(frame: FrameType, jit_calls: set[tuple[CodeType, int]]) -> Sight:
-    """`jit_calls` are the instructions that are known to call a jitted function, which leaves no frame."""
+def _is_jaxs(jitted: object) -> bool:
+    return str(getattr(jitted, "__module__", "")).startswith("jax.")
+
+
+def look(frame: FrameType, jit_calls: dict[tuple[CodeType, int], bool]) -> Sight:
+    """`jit_calls` are the instructions that are known to call a jitted function, which leaves no frame.
+
+    Each says whether that function is more than one of JAX's own operations.
+    """
     called = _called(frame.f_code, frame.f_lasti) if _package(frame.f_code.co_filename) != "jax" else ()
-    calling = (frame.f_code, frame.f_lasti) in jit_calls or _is_jitted(called, frame.f_globals)
-    roles: set[str | None] = {"call"} if calling else set()
+    site, called_value = (frame.f_code, frame.f_lasti), _jitted(called, frame.f_globals)
+    calling = site in jit_calls or called_value is not None
+    roles: set[str | None] = set()
+    outermost = "call" if calling else None
     line = entered = library = None
     in_library, below = calling, calling
     caller: FrameType | None = frame
@@ -84,13 +93,19 @@ def look(frame: FrameType, jit_calls: set[tuple[CodeType, int]]) -> Sight:
             in_library, below = in_library or line is None, True
             role = _role(code, code.co_filename)
             roles.add(role if line is None or role in ("derivative", "vmap") else None)
+            outermost = role if line is None and not provenance.only_passes_on(code) else outermost
             library = library if package == "jax" else package
         caller = caller.f_back
     if "waiting" in roles:
         return Sight(Doing("waiting", line))
     if not in_library:
         return Sight(Doing("python", line), called[-1:] == ("block_until_ready",), line)
-    how = next(role for role in _FIRST_TO_BLAME if role in roles or role == "library")
+    # Every eager operation is a jitted call too. What tells a function of the user's is how it was entered.
+    direct = outermost == "call" and library is None and not _is_jaxs(called_value) and jit_calls.get(site, True)
+    how: Overhead = next(role for role in _FIRST_TO_BLAME if role in roles or role == "library")
+    how = (
+        "call" if direct and how in ("operations", "library") else "operations" if how == "library" and calling else how
+    )
     return Sight(
         Doing("dispatch", entered or line, how, library), calling or _package(frame.f_code.co_filename) == "jax", line
     )

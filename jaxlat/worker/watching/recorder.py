@@ -7,11 +7,12 @@ import os
 import sys
 import threading
 import time
+import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
-from types import CodeType, FrameType
+from types import CodeType, FrameType, MethodType
 from typing import TYPE_CHECKING, Any, Literal
 
 import jax
@@ -106,11 +107,12 @@ def _guarded(method: Callable[..., None]) -> Callable[..., None]:
 class Recorder:
     def __init__(self, sink: Sink, capturing: Capturing | None = None) -> None:
         self.send, self._capturing = sink, capturing
-        self.jit_calls: set[tuple[CodeType, int]] = set()
-        """The instructions that have called a jitted function."""
+        self.jit_calls: dict[tuple[CodeType, int], bool] = {}
+        """The instructions that have called a jitted function, and whether that was more than an operation."""
         self._threads: dict[int, _ThreadState] = defaultdict(_ThreadState)
         self._histories: dict[Hashable, History] = defaultdict(History)
         self._first_callers: dict[Hashable, Location | None] = {}
+        self._methods: dict[Hashable, tuple[weakref.ref[Any], int]] = {}
         self._traced: dict[str, _Request] = {}
         self._lowered: dict[str, deque[_Request]] = defaultdict(deque)
         self._forward: dict[Hashable, Change | None] = {}
@@ -165,7 +167,7 @@ class Recorder:
         if opened.stage != "compile":
             return
         if found.caller is not None:
-            self.jit_calls.add((found.caller.f_code, found.caller.f_lasti))
+            self.jit_calls[found.caller.f_code, found.caller.f_lasti] = not request.callee.eager
         opened.host_callbacks = found.host_callbacks
         if not self._described:
             self._described = True
@@ -197,11 +199,22 @@ class Recorder:
 
     def _sign(self, request: _Request, call: stack.Invocation) -> None:
         callee = request.callee
-        request.function, request.signature = identity_of(call), Signature()
+        request.function, request.signature = self._identity(call), Signature()
         request.signature.add_call(call, list(callee.parameters))
         # Two models' `init` are one function of Flax's, so a library's is told apart by where it was first called.
         place = self._first_callers.setdefault((callee.codes, request.function), callee.owner().place)
         request.key = callee.name, place, callee.codes, frozenset(request.signature.transforms - {()})
+
+    def _identity(self, call: stack.Invocation) -> Hashable:
+        """Each look-up of a method makes an object, and JAX forgets what it compiled for one that has gone."""
+        identity, method = identity_of(call), next(iter(call.identity), None)
+        if type(method) is not MethodType:
+            return identity
+        held, number = self._methods.get(identity, (None, 0))
+        if held is None or held() is None:
+            number += 1
+            self._methods[identity] = weakref.ref(method), number
+        return identity, number
 
     def _change(self, request: _Request, found: stack.Stack) -> Change | None:
         callee = request.callee

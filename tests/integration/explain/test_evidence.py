@@ -234,3 +234,28 @@ def test_rounds_that_only_hand_a_key_on_are_independent(profile):
         build = lambda: (f, (x, jax.random.PRNGKey(0)))
     """)
     assert max(site.depths for site in found.sites) <= 2
+
+
+@pytest.mark.parametrize(("carried", "advised"), [("x", "do not wait"), ("ys[-1]", "jax.lax.scan to")])
+def test_a_chain_inside_one_round_does_not_make_the_rounds_sequential(profile, carried, advised):
+    found = profile(f"""
+        inner = jax.jit(lambda y: {"jnp.sin(" * 12}y{")" * 12})
+        def f(x):
+            ys = [x]
+            for n in range(16):
+                ys.append(inner({carried} * n))
+            return ys
+        build = lambda: (f, (x,))
+    """)
+    assert advised in report(found).findings[0].advice
+
+
+@pytest.mark.parametrize(("errors", "codes"), [("all_checks", ["checkify-checks"]), ("user_checks", [])])
+def test_checkifys_tests_are_told_from_the_work_that_they_test(profile, errors, codes):
+    found = profile(f"""
+        from jax.experimental import checkify
+        def f(x):
+            return jnp.log(x) / jnp.sin(x) * jnp.exp(x)
+        build = lambda: (checkify.checkify(f, errors=checkify.{errors}), (x,))
+    """)
+    assert [(f.code, f.line) for f in report(found).findings if f.code != "hot-spot"] == [(code, 5) for code in codes]

@@ -253,7 +253,7 @@ def test_each_sample_is_a_new_process_that_has_compiled_before_the_clock_starts(
     assert len(set(lines)) == 2 and all(line.endswith("compiles 1") for line in lines)
 
 
-@pytest.mark.parametrize("command", ["sweep train.py", "tune train.py", "explain train.py:step"])
+@pytest.mark.parametrize("command", ["sweep train.py", "tune train.py:build", "explain train.py:step"])
 def test_a_script_is_never_run_to_find_that_it_has_no_builder(cli, write, command):
     write("train.py", "open('ran', 'w')")
     done = cli(command)

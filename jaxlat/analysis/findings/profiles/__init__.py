@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from jaxlat.analysis.findings.profiles import (
+    checks,
     constants,
     derivatives,
     dominant,
@@ -17,6 +18,7 @@ from jaxlat.schema.report import Finding
 RULES: tuple[Callable[[Case], Iterable[Finding]], ...] = (
     plain_python.check,
     constants.check,
+    checks.check,
     derivatives.check,
     repetition.check,
     dominant.check,

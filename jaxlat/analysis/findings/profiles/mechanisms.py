@@ -69,7 +69,14 @@ class Repeat:
 
     @property
     def sequential(self) -> bool:
-        return any(site.depths >= max(self.rounds / 2, 2) for site in self.sites)
+        return any(self._depths(site) >= max(self.rounds / 2, 2) for site in self.sites)
+
+    def _depths(self, site: PricedSite) -> int:
+        """A jaxpr that begins inside one round says nothing of how the rounds relate."""
+        if not site.depths_from or site not in self.multiplier.holders:
+            return site.depths
+        outside = site.path.index(self.multiplier.holders[site][1])
+        return max((depths for start, depths in site.depths_from if start <= outside), default=1)
 
     @property
     def reshaped(self) -> bool:

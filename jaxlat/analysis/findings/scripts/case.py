@@ -22,5 +22,5 @@ class ScriptCase:
 
     def remade_by_libraries(self) -> set[tuple[str | None, int | None]]:
         """The lines under which a library makes its functions anew. One jit cures that, and their eager operations."""
-        repeats = (again for p in self.programs if p.library for again in (*p.recompiles, *p.reloads))
+        repeats = (again for p in self.programs if p.remade_by_library for again in (*p.recompiles, *p.reloads))
         return {(again.file, again.line) for again in repeats if again.cause == "new-function"}

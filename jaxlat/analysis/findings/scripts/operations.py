@@ -22,6 +22,10 @@ _EAGER = {
         "calls a vmap outside any jit, so every call batches again and runs op by op",
         "Put a jit around the vmap, once, as in jax.jit(jax.vmap(f)), or around the whole step.",
     ),
+    "conversion": (
+        "makes a JAX array on every call, and JAX looks at each item of a Python list by itself",
+        "If it is given a list, make that a NumPy array first, with np.array. A jitted function takes one as it is.",
+    ),
     "operations": (
         "runs op by op, and pays JAX's Python for each operation of each call",
         "Put the loop's work in one function, jit that once, and call it. For single numbers or indexing, use NumPy.",
@@ -109,7 +113,7 @@ def _of_line(program: WatchedProgram) -> Finding | None:
         return None
     compiles = plural(program.compiles, "small program")
     message, advice = f"This line runs op by op, and compiles {compiles}.", "Wrap what it calls in jax.jit."
-    if program.library:
+    if program.library not in (None, "optax"):
         message = f"{program.library} runs op by op under this line, and compiles {compiles}."
         advice = f"If {program.library} allows it, make this call inside one jitted function. Otherwise: {_CACHE}"
     reshaped = [operation for operation in program.operations if (operation.shapes or 0) >= _MANY_SHAPES]

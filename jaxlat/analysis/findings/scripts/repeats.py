@@ -37,6 +37,11 @@ _PIN = (
 
 
 def _advice(again: Recompile, library: str | None) -> str:
+    if library == "keras" and again.cause == "new-function":
+        return (
+            "Keras makes its steps anew for each model, and at each model.compile(). Compile one model once, and "
+            "assign what changes, such as optimizer.learning_rate or the weights."
+        )
     if library and again.cause == "new-function":
         return (
             f"{library} makes that function anew for each call from this line. Put the call, and the making of its "
@@ -65,7 +70,7 @@ def check(case: ScriptCase) -> Iterator[Finding]:
     eager = {(program.file, program.line): program for program in case.programs if program.eager}
     for program in case.programs:
         for finding in _of_program(program):
-            remade = program.library and finding.code.endswith("new-function")
+            remade = program.remade_by_library and finding.code.endswith("new-function")
             line = eager.pop((finding.file, finding.line), None) if remade else None
             yield finding if line is None else _with_operations(finding, line)
 

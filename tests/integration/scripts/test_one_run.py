@@ -1,0 +1,80 @@
+"""`explain`, `tune` and `watch --focus` of a script, which runs exactly once."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from jaxlat.analysis import tuning
+from jaxlat.experiments import tune
+from support.commands import marked, program
+
+
+def test_explain_takes_the_costliest_program_to_its_lines(cli, training):
+    done = cli("explain training.py --json -o page.html -- 300")
+    report, (line,) = done.json, marked("training.py")
+    assert (done.status, Path("runs").read_text(), report["program"]["id"]) == (0, "x", "step")
+    lines = {entry["line"]: entry for entry in report["lines"]}
+    assert (lines[line]["equations"], lines[line]["total"]["equations"]) == (600, 1200)
+    assert lines[14]["compile_seconds"] > 0  # In a jitted function of its own, which was traced only once.
+    assert ("recompile-shape", 28) in [(finding["code"], finding["line"]) for finding in report["findings"]]
+    assert [p["id"] for p in report["script"]["programs"] if p["name"] == "step"] == ["step", "step#2"]
+    assert "made-up inputs" in report["notes"][0] and "flame" in Path("page.html").read_text()
+
+
+def test_focus_explains_the_first_compile_from_the_same_run(cli, training):
+    done = cli("watch --json --focus step training.py 5")
+    assert (done.status, Path("runs").read_text(), program(done.json, "step")["compiles"]) == (0, "x", 2)
+    (point,) = done.json["focus"]["points"]
+    assert point["counts"]["equations"] == 30 and point["seconds"]["first_call"] > point["seconds"]["run"] > 0
+
+
+def test_what_tune_prints_can_be_pasted(cli, training, monkeypatch):
+    monkeypatch.setitem(tune.CANDIDATES, "cpu", ({"xla_backend_optimization_level": 0},))
+    monkeypatch.setattr(tuning, "_usable", lambda candidate: True)  # No clock decides.
+    done = cli("tune training.py --samples 1 --calls 1 --json -o r.txt")
+    report = done.json
+    assert (done.status, Path("runs").read_text()) == (0, "x")
+    assert 0 < report["startup_seconds"] < report["script"]["wall_seconds"]
+    for candidate in report["candidates"]:
+        assert candidate["startup_seconds"] > 0 and candidate["outputs_match"] is None
+        assert {"step", "step#2"} <= {effect["id"] for effect in candidate["programs"]}
+    assert [point["samples"][0]["cache_hits"] > 0 for point in report["points"]] == [False, False, True]
+    Path("pasted.py").write_text(report["cache_recommendation"]["paste"] + "\n" + Path("training.py").read_text())
+    subprocess.run([sys.executable, "pasted.py"], check=True, capture_output=True)
+    assert any("step" in name for name in os.listdir(".jax-cache"))
+    assert "Outputs cannot be checked" in Path("r.txt").read_text()
+
+
+def test_script_forces_a_file_with_a_build_to_run_once_and_never_be_imported(cli, write):
+    write("s.py", "import jax\ndef build(): pass\nopen('runs', 'a').write('x')\njax.jit(lambda x: x + 1)(1.0)\n1 / 0")
+    done = cli("explain s.py --script --no-run --json")
+    assert (done.status, Path("runs").read_text(), done.points[0]["status"]) == (3, "x", "ok")
+    assert done.json["script"]["problems"] == ["The script ended with status 1."]
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("explain s.py --epochs 1", "go after --"),
+        ("tune s.py --mode step", "takes no --mode"),
+        ("explain s.py --xla xla_backend_optimization_level=0,1", "one value"),
+        ("explain s.py --until-quiet soon", "soon"),
+        ("explain missing.py --script", "there is no script"),
+        ("explain drift -- --epochs", "takes no arguments"),
+        ("explain drift --program step", "takes no --program"),
+        ("watch --capture . s.py", "holds other files"),
+    ],
+)
+def test_a_bad_request_is_refused_before_the_script_runs(cli, write, line, complaint):
+    write("s.py", "open('ran', 'w')")
+    done = cli(line)
+    assert (done.status, os.listdir()) == (2, ["s.py"]) and complaint in done.err
+
+
+@pytest.mark.parametrize(("source", "status"), [("print(1)", 2), ("1 / 0", 3)])
+def test_a_script_that_compiles_nothing(cli, write, source, status):
+    done = cli("tune", write("s.py", source))
+    assert done.status == status and "compiled nothing" in done.err

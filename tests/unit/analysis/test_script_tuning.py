@@ -1,0 +1,72 @@
+import pytest
+
+from jaxlat.analysis.script_tuning import ScriptTuning
+from jaxlat.schema.capture import CaptureIndex
+from jaxlat.schema.report import ProgramSample, Sample, Settings
+from jaxlat.schema.script_run import CapturedProgram
+from jaxlat.schema.wall_time import WallPart
+from jaxlat.schema.watch import Totals, WatchReport
+from support.evidence import point
+
+QUICK = Settings(xla={"xla_backend_optimization_level": 0})
+
+
+def replayed(settings, step, draw, run=0.01):
+    """On a machine that is twice as slow as the script's."""
+    return point(
+        settings=settings,
+        samples=[
+            Sample(
+                programs={
+                    "a": ProgramSample(compile=step * noise, run=run),
+                    "b": ProgramSample(compile=draw and draw * noise),
+                }
+            )
+            for noise in (0.99, 1, 1.01)
+        ],
+    )
+
+
+def tuning(step, draw, run=0.01, whole=True, **fields):
+    programs = [
+        CapturedProgram(
+            id="step", name="step", function="step", stem="a", compile_seconds=20, **{"own_jit": True} | fields
+        ),
+        CapturedProgram(id="draw", name="draw", stem="b", compile_seconds=10, eager=True),
+        CapturedProgram(id="left", name="left", stem="c", compile_seconds=1, eager=True),
+    ]
+    totals, breakdown = Totals(wall_seconds=50, seconds=31, share=31 / 50), [WallPart(name="waiting", seconds=5)]
+    report = WatchReport(script="s.py", exit_code=0, totals=totals, startup_seconds=41, breakdown=breakdown)
+    index = CaptureIndex(run=report, programs=programs, overhead_seconds=1, startup_waiting_seconds=2)
+    points = replayed(Settings(), 40, 20), replayed(QUICK, step, draw, run), replayed(Settings(cache="warm"), 2, 1)
+    return ScriptTuning(index, points, whole)
+
+
+def test_ratios_are_applied_to_the_scripts_own_seconds_and_slower_runs_are_charged():
+    found = tuning(step=20, draw=10, run=0.03)
+    assert found.startup_seconds == 40
+    estimates = [(c.startup_seconds, c.wall_seconds) for c in found.candidates]
+    assert estimates == [pytest.approx((40 - 15 + 4, 49 - 15 + 10)), pytest.approx((11.5, 20.5))]
+    assert found.recommend(None).paste is None and "XLA_FLAGS" in found.recommend(10).paste
+    assert "about 12 s" in found.recommend_cache().message
+
+
+def test_a_setting_that_helps_one_program_and_hurts_another_is_for_that_one():
+    advice = tuning(step=20, draw=40).recommend(None)
+    assert (advice.program, advice.startup_seconds) == ("step", pytest.approx(30))
+    assert advice.paste == 'jax.jit(step, compiler_options={"xla_backend_optimization_level": 0})'
+    assert tuning(step=20, draw=40, own_jit=False).recommend(None).paste is None
+
+
+def test_a_flag_for_all_is_never_advised_from_the_replay_of_some():
+    found = tuning(step=20, draw=10, whole=False, own_jit=False)
+    assert found.recommend(None).paste is None and found.recommend_cache() is None
+
+
+def test_a_program_that_the_cache_never_stores_still_compiles():
+    assert tuning(step=40, draw=20, storable=False).candidates[1].startup_seconds == pytest.approx(30.5)
+
+
+def test_a_setting_that_cannot_compile_a_program_does_not_look_quick():
+    candidate = tuning(step=40, draw=None).candidates[0]
+    assert (candidate.status, candidate.startup_seconds) == ("error", None)
