@@ -90,12 +90,14 @@ def native(module: Any) -> bytes:
     return bytes(_module("interpreters.mlir").module_to_bytecode(module))
 
 
-def portable(bytecode: bytes) -> bytes:
-    """For as many releases as its operations allow."""
+def portable(module: Any, bytecode: bytes) -> bytes | None:
+    """For as many releases as its operations allow. Only the later ones take a module, which is the quickest."""
     serialize = _module("lib").xla_client._xla.mlir.serialize_portable_artifact
-    with contextlib.suppress(Exception):
-        return bytes(serialize(bytecode, _OLDEST_STABLEHLO, True))
-    return bytes(serialize(bytecode, _module("lib.mlir.dialects").hlo.get_current_version(), True))
+    for version in (_OLDEST_STABLEHLO, _module("lib.mlir.dialects").hlo.get_current_version()):
+        for arguments in ((module, version, True), (bytecode, version, True), (bytecode, version)):
+            with contextlib.suppress(TypeError, RuntimeError):
+                return bytes(serialize(*arguments))
+    return None
 
 
 def parse(data: bytes, is_portable: bool) -> Any:

@@ -155,7 +155,7 @@ class Capturing:
             try:
                 if compiling.several_processes:
                     raise _Refused("it spans the devices of several processes")
-                stem = self._write(bytecode, details)
+                stem = self._write(compiling.module, bytecode, details)
             except _Refused as reason:
                 refusal = str(reason)
             except OSError as error:
@@ -166,12 +166,11 @@ class Capturing:
         thread = os.getpid(), threading.get_ident()
         self._send(ProgramSaved(thread, stem, refusal, lowering.trace, lowering.lower, overhead, runnable, own_jit))
 
-    def _write(self, bytecode: bytes, details: ProgramDetails) -> str:
+    def _write(self, module: Any, bytecode: bytes, details: ProgramDetails) -> str:
         room = self._order.most_bytes - self._bytes
         files = {NATIVE: bytecode, DETAILS: wire.dumps(details).encode()}
-        if self._order.portable and len(bytecode) < room:
-            with contextlib.suppress(Exception):  # It can still be replayed in its own release.
-                files[PORTABLE] = lowered_modules.portable(bytecode)
+        if self._order.portable and len(bytecode) < room and (portable := lowered_modules.portable(module, bytecode)):
+            files[PORTABLE] = portable
         if (size := sum(map(len, files.values()))) > room:
             raise _Refused(TOO_LARGE)
         self._saved, self._bytes = self._saved + 1, self._bytes + size
