@@ -1,7 +1,11 @@
 """Run the named benchmarks, or all of them, one at a time."""
 
+import compileall
 import importlib
 import sys
+from pathlib import Path
+
+import jaxlat
 
 NAMES = (
     "accuracy",
@@ -20,6 +24,7 @@ NAMES = (
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):
         sys.exit(f"No benchmark {unknown.pop()}. There are: {', '.join(NAMES)}.")
+    compileall.compile_dir(Path(jaxlat.__file__).parent, quiet=1)  # As an installed package is.
     missed = 0
     for name in sys.argv[1:] or NAMES:
         for figure in importlib.import_module(f"benchmarks.{name}").run():

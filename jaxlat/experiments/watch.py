@@ -24,6 +24,7 @@ from jaxlat.schema.watch import Operation, Recompile, Totals, Unfinished, Watche
 _POLL = 0.2
 _ANNOUNCE_SECONDS = 5.0
 _GRACE_SECONDS = 5.0
+_QUIET_SECONDS = 30
 DOING = {"trace": "tracing", "lower": "lowering", "compile": "compiling"}
 
 
@@ -33,7 +34,7 @@ class Watch:
     ) -> None:
         self.script, self.request, self.progress, self.stop = script, request, progress, stop
         self.activity = activity.Activity(script.started, script.pid, saved)
-        self.timed_out = False
+        self.timed_out, self._hints = False, request.only_startup
         self._quiet_since: float | None = None
         """When `--until-quiet` asked the script to end."""
         self._start, self._git = Start.now(), git.state(Path(request.name).absolute().parent)
@@ -90,9 +91,17 @@ class Watch:
         if self._quiet_since is not None:
             if now - self._quiet_since > _GRACE_SECONDS:
                 self.script.kill()
-        elif limit is not None and last is not None and now - last > limit and not self.activity.innermost():
+        elif last is None or self.activity.innermost():
+            return
+        elif limit is not None and now - last > limit:
             self._quiet_since = now
             self.script.terminate()
+        elif limit is None and self._hints and now - last > _QUIET_SECONDS:
+            self._hints = False
+            self.progress.note(
+                f"jaxlat: nothing has been compiled for {_QUIET_SECONDS} s, and the script goes on. "
+                f"--until-quiet {_QUIET_SECONDS}s would end it here."
+            )
 
     def _announce(self, now: float) -> None:
         for start in self.activity.innermost():

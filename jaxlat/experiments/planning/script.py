@@ -25,6 +25,8 @@ class ScriptRequest:
     max_compile_seconds: float | None = None
     timeout: float | None = None
     until_quiet: float | None = None
+    only_startup: bool = False
+    """Whether the caller waits for nothing but its compiles."""
     capture: Path | None = None
     """The folder to save the programs in."""
     max_capture: int = MOST_CAPTURED

@@ -37,6 +37,7 @@ def capture_of(lab: Lab, request: SweepRequest, command: str, into: Sequence[str
         timeout=point.sweep.limits.timeout if "timeout" in request.model_fields_set else None,
         until_quiet=None if request.until_quiet is None else parse_seconds(request.until_quiet),
         output_aside=True,
+        only_startup=True,
     )
     if script.runs_own_python and (warning := own_jax_warning()):
         lab.progress.warn(warning)

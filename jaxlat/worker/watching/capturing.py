@@ -34,7 +34,7 @@ from jaxlat.worker.program import jaxprs
 from jaxlat.worker.watching.followed import Followed
 from jaxlat.worker.watching.sink import Sink
 
-_PERIOD = 0.003
+_PERIOD, _PERIOD_BETWEEN = 0.004, 0.03
 _MOST_WAITING = 32
 """Traces that have not been lowered, and modules that have not been compiled. Most never will be."""
 
@@ -69,23 +69,23 @@ class Capturing:
         self._traces: deque[_Trace] = deque(maxlen=_MOST_WAITING)
         self._lowerings: deque[_Lowering] = deque(maxlen=_MOST_WAITING)
         self._saved = self._bytes = 0
-        self._overhead = 0.0
         for spec in filter(None, (importlib.util.find_spec(name) for name in order.into)):
             ownership.own += [folder + os.sep for folder in spec.submodule_search_locations or ()] or [str(spec.origin)]
 
-    def sample(self) -> float | None:
+    def sample(self) -> float:
         """From the sampling thread. Returns how soon it wants the next."""
         if (sampling := self._sampling) is None:
-            return None
+            return _PERIOD_BETWEEN
+        started = time.perf_counter()
         sampling[0].look_at(sampling[1])
+        self._tree.own_seconds += time.perf_counter() - started
         return _PERIOD
 
-    @contextlib.contextmanager
-    def _own_work(self) -> Iterator[None]:
-        started = time.perf_counter()
-        with uncollected():
-            yield
-        self._overhead += time.perf_counter() - started
+    def forget(self) -> None:
+        """At exit. What the tree keeps alive would make Python's own way out slow."""
+        self._tree, self._variables = CallTree(), constants.Variables()
+        self._traces.clear()
+        self._lowerings.clear()
 
     @contextlib.contextmanager
     def _profiled(self, stage: Followed, bottom: FrameType | None, tracing: bool) -> Iterator[StackSampler | None]:
@@ -119,7 +119,7 @@ class Capturing:
     def lowering(self, stage: Followed, frame: FrameType, bottom: FrameType) -> Iterator[None]:
         jaxpr = lowered_modules.being_lowered(frame)
         with contextlib.ExitStack() as tags:
-            with self._own_work():
+            with uncollected():
                 traces = [trace for trace in list(self._traces) if trace.name == stage.owner.name]
                 python = PythonSide(self._tree, self._text)
                 for trace in traces:
@@ -134,7 +134,7 @@ class Capturing:
                 yield
         if stage.frame is None or (module := lowered_modules.just_lowered(stage.frame)) is None:
             return
-        with self._own_work():
+        with uncollected():
             if sampler:
                 python.add_lowering(sampler)
             loops = any(equation.primitive.name == "while" for equation, _ in equations.origins.values())
@@ -143,9 +143,11 @@ class Capturing:
                 _Lowering(module, traced, stage.seconds, jaxprs.count(jaxpr), _leaves(jaxpr), python.profile(), loops)
             )
 
-    def save(self, frame: FrameType, own_jit: bool) -> None:
+    def save(self, frame: FrameType, own_jit: bool, spent: float) -> None:
+        """`spent` is the recorder's time so far, which takes in all that it has had done here."""
         stem = refusal = None
-        with self._own_work():
+        started = time.perf_counter()
+        with uncollected():
             compiling = lowered_modules.being_compiled(frame)
             lowering = next((x for x in list(self._lowerings) if x.module is compiling.module), _Lowering())
             if lowering.module is not None:
@@ -162,7 +164,7 @@ class Capturing:
                 refusal = f"it could not be written: {error.strerror}"
         contained = not lowering.may_not_end and not compiling.host_callbacks and b"custom_call" not in bytecode
         runnable = contained and compiling.settings.devices == 1
-        overhead = self._overhead + self._tree.own_seconds
+        overhead = spent + self._tree.own_seconds + time.perf_counter() - started
         thread = os.getpid(), threading.get_ident()
         self._send(ProgramSaved(thread, stem, refusal, lowering.trace, lowering.lower, overhead, runnable, own_jit))
 

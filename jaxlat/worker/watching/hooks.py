@@ -34,7 +34,7 @@ def install(sink: Sink, imports: ImportClock | None = None, order: str = "") -> 
         if not tracing.announces_stages():
             sink(JaxTooOld())
             return hooks
-        recorder, sample = _capturing_recorder(sink, order) if order else (Recorder(sink), lambda: None)
+        recorder, sample = _capturing_recorder(sink, order, hooks) if order else (Recorder(sink), lambda: None)
         hooks.callback(tracing.listen(recorder.start, recorder.end, recorder.event))
         hooks.callback(tracing.around_tracing(recorder.timing, recorder.cache_clear))
         hooks.callback(atexit.unregister, atexit.register(recorder.leaving))
@@ -49,11 +49,12 @@ def install(sink: Sink, imports: ImportClock | None = None, order: str = "") -> 
     return hooks
 
 
-def _capturing_recorder(sink: Sink, order: str) -> tuple[Recorder, Callable[[], float | None]]:
+def _capturing_recorder(sink: Sink, order: str, hooks: ExitStack) -> tuple[Recorder, Callable[[], float | None]]:
     from jaxlat.protocol.saved import CaptureOrder
     from jaxlat.worker.watching.capturing import Capturing
 
     capturing = Capturing(wire.loads(CaptureOrder, order), sink)
+    hooks.callback(atexit.unregister, atexit.register(capturing.forget))
     return Recorder(sink, capturing), capturing.sample
 
 

@@ -28,8 +28,9 @@ if TYPE_CHECKING:
     from jaxlat.worker.watching.import_clock import ImportClock
     from jaxlat.worker.watching.recorder import Recorder
 
-_PERIOD, _LONGEST_PERIOD, _SAMPLES_A_RUN = 0.01, 0.1, 5000
-_WINDOW, _WINDOWS_A_RUN = 0.1, 500
+_PERIOD, _LONGEST_PERIOD, _SAMPLES_A_RUN = 0.03, 0.2, 150
+"""A sample takes the GIL from the script for up to a millisecond."""
+_WINDOW, _WINDOWS_A_RUN = 0.2, 500
 _SWITCH_INTERVAL = 0.00025
 """At Python's 5 ms, nearly every sample would land where the script lets go of the GIL, and not where it works."""
 
@@ -73,7 +74,9 @@ class MainThread:
     def _loop(self) -> None:
         waiting, jitter, period = Waiting(self._thread, self._imports.native_thread), random.Random(0), _PERIOD
         while not self._stop.acquire(timeout=period * jitter.uniform(0.5, 1.5)):
-            sooner = self._sample(waiting)
+            sooner = None
+            with contextlib.suppress(Exception):  # The other thread runs on, and may leave a frame half read.
+                sooner = self._sample(waiting)
             now = time.monotonic()
             lasted = now - self._imports.began
             period = sooner or min(max(lasted / _SAMPLES_A_RUN, _PERIOD), _LONGEST_PERIOD)

@@ -6,7 +6,7 @@ import ast
 import functools
 import itertools
 import linecache
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import CodeType, FrameType, ModuleType
 
 from jaxlat.host.libraries import BUILT_ON_JAX
@@ -17,7 +17,8 @@ from jaxlat.worker import compat
 from jaxlat.worker.compat import provenance, stack
 from jaxlat.worker.watching.callees import is_users
 
-_FIRST_TO_BLAME: tuple[Overhead, ...] = ("derivative", "vmap", "wrapper", "conversion", "operations", "library")
+_TRANSFORMATIONS: tuple[Overhead, ...] = ("derivative", "vmap")
+_ENTRIES: tuple[Overhead, ...] = ("wrapper", "conversion")
 
 
 @dataclass(frozen=True)
@@ -70,42 +71,61 @@ def _is_jaxs(jitted: object) -> bool:
     return str(getattr(jitted, "__module__", "")).startswith("jax.")
 
 
+@dataclass
+class _Walk:
+    """What a stack's frames say, from the innermost outwards."""
+
+    line: Location | None = None
+    entered: Location | None = None
+    """The outermost line of the user's that calls into JAX or a library on it."""
+    library: str | None = None
+    inside: list[str | None] = field(default_factory=list)
+    """The roles of JAX's and libraries' frames under `line`."""
+    around: set[str | None] = field(default_factory=set)
+    """Of those further out."""
+
+
+def _walk(frame: FrameType | None, calling: bool) -> _Walk:
+    found, below = _Walk(inside=["call"] if calling else []), calling
+    while frame is not None:
+        code = frame.f_code
+        package = _package(code.co_filename)
+        if package == "":
+            here = Location(code.co_filename, frame.f_lineno or code.co_firstlineno)
+            found.line, found.entered, below = found.line or here, here if below else found.entered, False
+        elif package in BUILT_ON_JAX and not provenance.only_passes_on(code):
+            (found.around.add if found.line else found.inside.append)(_role(code, code.co_filename))
+            found.library, below = found.library if package == "jax" else package, True
+        frame = frame.f_back
+    return found
+
+
+def _overhead(found: _Walk, is_operation: bool) -> Overhead:
+    for transformation in _TRANSFORMATIONS:
+        if transformation in found.inside or transformation in found.around:
+            return transformation
+    for role in _ENTRIES:
+        if role in found.inside:
+            return role
+    # Every eager operation is a jitted call too. What tells a function of the user's is how it was entered.
+    if found.inside[-1] == "call" and found.library is None and not is_operation:
+        return "call"
+    return "operations" if any(found.inside) else "library"
+
+
 def look(frame: FrameType, jit_calls: dict[tuple[CodeType, int], bool]) -> Sight:
     """`jit_calls` are the instructions that are known to call a jitted function, which leaves no frame.
 
     Each says whether that function is more than one of JAX's own operations.
     """
-    called = _called(frame.f_code, frame.f_lasti) if _package(frame.f_code.co_filename) != "jax" else ()
-    site, called_value = (frame.f_code, frame.f_lasti), _jitted(called, frame.f_globals)
-    calling = site in jit_calls or called_value is not None
-    roles: set[str | None] = set()
-    outermost = "call" if calling else None
-    line = entered = library = None
-    in_library, below = calling, calling
-    caller: FrameType | None = frame
-    while caller is not None:
-        code = caller.f_code
-        package = _package(code.co_filename)
-        if package == "":
-            here = Location(code.co_filename, caller.f_lineno or code.co_firstlineno)
-            line, entered, below = line or here, here if below else entered, False
-        elif package in BUILT_ON_JAX:
-            in_library, below = in_library or line is None, True
-            role = _role(code, code.co_filename)
-            roles.add(role if line is None or role in ("derivative", "vmap") else None)
-            outermost = role if line is None and not provenance.only_passes_on(code) else outermost
-            library = library if package == "jax" else package
-        caller = caller.f_back
-    if "waiting" in roles:
-        return Sight(Doing("waiting", line))
-    if not in_library:
-        return Sight(Doing("python", line), called[-1:] == ("block_until_ready",), line)
-    # Every eager operation is a jitted call too. What tells a function of the user's is how it was entered.
-    direct = outermost == "call" and library is None and not _is_jaxs(called_value) and jit_calls.get(site, True)
-    how: Overhead = next(role for role in _FIRST_TO_BLAME if role in roles or role == "library")
-    how = (
-        "call" if direct and how in ("operations", "library") else "operations" if how == "library" and calling else how
-    )
-    return Sight(
-        Doing("dispatch", entered or line, how, library), calling or _package(frame.f_code.co_filename) == "jax", line
-    )
+    in_jax = _package(frame.f_code.co_filename) == "jax"
+    called = () if in_jax else _called(frame.f_code, frame.f_lasti)
+    known, jitted = jit_calls.get((frame.f_code, frame.f_lasti)), _jitted(called, frame.f_globals)
+    calling = known is not None or jitted is not None
+    found = _walk(frame, calling)
+    if "waiting" in found.inside:
+        return Sight(Doing("waiting", found.line))
+    if not found.inside:
+        return Sight(Doing("python", found.line), called[-1:] == ("block_until_ready",), found.line)
+    how = _overhead(found, is_operation=known is False or _is_jaxs(jitted))
+    return Sight(Doing("dispatch", found.entered or found.line, how, found.library), calling or in_jax, found.line)

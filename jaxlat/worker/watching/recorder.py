@@ -96,10 +96,12 @@ class _ThreadState:
 def _guarded(method: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(method)
     def call(self: Recorder, *args: Any, **kwargs: Any) -> None:
+        spent, started = self.spent, time.perf_counter()
         try:
             method(self, *args, **kwargs)
         except Exception as error:
             self.send(RecorderFault(type(error).__name__, lost=method.__name__ == "end"))
+        self.spent = spent + time.perf_counter() - started
 
     return call
 
@@ -107,6 +109,8 @@ def _guarded(method: Callable[..., None]) -> Callable[..., None]:
 class Recorder:
     def __init__(self, sink: Sink, capturing: Capturing | None = None) -> None:
         self.send, self._capturing = sink, capturing
+        self.spent = 0.0
+        """Seconds of jaxlat's own in this process."""
         self.jit_calls: dict[tuple[CodeType, int], bool] = {}
         """The instructions that have called a jitted function, and whether that was more than an operation."""
         self._threads: dict[int, _ThreadState] = defaultdict(_ThreadState)
@@ -153,7 +157,7 @@ class Recorder:
         if opened.stage == "compile":
             plain = found.invocation is not None and found.invocation.primitive is None
             own_jit = plain and found.outside is not None and callees.is_users(found.outside.f_code.co_filename)
-            capturing.save(sys._getframe(), own_jit and not opened.owner.eager and not found.transformed)
+            capturing.save(sys._getframe(), own_jit and not opened.owner.eager and not found.transformed, self.spent)
         elif opened.stage == "trace":
             followed = Followed(opened.owner)
             opened.follow(followed, capturing.tracing(followed, found.outside, announced=True))
