@@ -18,13 +18,15 @@ from jaxlat.protocol.script_events import StageStarted
 from jaxlat.runner.environments import git
 from jaxlat.runner.executors.script import Script
 from jaxlat.runner.stop import RELAYED, Stop
-from jaxlat.schema.report import Environment, Span
+from jaxlat.schema.report import Environment, Import, Span
+from jaxlat.schema.wall_time import BusyLine, WallPart
 from jaxlat.schema.watch import Operation, Recompile, Totals, Unfinished, WatchedProgram, WatchReport
 
 _POLL = 0.2
 _ANNOUNCE_SECONDS = 5.0
 _GRACE_SECONDS = 5.0
 _QUIET_SECONDS = 30
+_MODELS = (WatchReport, Environment, Totals, WatchedProgram, Operation, Recompile, Span, WallPart, BusyLine, Import)
 DOING = {"trace": "tracing", "lower": "lowering", "compile": "compiling"}
 
 
@@ -51,7 +53,7 @@ class Watch:
             self.request.timeout,
         )
         self.progress.begin(self.request.name)
-        for model in (WatchReport, Environment, Totals, WatchedProgram, Operation, Recompile, Span):
+        for model in _MODELS:
             model.model_rebuild()  # While there is time to spare.
         while (code := self.script.wait(_POLL)) is None:
             if self._read():

@@ -111,7 +111,9 @@ def scopes_and_transforms(name_stack: Any) -> tuple[list[str], list[str]]:
 
 
 def add_scope(equation: Any, name: str) -> None:
-    equation.source_info = equation.source_info.replace(name_stack=equation.source_info.name_stack.extend(name))
+    """Outermost, because XLA may keep only the start of a name."""
+    scopes = equation.source_info.name_stack
+    equation.source_info = equation.source_info.replace(name_stack=type(scopes)().extend(name) + scopes)
 
 
 def flops(compiled: Any) -> float | None:

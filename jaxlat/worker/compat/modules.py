@@ -101,9 +101,11 @@ def portable(module: Any, bytecode: bytes) -> bytes | None:
 
 
 def parse(data: bytes, is_portable: bool) -> Any:
-    with _module("interpreters.mlir").make_ir_context():
-        found = _module("lib").xla_client._xla.mlir.deserialize_portable_artifact(data) if is_portable else data
-        return _module("lib.mlir").ir.Module.parse(found) if isinstance(found, (str, bytes)) else found
+    """In JAX's own context, which knows Shardy's dialect. Any program that draws random numbers has some of that."""
+    with _module("interpreters.mlir").make_ir_context() as context:
+        if is_portable:
+            return _module("lib.mlir.dialects").hlo.deserialize_portable_artifact(context, data)
+        return _module("lib.mlir").ir.Module.parse(data)
 
 
 def parameter_types(module: Any) -> list[tuple[list[int], str]]:

@@ -28,7 +28,8 @@ def test_focus_explains_the_first_compile_from_the_same_run(cli, training):
     done = cli("watch --json --focus step training.py 5")
     assert (done.status, Path("runs").read_text(), program(done.json, "step")["compiles"]) == (0, "x", 2)
     (point,) = done.json["focus"]["points"]
-    assert point["counts"]["equations"] == 30 and point["seconds"]["first_call"] > point["seconds"]["run"] > 0
+    assert {entry["line"]: entry["equations"] for entry in done.json["focus"]["lines"]}[14] == 10
+    assert point["seconds"]["first_call"] > point["seconds"]["run"] > 0
 
 
 def test_what_tune_prints_can_be_pasted(cli, training, monkeypatch):
