@@ -114,7 +114,7 @@ class Equations:
 
     @contextmanager
     def tagged(self) -> Iterator[None]:
-        """While this lasts, each equation's name starts with a tag of its origin, which XLA carries into every `op_name`.
+        """Meanwhile, each equation's name starts with a tag of its origin, which XLA carries into every `op_name`.
 
         XLA joins the names of nested calls, so this tells apart the uses of a shared function, which its
         own stack frames do not.
