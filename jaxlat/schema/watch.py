@@ -1,5 +1,6 @@
 """The report of `watch`. Seconds are self time, so they can be added up."""
 
+from collections import Counter
 from typing import Literal
 
 from pydantic import Field
@@ -140,6 +141,13 @@ class WatchReport(WallTime, Report):
     timeline: list[Span] = []
     gaps: list[Span] = []
     """What the main thread mostly did between the stages of `timeline`."""
+
+    def compiles_by_name(self) -> Counter[str]:
+        """Lines move, so programs go by their names. A warm cache must not hide a program's repeats."""
+        counts: Counter[str] = Counter()
+        for program in self.programs:
+            counts[program.name] += program.compiles + program.cache_hits
+        return counts
 
     def problems(self) -> list[str]:
         found = super().problems()

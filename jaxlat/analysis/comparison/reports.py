@@ -1,6 +1,6 @@
 """Compare two saved reports of any kind."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from jaxlat.analysis.comparison.points import (
     Thresholds,
@@ -46,19 +46,11 @@ def compare_reports(base_name: str, base: Report, new_name: str, new: Report, th
 
 
 def _names(report: Report) -> list[str]:
-    return list(_compiles(report)) if isinstance(report, WatchReport) else [point.id for point in report.points]
-
-
-def _compiles(report: WatchReport) -> Counter[str]:
-    """Lines move, so programs go by their names. A warm cache must not hide a program's repeats."""
-    counts: Counter[str] = Counter()
-    for program in report.programs:
-        counts[program.name] += program.compiles + program.cache_hits
-    return counts
+    return list(report.compiles_by_name()) if isinstance(report, WatchReport) else [point.id for point in report.points]
 
 
 def _programs(base: WatchReport, new: WatchReport, threshold: float) -> Changes:
-    before, after = _compiles(base), _compiles(new)
+    before, after = base.compiles_by_name(), new.compiles_by_name()
     found = [compare_count(name, "compiles", before[name], after[name], threshold) for name in after if name in before]
     if found:
         found.append(compare_count("all programs", "compiles", before.total(), after.total(), threshold))

@@ -3,17 +3,16 @@
 import hashlib
 import os
 import tempfile
-from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+from jaxlat.analysis.tuning import as_flags
 from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.planning.script import ScriptRequest
 from jaxlat.experiments.progress import OnlyNotes, Progress
 from jaxlat.experiments.watch import Watch
 from jaxlat.host.redaction import public
 from jaxlat.notation.units import parse_seconds
-from jaxlat.notation.values import spell
 from jaxlat.protocol.entry import TREES_VARIABLE
 from jaxlat.protocol.facts import ModuleFiles, ScriptCompiles
 from jaxlat.runner.executors.executor import Launch
@@ -49,10 +48,8 @@ def sample(point: Planned, launch: Launch, scratch: Path, progress: Progress, st
     if failure := _failure(report, stop):
         outcome.status, outcome.error = failure[0], Failure(phase="script", message=failure[1], output=printed or None)
         return outcome
-    totals, compiles = report.totals, Counter[str]()
-    for program in report.programs:
-        compiles[program.name] += program.compiles + program.cache_hits
-    outcome.absorb(ScriptCompiles(dict(+compiles)))
+    totals = report.totals
+    outcome.absorb(ScriptCompiles(dict(+report.compiles_by_name())))
     outcome.absorb(ModuleFiles(watch.activity.modules or {}))
     outcome.wall = {
         "trace": totals.trace_seconds,
@@ -66,8 +63,7 @@ def sample(point: Planned, launch: Launch, scratch: Path, progress: Progress, st
 def _variables(point: Planned, launch: Launch) -> dict[str, str]:
     variables = dict(launch.variables) | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
     if point.settings.xla:
-        flags = (f"--{name}={spell(value)}" for name, value in point.settings.xla.items())
-        variables["XLA_FLAGS"] = " ".join([os.environ.get("XLA_FLAGS", ""), *flags]).strip()
+        variables["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {as_flags(point.settings)}".strip()
     if (trees := point.sweep.trees) is not None:
         variables[TREES_VARIABLE] = f"{trees.root}\n{trees.tree}"
     return variables
