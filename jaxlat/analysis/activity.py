@@ -9,8 +9,7 @@ from typing import Generic, TypeVar
 from jaxlat.analysis.locations import place_of
 from jaxlat.analysis.saved_programs import SavedPrograms
 from jaxlat.analysis.wall_time import MainThreads
-from jaxlat.protocol.common import Location, Surroundings
-from jaxlat.protocol.facts import ModuleFiles
+from jaxlat.protocol.common import Location, ModuleFiles, Surroundings
 from jaxlat.protocol.script_events import (
     Change,
     EndedByError,

@@ -14,11 +14,13 @@ class SavedPrograms:
         self.programs: list[CapturedProgram] = []
         self.overhead: dict[int, float] = {}
         """By process."""
+        self.not_imported: tuple[str, ...] = ()
         self._saved: dict[tuple[int, int], ProgramSaved] = {}
         self._names: Counter[str] = Counter()
 
     def saved(self, event: ProgramSaved) -> None:
         self._saved[event.thread], self.overhead[event.thread[0]] = event, event.overhead
+        self.not_imported = event.not_imported
 
     def compiled(self, event: StageEnded, finished: bool) -> None:
         owner, thread = event.start.owner, event.start.thread

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Sequence
 
-from jaxlat.analysis.comparison import ranks
+from jaxlat.analysis.comparison import THRESHOLD, ranks
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.notation.values import spell
 from jaxlat.schema.report import Point, Settings
@@ -70,7 +70,10 @@ def _usable(candidate: Candidate) -> bool:
 
 
 def recommend(default: Point, candidates: Sequence[Candidate], calls: int | None) -> Recommendation:
-    sooner = [c for c in candidates if _usable(c) and c.settings.cache == "cold"]
+    cold = [c for c in candidates if c.settings.cache == "cold"]
+    sooner = [c for c in cold if _usable(c)]
+    if not sooner and any(c.compile_bounds is None and (c.compile_ratio or 1) < 1 / (1 + THRESHOLD) for c in cold):
+        return Recommendation(message="No recommendation: there are too few samples to tell a gain from noise.")
     if not sooner:
         return Recommendation(
             message="Keep the default: no compiler setting is sooner beyond noise, with the same outputs."

@@ -13,7 +13,7 @@ from jaxlat.experiments.check import checked
 from jaxlat.experiments.planning.grid import Planned, Sweep
 from jaxlat.experiments.sampling.lab import Lab
 from jaxlat.experiments.sampling.sampler import Sampler
-from jaxlat.protocol.facts import ModuleFiles
+from jaxlat.protocol.common import ModuleFiles
 from jaxlat.protocol.jobs import TakeSample, Trees
 from jaxlat.runner.environments.checkout import Checkout
 from jaxlat.runner.executors.outcome import Outcome

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from jaxlat.errors import InputError, JaxlatError
 from jaxlat.files import text
-from jaxlat.files.writing import Destination
-from jaxlat.protocol.saved import DETAILS, NATIVE, PORTABLE, TOO_LARGE
+from jaxlat.files.writing import Destination, digest
+from jaxlat.protocol.saved import DETAILS, INPUTS, NATIVE, PORTABLE, TOO_LARGE
 from jaxlat.schema.base import explain_invalid
 from jaxlat.schema.capture import CAPTURE_VERSION, CaptureIndex
 from jaxlat.schema.script_run import CapturedProgram
@@ -30,14 +30,13 @@ class OpenCapture:
     """Of the programs' files."""
     index: CaptureIndex
 
+    def has_inputs(self, program: CapturedProgram) -> bool:
+        """Only a run of this command's can have kept a call's arguments."""
+        return not self.index.files and (self.folder / f"{program.stem}{INPUTS}").exists()
+
 
 def is_capture(path: Path) -> bool:
     return os.path.lexists(path / INDEX) or os.path.isdir(path / PROGRAMS)
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_index(path: Path) -> CaptureIndex:
@@ -66,11 +65,9 @@ def read_capture(path: Path, name: str) -> OpenCapture:
     for file in dict.fromkeys([*needed, *index.files]):
         if not (path / PROGRAMS / file).is_file():
             raise InputError(f"the capture {name} is damaged: {PROGRAMS}/{file} is missing.")
-        try:
-            whole = _digest(path / PROGRAMS / file) == index.files.get(file)
-        except OSError as error:
-            raise InputError(f"cannot read {path / PROGRAMS / file}: {error.strerror}.") from None
-        if not whole:
+        if (found := digest(path / PROGRAMS / file)) is None:
+            raise InputError(f"cannot read {path / PROGRAMS / file}.")
+        if found != index.files.get(file):
             raise InputError(f"the capture {name} is damaged: {PROGRAMS}/{file} is not the file that was saved.")
     return OpenCapture(name, (path / PROGRAMS).absolute(), index)
 
@@ -120,13 +117,13 @@ class CaptureFolder:
         return index
 
     def _copy(self, paths: list[Path], target: Path, files: dict[str, str]) -> str:
-        digests = [_digest(path) for path in paths]
+        digests = [str(digest(path)) for path in paths]
         stem = hashlib.sha256("".join(digests).encode()).hexdigest()[:16]
         while stem + DETAILS in files:  # The same program was compiled twice.
             stem = hashlib.sha256(stem.encode()).hexdigest()[:16]
-        for path, digest in zip(paths, digests, strict=True):
-            files[stem + path.suffix], copy = digest, target / (stem + path.suffix)
-            if not copy.is_file() or _digest(copy) != digest:
+        for path, wanted in zip(paths, digests, strict=True):
+            files[stem + path.suffix], copy = wanted, target / (stem + path.suffix)
+            if digest(copy) != wanted:
                 shutil.copyfile(path, copy)
         return stem
 

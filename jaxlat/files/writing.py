@@ -37,7 +37,8 @@ def _write_synced(path: Path, data: bytes) -> None:
         os.fsync(file.fileno())
 
 
-def _digest(path: Path) -> str | None:
+def digest(path: Path) -> str | None:
+    """`None` if it cannot be read."""
     with contextlib.suppress(OSError), open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
     return None
@@ -132,7 +133,7 @@ class ReportFile(Destination):
                 self.backup = temporary.rename(next(name for name in names if not os.path.lexists(name)))
         except OSError as error:
             raise JaxlatError(f"cannot keep the earlier {self.given}: {error.strerror}.") from None
-        self._note(self._backups() | {self.backup.name: _digest(self.backup)})
+        self._note(self._backups() | {self.backup.name: digest(self.backup)})
 
     def _backups(self) -> dict[str, str | None]:
         try:
@@ -149,9 +150,9 @@ class ReportFile(Destination):
                 listing.remove()
 
     def _forget_earlier(self) -> None:
-        for name, digest in self._backups().items():
+        for name, saved in self._backups().items():
             copy = self.path.parent / os.path.basename(name)
-            if copy.name.startswith(f"{self.path.name}.previous") and digest and _digest(copy) == digest:
+            if copy.name.startswith(f"{self.path.name}.previous") and saved and digest(copy) == saved:
                 copy.unlink(missing_ok=True)
         self._note({})
         self.backup = None
@@ -160,6 +161,6 @@ class ReportFile(Destination):
         """Put back what was there before this run."""
         if self.backup is not None and may_replace(self.path, self.kind):
             os.replace(self.backup, self.path)
-            self._note({name: digest for name, digest in self._backups().items() if name != self.backup.name})
+            self._note({name: saved for name, saved in self._backups().items() if name != self.backup.name})
         elif self._written:
             self.remove()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from types import FrameType
 
 from jaxlat.host.libraries import library_folders
@@ -35,6 +36,16 @@ class Ownership:
             return None
         name = in_package(path).partition(os.sep)[0].removesuffix(".py")
         return "jax" if name == "jaxlib" else name if name.isidentifier() else None
+
+    def adopt(self, package: str) -> bool:
+        """Count a package as the user's own, if it is there."""
+        try:
+            spec = find_spec(package)
+        except (ImportError, ValueError):
+            return False
+        if spec is not None:
+            self.own += [folder + os.sep for folder in spec.submodule_search_locations or ()] or [str(spec.origin)]
+        return spec is not None
 
     def note_libraries(self) -> None:
         self.foreign += [folder for folder in library_folders() if folder not in self.foreign]

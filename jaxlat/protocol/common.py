@@ -26,3 +26,10 @@ class Surroundings:
     device_count: int | None = None
     runtime: dict[str, str] = field(default_factory=dict)
     config: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ModuleFiles:
+    """Where each loaded module came from, with links resolved, but for Python's own."""
+
+    by_name: dict[str, str]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from jaxlat.protocol.common import Location, Surroundings
+from jaxlat.protocol.common import Location, ModuleFiles, Surroundings
 from jaxlat.protocol.contract import Parameter
 from jaxlat.protocol.jobs import CompilerOptions
 from jaxlat.protocol.profile import Profile
@@ -76,13 +76,6 @@ class LoweredDigest:
     """Of the program's StableHLO, constants included and source lines left out."""
 
     sha256: str
-
-
-@dataclass(frozen=True)
-class ModuleFiles:
-    """Where each loaded module came from, with links resolved, but for Python's own."""
-
-    by_name: dict[str, str]
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ class Saved:
     folder: str
     stems: tuple[str, ...]
     runnable: tuple[str, ...] = ()
-    """Those of them that may be run, on made-up inputs."""
+    """Those of them that may be run."""
     refusal: str | None = None
     """Why there is nothing to compile."""
 

@@ -11,6 +11,8 @@ from jaxlat.protocol.profile import Profile
 
 DETAILS, NATIVE, PORTABLE = ".json", ".mlirbc", ".vhlo"
 """`ProgramDetails`; the module as its own jaxlib reads it; and as StableHLO's portable artifact, for any other."""
+INPUTS = ".npz"
+"""The arguments of a focused call. They stay in the run's temporary folder, and are never part of a capture."""
 TOO_LARGE = "it would take the capture past its size limit (--max-capture)"
 
 _PLAIN_OPTION = re.compile(r"xla_\w+(=[\w.,+-]*)?")
@@ -26,6 +28,8 @@ class CaptureOrder:
     portable: bool
     into: tuple[str, ...] = ()
     """Packages to treat as the user's own code."""
+    focus: str | None = None
+    """The function whose first call's arguments are kept."""
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from jaxlat.protocol.common import Location, Surroundings
-from jaxlat.protocol.facts import ModuleFiles
+from jaxlat.protocol.common import Location, ModuleFiles, Surroundings
 
 Stage = Literal["trace", "lower", "compile"]
 Cause = Literal[
@@ -171,6 +170,8 @@ class ProgramSaved:
     """Whether it is sure to end, and to touch nothing else, whatever its inputs."""
     own_jit: bool = False
     """Whether the user's own `jax.jit` makes it, which can take compiler options."""
+    not_imported: tuple[str, ...] = ()
+    """Those packages of `CaptureOrder.into` that the process has not imported so far."""
 
 
 MainEvent = ProcessBegan | ProcessLeaving | Imported | Sampled

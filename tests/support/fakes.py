@@ -5,8 +5,8 @@ import itertools
 import signal
 
 from jaxlat.experiments.sampling import lab
-from jaxlat.protocol.common import Surroundings
-from jaxlat.protocol.facts import JaxprCounts, LoweredDigest, ModeChosen, ModuleFiles, Prepared
+from jaxlat.protocol.common import ModuleFiles, Surroundings
+from jaxlat.protocol.facts import JaxprCounts, LoweredDigest, ModeChosen, Prepared
 from jaxlat.runner.executors.local import LocalExecutor
 from jaxlat.runner.executors.outcome import Outcome
 from jaxlat.schema.report import Failure

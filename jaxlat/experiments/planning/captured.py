@@ -26,8 +26,8 @@ def named(capture: OpenCapture, name: str | None) -> list[CapturedProgram]:
 def target_of(capture: OpenCapture, programs: Sequence[CapturedProgram]) -> Target:
     stems = tuple(program.stem for program in programs if program.stem)
     # Timing each of a hundred small operations would take longer than compiling them.
-    timed = (program for program in programs if program.runnable and (len(programs) == 1 or not program.eager))
-    runnable = tuple(program.stem for program in timed if program.stem)
+    timed = (program for program in programs if len(programs) == 1 or not program.eager)
+    runnable = tuple(p.stem for p in timed if p.stem and (p.runnable or capture.has_inputs(p)))
     saved = Saved(str(capture.folder), stems, runnable, None if stems else programs[0].refusal or "it was not saved")
     which = f":{programs[0].id}" if len(programs) == 1 else ""
     name = Path(capture.index.run.script).name + which

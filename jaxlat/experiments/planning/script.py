@@ -12,6 +12,12 @@ from jaxlat.runner.environments.interpreters import default_python, find_python
 MOST_CAPTURED = 2**30
 
 
+def similar_file(missing: Path) -> str:
+    """A hint, or nothing."""
+    near = [entry.name for entry in missing.parent.glob("*.py")] if os.path.isdir(missing.parent) else []
+    return did_you_mean(missing.name, near)
+
+
 @dataclass(frozen=True)
 class ScriptRequest:
     command: tuple[str, ...]
@@ -85,8 +91,7 @@ class ScriptRequest:
             )
         if self.module or path.exists():
             return
-        near = [entry.name for entry in path.parent.glob("*.py")] if os.path.isdir(path.parent) else []
-        hint = did_you_mean(path.name, near) or (" For a module, add -m." if path.suffix != ".py" else "")
+        hint = similar_file(path) or (" For a module, add -m." if path.suffix != ".py" else "")
         if re.fullmatch(r"python[\d.]*", self.name):
             hint = " Leave the interpreter out, or name it with --python."
         raise InputError(f"there is no script {self.name}.{hint}")

@@ -12,6 +12,7 @@ from typing import Literal
 
 from jaxlat.errors import InputError, did_you_mean
 from jaxlat.experiments.planning import bindings
+from jaxlat.experiments.planning.script import similar_file
 from jaxlat.files.captures import INDEX, is_capture
 from jaxlat.models.catalog import WORKLOADS
 from jaxlat.protocol.contract import EXAMPLE, Parameter, Value
@@ -90,8 +91,7 @@ def whole_script(request: SweepRequest, base: Path) -> Target:
     """Its arguments may hold secrets, so only a digest of them tells it from another use of the script."""
     path = Path(os.path.abspath(base / os.path.expanduser(request.named)))
     if not os.path.isfile(path):
-        near = [entry.name for entry in path.parent.glob("*.py")] if os.path.isdir(path.parent) else []
-        raise InputError(f"there is no script {os.path.relpath(path)}.{did_you_mean(path.name, near)}")
+        raise InputError(f"there is no script {os.path.relpath(path)}.{similar_file(path)}")
     digest = hashlib.sha256(ascii(request.args).encode()).hexdigest()[:4]
     which = f"[{digest}]" if request.args else ""
     return Target(request.named + which, path.name + which, str(path), which, open=False, kind="script")
@@ -109,8 +109,7 @@ def resolve(given: str, base: Path) -> Target:
     if where.endswith(".py"):
         path = Path(os.path.abspath(base / os.path.expanduser(where)))
         if not os.path.isfile(path):
-            near = [entry.name for entry in path.parent.glob("*.py")] if os.path.isdir(path.parent) else []
-            raise InputError(f"there is no file {os.path.relpath(path)}.{did_you_mean(path.name, near)}\n\n{EXAMPLE}")
+            raise InputError(f"there is no file {os.path.relpath(path)}.{similar_file(path)}\n\n{EXAMPLE}")
         bindings.require(path, function.partition(".")[0], named=where != given)
         return Target(given, f"{path.name}:{function}", str(path), function)
     if colon and _DOTTED.fullmatch(where):

@@ -13,8 +13,9 @@ from jaxlat.experiments.progress import OnlyNotes, Progress
 from jaxlat.experiments.watch import Watch
 from jaxlat.host.redaction import public
 from jaxlat.notation.units import parse_seconds
+from jaxlat.protocol.common import ModuleFiles
 from jaxlat.protocol.entry import TREES_VARIABLE
-from jaxlat.protocol.facts import ModuleFiles, ScriptCompiles
+from jaxlat.protocol.facts import ScriptCompiles
 from jaxlat.runner.executors.executor import Launch
 from jaxlat.runner.executors.outcome import Outcome
 from jaxlat.runner.executors.script import Script

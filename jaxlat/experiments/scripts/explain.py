@@ -57,14 +57,15 @@ def _explain(
     foreign = {None, *(line.file for line in report.library_lines)} if program.call_file else set()
     findings = [finding.model_copy(update=call) if finding.file in foreign else finding for finding in report.findings]
     return report.model_copy(
-        update={"program": program, "findings": findings, "notes": [_method(report, program), *report.notes]}
+        update={"program": program, "findings": findings, "notes": [_method(report, capture, program), *report.notes]}
     )
 
 
-def _method(report: ExplainReport, program: CapturedProgram) -> str:
+def _method(report: ExplainReport, capture: OpenCapture, program: CapturedProgram) -> str:
     took = format_seconds(program.compile_seconds)
     there = "came from the persistent cache" if program.cached else f"took {took}" + " or more" * (not program.finished)
-    run = "run on made-up inputs" if report.points[0].seconds.run is not None else "not run"
+    inputs = "its call's arguments" if capture.has_inputs(program) else "made-up inputs"
+    run = f"run on {inputs}" if report.points[0].seconds.run is not None else "not run"
     return (
         f"Tracing and lowering were timed in the script, less the profiler's own time. The compile, which {there} "
         f"there, was replayed, and the program was {run}."

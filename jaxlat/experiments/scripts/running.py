@@ -34,7 +34,7 @@ def capture(
 
     folder = scratch / "programs"
     folder.mkdir()
-    order = CaptureOrder(str(folder), request.max_capture, portable, tuple(into))
+    order = CaptureOrder(str(folder), request.max_capture, portable, tuple(into), request.focus)
     variables = request.variables() | {CAPTURE_VARIABLE: wire.dumps(order)}
     with closing(Script(request.command_line(), variables, scratch, request.output_aside)) as script:
         from jaxlat.analysis.saved_programs import SavedPrograms
@@ -46,6 +46,8 @@ def capture(
         saved = SavedPrograms()
         watching = Watch(script, request, progress, stop, saved)
         report, threads = watching.run(), watching.activity.threads
+    unknown = [f"--into {name}: the script imports no package of that name." for name in saved.not_imported]
+    report = report.model_copy(update={"notes": [*report.notes, *unknown]})
     startup, main = threads.divide(script.started + (report.startup_seconds or 0.0)), threads.main()
     index = CaptureIndex(
         run=report,

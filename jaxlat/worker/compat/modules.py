@@ -82,6 +82,12 @@ def being_compiled(frame: FrameType) -> Compiling:
     return Compiling(local["computation"], settings, bool(local["host_callbacks"]), several)
 
 
+def kept_operands(frame: FrameType, operands: Sequence[Any]) -> list[Any]:
+    """JAX leaves those that a program never reads out of its module."""
+    kept = _locals_of("from_hlo", frame)["kept_var_idx"]
+    return [operand for index, operand in enumerate(operands) if index in kept]
+
+
 def _harmless(options: CompilerOptions) -> CompilerOptions:
     return {name: value for name, value in options.items() if name in _EFFORTS or is_harmless(f"{name}={value}")}
 

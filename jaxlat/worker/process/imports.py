@@ -14,8 +14,8 @@ from types import CodeType
 from typing import Any
 
 from jaxlat.host.places import is_installed, ownership, shorten, users_frame
-from jaxlat.protocol.common import Location
-from jaxlat.protocol.facts import ModuleFiles, TimedImport
+from jaxlat.protocol.common import Location, ModuleFiles
+from jaxlat.protocol.facts import TimedImport
 
 # CPython calls `_find_and_load` only for a module that is not loaded yet, so wrapping it costs nothing on
 # the `import` statements that JAX executes while tracing.

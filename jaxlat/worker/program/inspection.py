@@ -44,12 +44,15 @@ def of_executable(text: str, flops: float | None, memory: Any) -> Iterator[Fact]
 
 
 def of_outputs(program: Program, outputs: Any) -> Iterator[Fact]:
-    loss = program.loss(outputs)
+    yield from of_loss(program.loss(outputs))
+    if program.gradient is not None:
+        yield summarise_gradient(tree_util.tree_leaves(program.gradient(outputs)))
+
+
+def of_loss(loss: Any) -> Iterator[Fact]:
     if is_array(loss) and is_floating(loss) and size(loss) == 1 and not np.iscomplexobj(loss):
         value = float(np.asarray(loss).reshape(()))
         yield LossValue(value if math.isfinite(value) else None)
-    if program.gradient is not None:
-        yield summarise_gradient(tree_util.tree_leaves(program.gradient(outputs)))
 
 
 def summarise_gradient(leaves: list[Any]) -> GradientValue:

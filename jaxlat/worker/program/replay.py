@@ -1,4 +1,4 @@
-"""Compile a capture's program again, and run it on made-up inputs."""
+"""Compile a capture's program again, and run it."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxlat.protocol.saved import NATIVE, PORTABLE, ProgramDetails
+from jaxlat.protocol.saved import INPUTS, NATIVE, PORTABLE, ProgramDetails
 from jaxlat.worker.compat import modules
 from jaxlat.worker.errors import CannotReplay, UsageError
+from jaxlat.worker.program import saved_inputs
 from jaxlat.worker.program.stages import Stages
 
 _DTYPES = {
@@ -61,7 +62,18 @@ class SavedProgram:
             raise
         except Exception as error:
             raise CannotReplay(f"XLA refuses it here ({_gist(error)})") from None
-        return Executable(executable, reading.wall or 0.0, _inputs(module) if self.execute else None)
+        return Executable(executable, reading.wall or 0.0, self._inputs(module) if self.execute else None)
+
+    def _inputs(self, module: Any) -> list[Any] | None:
+        named = modules.parameter_types(module)
+        if any(element not in _DTYPES for _, element in named):
+            return None
+        types = [(shape, jnp.dtype(_DTYPES[element])) for shape, element in named]
+        return saved_inputs.load(self.path + INPUTS, types) if self.has_own_inputs else _made_up(types)
+
+    @property
+    def has_own_inputs(self) -> bool:
+        return Path(self.path + INPUTS).exists()
 
 
 @dataclass(frozen=True)
@@ -81,17 +93,14 @@ class Executable:
         return lambda: jax.block_until_ready(modules.execute(self.loaded, inputs))
 
 
-def _inputs(module: Any) -> list[Any] | None:
+def _made_up(types: list[tuple[list[int], Any]]) -> list[Any]:
     """Numbers that are valid in most places: small and positive, or 0 where they may be indices."""
-    types, rng = modules.parameter_types(module), np.random.default_rng(0)
-    if any(element not in _DTYPES for _, element in types):
-        return None
-    dtypes = [jnp.dtype(_DTYPES[element]) for _, element in types]
+    rng = np.random.default_rng(0)
     return [
         np.asarray(0.01 + 0.09 * rng.random(shape, np.float32), dtype)
         if jnp.issubdtype(dtype, jnp.inexact)
         else np.zeros(shape, dtype)
-        for (shape, _), dtype in zip(types, dtypes, strict=True)
+        for shape, dtype in types
     ]
 
 

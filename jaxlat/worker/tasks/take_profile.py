@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import sys
 from typing import TYPE_CHECKING
 
@@ -27,10 +26,8 @@ def measure(task: TakeProfile, program: Program, stages: Stages) -> None:
     from jaxlat.worker.profiling.profiler import Profiler
 
     for name in task.into:
-        module = sys.modules.get(name)
-        if module is None:
+        if name not in sys.modules or not ownership.adopt(name):
             raise UsageError(f"--into {name}: the target imports no package of that name.")
-        ownership.own += [folder + os.sep for folder in getattr(module, "__path__", ())] or [str(module.__file__)]
     Profiler(task, stages).run(program)
 
 

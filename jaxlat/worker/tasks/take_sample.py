@@ -93,7 +93,9 @@ def _replay(task: TakeSample, program: SavedProgram, stages: Stages, alone: bool
         flops, memory = compat.flops(executable.loaded), executable.loaded.get_compiled_memory_stats()
         _inspect(stages, lambda: inspection.of_executable(executable.text(), flops, memory))
     if executable.inputs is not None:
-        stages.run_once(executable.ready_to_run())
+        outputs = stages.run_once(executable.ready_to_run())
+        if program.has_own_inputs and len(outputs) == 1:
+            _inspect(stages, lambda: inspection.of_loss(outputs[0][0]))
         run = stages.steady_runs(executable.ready_to_run, task.runs)
     return Replay(program.stem, executable.seconds, run)
 

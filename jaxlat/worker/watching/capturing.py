@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib.util
 import os
 import re
+import sys
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
@@ -21,8 +21,8 @@ from jaxlat.host.places import ownership
 from jaxlat.protocol import wire
 from jaxlat.protocol.facts import JaxprCounts
 from jaxlat.protocol.profile import Profile
-from jaxlat.protocol.saved import DETAILS, NATIVE, PORTABLE, TOO_LARGE, CaptureOrder, ProgramDetails
-from jaxlat.protocol.script_events import ProgramSaved
+from jaxlat.protocol.saved import DETAILS, INPUTS, NATIVE, PORTABLE, TOO_LARGE, CaptureOrder, ProgramDetails
+from jaxlat.protocol.script_events import Owner, ProgramSaved
 from jaxlat.worker.compat import modules as lowered_modules
 from jaxlat.worker.process.threads import uncollected
 from jaxlat.worker.profiling import constants, modules
@@ -30,7 +30,7 @@ from jaxlat.worker.profiling.call_tree import CallTree
 from jaxlat.worker.profiling.python_side import PythonSide
 from jaxlat.worker.profiling.source_text import SourceText
 from jaxlat.worker.profiling.stack_sampler import StackSampler
-from jaxlat.worker.program import jaxprs
+from jaxlat.worker.program import jaxprs, saved_inputs
 from jaxlat.worker.watching.followed import Followed
 from jaxlat.worker.watching.sink import Sink
 
@@ -69,8 +69,9 @@ class Capturing:
         self._traces: deque[_Trace] = deque(maxlen=_MOST_WAITING)
         self._lowerings: deque[_Lowering] = deque(maxlen=_MOST_WAITING)
         self._saved = self._bytes = 0
-        for spec in filter(None, (importlib.util.find_spec(name) for name in order.into)):
-            ownership.own += [folder + os.sep for folder in spec.submodule_search_locations or ()] or [str(spec.origin)]
+        self._focus = order.focus
+        for name in order.into:
+            ownership.adopt(name)
 
     def sample(self) -> float:
         """From the sampling thread. Returns how soon it wants the next."""
@@ -143,7 +144,7 @@ class Capturing:
                 _Lowering(module, traced, stage.seconds, jaxprs.count(jaxpr), _leaves(jaxpr), python.profile(), loops)
             )
 
-    def save(self, frame: FrameType, own_jit: bool, spent: float) -> None:
+    def save(self, frame: FrameType, owner: Owner, operands: Sequence[Any], own_jit: bool, spent: float) -> None:
         """`spent` is the recorder's time so far, which takes in all that it has had done here."""
         stem = refusal = None
         started = time.perf_counter()
@@ -162,11 +163,17 @@ class Capturing:
                 refusal = str(reason)
             except OSError as error:
                 refusal = f"it could not be written: {error.strerror}"
-        contained = not lowering.may_not_end and not compiling.host_callbacks and b"custom_call" not in bytecode
-        runnable = contained and compiling.settings.devices == 1
+        alone = compiling.settings.devices == 1 and not compiling.host_callbacks
+        runnable = alone and not lowering.may_not_end and b"custom_call" not in bytecode
+        if alone and stem and self._focus is not None and self._focus in (owner.name, owner.function):
+            self._focus, path = None, os.path.join(self._order.folder, stem + INPUTS)
+            with contextlib.suppress(OSError):
+                saved_inputs.save(path, lowered_modules.kept_operands(frame, operands))
         overhead = spent + self._tree.own_seconds + time.perf_counter() - started
         thread = os.getpid(), threading.get_ident()
-        self._send(ProgramSaved(thread, stem, refusal, lowering.trace, lowering.lower, overhead, runnable, own_jit))
+        missing = tuple(name for name in self._order.into if name not in sys.modules)
+        seconds = lowering.trace, lowering.lower, overhead
+        self._send(ProgramSaved(thread, stem, refusal, *seconds, runnable, own_jit, missing))
 
     def _write(self, module: Any, bytecode: bytes, details: ProgramDetails) -> str:
         room = self._order.most_bytes - self._bytes

@@ -157,7 +157,8 @@ class Recorder:
         if opened.stage == "compile":
             plain = found.invocation is not None and found.invocation.primitive is None
             own_jit = plain and found.outside is not None and callees.is_users(found.outside.f_code.co_filename)
-            capturing.save(sys._getframe(), own_jit and not opened.owner.eager and not found.transformed, self.spent)
+            own_jit = own_jit and not opened.owner.eager and not found.transformed
+            capturing.save(sys._getframe(), opened.owner, found.operands, own_jit, self.spent)
         elif opened.stage == "trace":
             followed = Followed(opened.owner)
             opened.follow(followed, capturing.tracing(followed, found.outside, announced=True))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxlat.protocol.facts import ModuleFiles
+from jaxlat.protocol.common import ModuleFiles
 from jaxlat.runner.environments.checkout import export
 from support import fakes
 from support.commands import git

@@ -32,6 +32,32 @@ def test_focus_explains_the_first_compile_from_the_same_run(cli, training):
     assert point["seconds"]["first_call"] > point["seconds"]["run"] > 0
 
 
+def test_focus_runs_on_the_calls_own_arguments_which_no_capture_holds(cli, write):
+    write(
+        "halving.py",
+        """
+        import jax, jax.numpy as jnp
+
+        @jax.jit
+        def halve(unread, x, key):
+            x = x.astype(float) + 0 * jax.random.uniform(key)
+            return jax.lax.while_loop(lambda x: x != 3, lambda x: x / 2, x)  # From most inputs it never ends.
+
+        halve(jnp.ones(5), jnp.bfloat16(48), jax.random.key(0))
+        """,
+    )
+    done = cli("watch --json --focus halve --capture saved halving.py")
+    (point,) = done.json["focus"]["points"]
+    assert (done.status, point["result"]["loss"]) == (0, 3) and point["seconds"]["run"] > 0
+    assert {path.suffix for path in Path("saved/programs").iterdir()} == {".json", ".mlirbc", ".vhlo"}
+    assert cli("sweep saved --program halve --samples 1 --json").points[0]["seconds"]["run"] is None
+
+
+def test_into_a_package_that_the_script_lacks_is_named(cli, training):
+    notes = cli("explain training.py --into optx --json -- 5").json["script"]["notes"]
+    assert "--into optx: the script imports no package of that name." in notes
+
+
 def test_what_tune_prints_can_be_pasted(cli, training, monkeypatch):
     monkeypatch.setitem(tune.CANDIDATES, "cpu", ({"xla_backend_optimization_level": 0},))
     monkeypatch.setattr(tuning, "_usable", lambda candidate: True)  # No clock decides.
