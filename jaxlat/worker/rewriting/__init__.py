@@ -1,0 +1,1 @@
+"""`roll`, and what the rewrites of `fix` are made of."""

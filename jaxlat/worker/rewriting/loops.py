@@ -1,0 +1,265 @@
+"""Choose which repeats become loops, and write each one's body."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Union
+
+from jaxlat.worker.rewriting.operations import (
+    Constant,
+    Each,
+    Operation,
+    Source,
+    Stack,
+    Variable,
+    Window,
+    bytes_of,
+    leaves,
+)
+from jaxlat.worker.rewriting.repeats import LEAST_ROUNDS, Repeat, repeats
+from jaxlat.worker.rewriting.wiring import MOST_LAG, Link, Wires, Wiring
+
+_LEAST_SAVED, _LEAST_SAVED_BY_THREE = 6, 60
+"""In equations. A loop has a cost of its own, which three short rounds do not repay."""
+MOST_WASTED_BYTES = 1 << 26
+"""Of what a loop stacks, what the program as written never held."""
+
+
+@dataclass
+class Carry:
+    variable: Variable
+    first: Source | None
+    """`None` if no round reads it, and it only brings the last one's value out."""
+    next: Variable
+
+
+@dataclass
+class Loop:
+    rounds: int
+    body: list[Step]
+    carries: list[Carry]
+    collected: dict[Variable, list[Variable]]
+    """Values of the body that are needed afterwards, with their names in each round."""
+    last: dict[Variable, Variable]
+    """Names for afterwards, each with the carry that holds its value."""
+    each: list[Each]
+    """The body's inputs that vary by round."""
+    shared: dict[Variable, Source]
+    """Those that do not."""
+    written: Sequence[Operation]
+    """All the rounds, as they were."""
+
+    @property
+    def spared(self) -> int:
+        return sum(operation.weight for operation in self.written[len(self.written) // self.rounds :])
+
+    @property
+    def is_sequential(self) -> bool:
+        return any(carry.first is not None for carry in self.carries)
+
+    @property
+    def inputs(self) -> list[Source]:
+        firsts = [carry.first for carry in self.carries if carry.first is not None]
+        return [*firsts, *self.shared.values(), *(each.column for each in self.each)]
+
+
+Step = Union[Operation, Loop]  # noqa: UP007
+
+
+def plan(operations: list[Operation], needed: Iterable[Source]) -> list[Step]:
+    """The same operations in the same order, with loops in place of repeats. Larger repeats choose first."""
+    if len(operations) < LEAST_ROUNDS:
+        return list(operations)
+    found = list(repeats([2 * operation.token + (operation.form == "copy") for operation in operations]))
+    return _Planner(operations, needed).plan(found) if found else list(operations)
+
+
+class _Planner:
+    def __init__(self, operations: list[Operation], needed: Iterable[Source]) -> None:
+        self._operations, self._wires = operations, Wires(operations)
+        self._before = [0, *accumulate(operation.weight for operation in operations)]
+        self._last_use = {leaf: at for at, operation in enumerate(operations) for leaf in leaves(operation.inputs)}
+        self._last_use.update(dict.fromkeys(leaves(needed), len(operations)))
+        self._taken = bytearray(len(operations))
+        self._loops: dict[int, Loop] = {}
+
+    def plan(self, found: list[Repeat]) -> list[Step]:
+        for repeat in sorted(found, key=lambda repeat: -self._saved(*repeat)):
+            start = self._taken.find(0, repeat.start, repeat.end)
+            while start >= 0:
+                end = self._taken.find(1, start, repeat.end)
+                end = repeat.end if end < 0 else end
+                self._roll(start, end, repeat.period)
+                start = self._taken.find(0, end, repeat.end)
+        steps = enumerate(self._operations)
+        return [self._loops.get(at, operation) for at, operation in steps if at in self._loops or not self._taken[at]]
+
+    def _saved(self, start: int, end: int, period: int) -> int:
+        return self._before[end] - self._before[min(start + period, end)]
+
+    def _pays(self, start: int, end: int, period: int) -> bool:
+        rounds = (end - start) // period
+        least = _LEAST_SAVED if rounds > LEAST_ROUNDS else _LEAST_SAVED_BY_THREE
+        return rounds >= LEAST_ROUNDS and self._saved(start, start + rounds * period, period) >= least
+
+    def _roll(self, start: int, end: int, period: int) -> None:
+        while self._pays(start, end, period):
+            wirings = self._wirings(start, end, period)
+            for wiring in wirings:
+                if self._pays(wiring.start, wiring.end, wiring.period) and (loop := self._write(wiring)):
+                    self._loops[wiring.start] = loop
+                    self._taken[wiring.start : wiring.end] = b"\1" * (wiring.end - wiring.start)
+                    start = wiring.end
+                    break
+            else:
+                start = max(start + period, min(wiring.end for wiring in wirings) - (LEAST_ROUNDS - 1) * period)
+
+    def _wirings(self, start: int, end: int, period: int) -> list[Wiring]:
+        """The best first. Where operations that look alike take turns, a round is several periods long."""
+        slack = (end - start) % period
+        found = [self._wires.follow(first, period, end) for first in {start, start + slack}]
+        if max(wiring.end for wiring in found) <= end - period or any(map(self._repeats_arrays, found)):
+            multiples = {*range(2, MOST_LAG + 1), *(wiring.far for wiring in found if wiring.far)}
+            found += [self._wires.follow(start, multiple * period, end) for multiple in multiples]
+
+        def merit(wiring: Wiring) -> tuple[int, int, int]:
+            carried = len({link for link in wiring.links.values() if link.lag})
+            return -self._saved(wiring.start, wiring.end, wiring.period), carried, wiring.start
+
+        return sorted(found, key=merit)
+
+    def _columns(self, wiring: Wiring, place: int) -> Iterator[tuple[Source, ...]]:
+        """Each operand of one operation of the body, in every round."""
+        rounds = self._operations[wiring.start + place : wiring.end : wiring.period]
+        return zip(*(operation.inputs for operation in rounds), strict=True)
+
+    def _repeats_arrays(self, wiring: Wiring) -> bool:
+        """Two large arrays that take turns must not be stacked a thousand times."""
+        wasted = 0
+        for place in range(wiring.period):
+            for number, column in enumerate(self._columns(wiring, place)):
+                first = column[0]
+                if (place, number) not in wiring.links and isinstance(first, (Variable, Constant)):
+                    distinct = len(set(column))
+                    wasted += (len(column) - distinct) * bytes_of(first.aval) if distinct > 1 else 0
+        return wasted > MOST_WASTED_BYTES
+
+    def _write(self, wiring: Wiring) -> Loop | None:
+        if self._repeats_arrays(wiring):
+            return None
+        writer = _Writer(self._operations[wiring.start : wiring.start + wiring.period])
+        for place in range(wiring.period):
+            links = [wiring.links.get((place, n)) for n in range(len(self._operations[wiring.start + place].inputs))]
+            writer.add(list(self._columns(wiring, place)), links)
+        wasted = 0
+        for place in range(wiring.period):
+            rounds = self._operations[wiring.start + place : wiring.end : wiring.period]
+            for names in zip(*(operation.outputs for operation in rounds), strict=True):
+                needed = [round for round, name in enumerate(names) if self._last_use.get(name, 0) >= wiring.end]
+                if needed and writer.bring_out(names, needed):
+                    wasted += (len(names) - len(needed)) * bytes_of(names[0].aval)
+        return (
+            writer.finish(wiring.rounds, self._operations[wiring.start : wiring.end])
+            if wasted <= MOST_WASTED_BYTES
+            else None
+        )
+
+
+class _Writer:
+    """Writes a body in the names of the first round."""
+
+    def __init__(self, first_round: Sequence[Operation]) -> None:
+        self._first_round = first_round
+        self._body: list[Operation] = []
+        self._carries: dict[tuple[Variable, tuple[Source | None, ...]], Carry] = {}
+        self._held: dict[tuple[Variable, int], Variable] = {}
+        """The carry that has a value from so many rounds ago."""
+        self._each: dict[tuple[Source, ...], Each] = {}
+        self._collected: dict[Variable, list[Variable]] = {}
+        self._last: dict[Variable, Variable] = {}
+
+    def add(self, columns: list[tuple[Source, ...]], links: list[Link | None]) -> None:
+        operation = self._first_round[len(self._body)]
+        if links[:1] == [None] and (windows := _windows(operation, columns)):
+            each = self._varying(windows, operation.outputs[0].aval)
+            self._body.append(dataclasses.replace(operation, inputs=[each], form="copy"))
+            return
+        inputs = [self._operand(column, link) for column, link in zip(columns, links, strict=True)]
+        self._body.append(dataclasses.replace(operation, inputs=inputs))
+
+    def _operand(self, column: tuple[Source, ...], link: Link | None) -> Source:
+        if link is not None:
+            return self._delayed(self._first_round[link.operation].outputs[link.output], column[: link.lag])
+        first = column[0]
+        assert isinstance(first, (Variable, Constant))
+        return first if column.count(first) == len(column) else self._varying(column, first.aval)
+
+    def _varying(self, column: tuple[Source, ...], aval: object) -> Each:
+        return self._each.setdefault(column, Each(aval, Stack(column)))
+
+    def _delayed(self, value: Variable, firsts: tuple[Source | None, ...]) -> Variable:
+        """`value` as it was some rounds ago. `firsts` are what the rounds that have no such past read instead."""
+        if not firsts:
+            return value
+        if (value, firsts) not in self._carries:
+            carry = Carry(Variable(value.aval), firsts[0], self._delayed(value, firsts[1:]))
+            self._carries[value, firsts], self._held[value, len(firsts)] = carry, carry.variable
+        return self._carries[value, firsts].variable
+
+    def bring_out(self, names: Sequence[Variable], needed: list[int]) -> bool:
+        """Says whether that takes every round's value."""
+        value, lags = names[0], [len(names) - round for round in needed]
+        if lags == [1] and (value, 1) not in self._held:
+            self._delayed(value, (None,))
+        if all((value, lag) in self._held for lag in lags):
+            self._last.update({names[-lag]: self._held[value, lag] for lag in lags})
+            return False
+        self._collected[value] = list(names)
+        return True
+
+    def finish(self, rounds: int, written: Sequence[Operation]) -> Loop:
+        carries, own = list(self._carries.values()), set(self._each.values())
+        inside = {*(c.variable for c in carries), *(name for operation in self._body for name in operation.outputs)}
+        body = plan(self._body, [*self._collected, *(carry.next for carry in carries)])
+        shared: dict[Variable, Source] = {}
+        for each in (each for inner in body if isinstance(inner, Loop) for each in inner.each):
+            if not any(leaf in inside or leaf in own for leaf in leaves([each.column])):
+                table = Variable(None)
+                shared[table], each.column = each.column, table
+            elif _is_table(each.column, own):
+                # What varies in both loops is one input of the outer, and not one for each inner round.
+                each.column = Each(None, Stack(tuple(_in_round(each.column, round) for round in range(rounds))))
+                own.add(each.column)
+        read = dict.fromkeys(leaf for step in body for leaf in leaves(step.inputs) if leaf not in inside)
+        shared = {leaf: leaf for leaf in read if leaf not in own} | shared
+        varying = [leaf for leaf in read if isinstance(leaf, Each) and leaf in own]
+        return Loop(rounds, body, carries, self._collected, self._last, varying, shared, written)
+
+
+def _windows(operation: Operation, columns: list[tuple[Source, ...]]) -> tuple[Source, ...] | None:
+    """Slices of one array are cut before the loop. Cut inside it, each round's gradient would be the whole array."""
+    if operation.form != "offset" or operation.equation.primitive.name != "slice":
+        return None
+    arrays, starts = columns
+    whole, part = operation.equation.invars[0].aval, operation.outputs[0].aval
+    offsets = [start.value for start in starts if isinstance(start, Constant)]
+    if len(set(arrays)) > 1 or len(set(starts)) == 1 or len(offsets) < len(starts):
+        return None
+    if len(starts) * bytes_of(part) > bytes_of(whole) + MOST_WASTED_BYTES:
+        return None
+    return tuple(Window(arrays[0], tuple(offset.tolist()), part.shape) for offset in offsets)
+
+
+def _is_table(source: Source, outer: set[Each]) -> bool:
+    if isinstance(source, Stack):
+        return all(_is_table(part, outer) for part in source.parts)
+    return isinstance(source, Constant) or source in outer
+
+
+def _in_round(source: Source, round: int) -> Source:
+    if isinstance(source, Stack):
+        return Stack(tuple(_in_round(part, round) for part in source.parts))
+    return source.column.parts[round] if isinstance(source, Each) and isinstance(source.column, Stack) else source

@@ -1,0 +1,210 @@
+"""A jaxpr in the form that is rolled: a list of operations, each with a token that its repeats share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Union
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxlat.worker import compat
+from jaxlat.worker.compat import binding
+from jaxlat.worker.rewriting import fingerprints
+from jaxlat.worker.rewriting.fingerprints import Fingerprints
+
+
+@dataclass(eq=False)
+class Variable:
+    aval: Any
+    """`None` for a stack that an inner loop goes over."""
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A number or a NumPy array."""
+
+    key: Hashable
+    value: Any = field(compare=False)
+    aval: Any = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Window:
+    """A block of an array."""
+
+    of: Source
+    start: tuple[int, ...]
+    shape: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Values of one type, along a new first axis."""
+
+    parts: tuple[Source, ...]
+
+
+@dataclass(eq=False)
+class Each(Variable):
+    """In a loop's body: this round's part of a stack from outside it."""
+
+    column: Source
+
+
+Source = Union[Variable, Constant, Window, Stack]  # noqa: UP007
+
+
+@dataclass
+class Operation:
+    equation: Any
+    inputs: list[Source]
+    """A `slice` or a `pad` has its offsets last, so that those can vary by round as any other constant does."""
+    outputs: list[Variable]
+    token: int
+    weight: int = 1
+    """Its equations, inner ones included."""
+    form: Literal["bind", "offset", "copy"] = "bind"
+
+
+@dataclass
+class Block:
+    operations: list[Operation]
+    inputs: list[Variable]
+    outputs: list[Source]
+    captured: dict[Variable, Any]
+    """The jaxpr's constants that are JAX's arrays, or tracers."""
+
+
+def leaves(sources: Iterable[Source]) -> Iterator[Variable]:
+    for source in sources:
+        if isinstance(source, Variable):
+            yield source
+        elif isinstance(source, Window):
+            yield from leaves([source.of])
+        elif isinstance(source, Stack):
+            yield from leaves(source.parts)
+
+
+def bytes_of(aval: Any) -> int:
+    return int(aval.size * aval.dtype.itemsize)
+
+
+class Reader:
+    """One for a jaxpr and all those inside it."""
+
+    def __init__(self, prints: Fingerprints) -> None:
+        self._prints = prints
+        self._weights: dict[int, tuple[Any, int]] = {}
+
+    def read(self, closed: Any) -> Block:
+        jaxpr, block = compat.open_jaxpr(closed), Block([], [], [], {})
+        sources: dict[int, Source] = {}
+
+        def constant(value: Any, aval: Any) -> Source:
+            if isinstance(value, (int, float, complex, np.generic)) or binding.is_host_array(value):
+                return Constant((fingerprints.of_array(value), self._prints.of_type(aval)), value, aval)
+            block.captured[variable := Variable(aval)] = value
+            return variable
+
+        def define(atoms: Sequence[Any]) -> list[Variable]:
+            variables = [Variable(atom.aval) for atom in atoms]
+            sources.update(zip(map(id, atoms), variables, strict=True))
+            return variables
+
+        def source(atom: Any) -> Source:
+            return constant(atom.val, atom.aval) if binding.is_literal(atom) else sources[id(atom)]
+
+        for atom, value in zip(jaxpr.constvars, getattr(closed, "consts", ()), strict=True):
+            sources[id(atom)] = constant(value, atom.aval)
+        block.inputs = define(jaxpr.invars)
+        block.operations = [Operation(e, list(map(source, e.invars)), define(e.outvars), 0) for e in jaxpr.eqns]
+        block.outputs = list(map(source, jaxpr.outvars))
+        block.operations = _needed_for(block.outputs, block.operations, effects=True)
+        _join_concatenations(block)
+        self._give_tokens(block)
+        return block
+
+    def _give_tokens(self, block: Block) -> None:
+        """In a scan, a derivative that JAX knew to be zero is a real 0, and 0 times infinity is NaN.
+
+        So rounds are alike only if they agree on what depends on an input, and on what the loss depends on.
+        """
+        varying = {*block.inputs, *block.captured}
+        loss = [output for output in block.outputs[:1] if isinstance(output, Variable) and _is_number(output.aval)]
+        for_loss = set(map(id, _needed_for(loss, block.operations, effects=False)))
+        for operation in block.operations:
+            varies = any(source in varying for source in operation.inputs)
+            if varies:
+                varying.update(operation.outputs)
+            operation.token = self._prints.number((self._likeness(operation), varies, id(operation) in for_loss))
+            operation.weight = self._weight(operation.equation)
+
+    def _likeness(self, operation: Operation) -> Hashable:
+        equation = operation.equation
+        if len(operation.inputs) != len(equation.invars) or not binding.may_loop(equation):
+            return object()
+        if (offsets := _offsets(equation)) is None:
+            return self._prints.of_equation(equation)
+        start, names, rest = offsets
+        operation.inputs.append(Constant(start, np.array(start, np.int32), binding.index_type(len(start))))
+        operation.form = "offset"
+        return self._prints.of_equation(equation, without=names), rest
+
+    def _weight(self, equation: Any) -> int:
+        total = 1
+        for inner in compat.inner_jaxprs(equation):
+            if id(inner) not in self._weights:
+                self._weights[id(inner)] = inner, sum(map(self._weight, compat.open_jaxpr(inner).eqns))
+            total += self._weights[id(inner)][1]
+        return total
+
+
+def _is_number(aval: Any) -> bool:
+    return getattr(aval, "shape", None) == () and jnp.issubdtype(aval.dtype, jnp.inexact)
+
+
+def _offsets(equation: Any) -> tuple[tuple[int, ...], tuple[str, ...], Hashable] | None:
+    """Where an equation reads or writes a block, the parameters that say so, and whatever else those say."""
+    name, params = equation.primitive.name, equation.params
+    if name == "slice" and set(params["strides"] or ()) <= {1} and equation.invars[0].aval.ndim:
+        return tuple(map(int, params["start_indices"])), ("start_indices", "limit_indices", "strides"), None
+    if name == "pad" and params["padding_config"]:
+        lows, highs, between = zip(*params["padding_config"], strict=True)
+        if min(*lows, *highs) >= 0 and not any(between):
+            return tuple(map(int, lows)), ("padding_config",), None
+    return None
+
+
+def _needed_for(outputs: Sequence[Source], operations: list[Operation], effects: bool) -> list[Operation]:
+    needed: set[Source] = set(outputs)
+    kept = []
+    for operation in reversed(operations):
+        if (effects and operation.equation.effects) or not needed.isdisjoint(operation.outputs):
+            needed.update(operation.inputs)
+            kept.append(operation)
+    return kept[::-1]
+
+
+def _join_concatenations(block: Block) -> None:
+    """`jnp.concatenate` joins sixteen arrays at a time, and a loop may join one a round. Make each a single step."""
+    joins = {op.outputs[0]: op for op in block.operations if op.equation.primitive.name == "concatenate"}
+    if not joins:
+        return
+    uses = Counter(source for operation in block.operations for source in operation.inputs) + Counter(block.outputs)
+    absorbed: set[int] = set()
+    for outer in reversed(joins.values()):
+        if id(outer) in absorbed:
+            continue
+        pending, outer.inputs = outer.inputs[::-1], []
+        while pending:
+            part = pending.pop()
+            inner = joins.get(part) if isinstance(part, Variable) and uses[part] == 1 else None
+            if inner is not None and inner.equation.params == outer.equation.params:
+                absorbed.add(id(inner))
+                pending += inner.inputs[::-1]
+            else:
+                outer.inputs.append(part)
+    block.operations = [operation for operation in block.operations if id(operation) not in absorbed]

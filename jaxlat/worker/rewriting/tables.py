@@ -1,0 +1,133 @@
+"""Stacked values whose rows are cut out only if something needs them one by one.
+
+So one loop's output goes straight into the next, with no kernel for each round in between.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxlat.worker.compat import binding
+from jaxlat.worker.rewriting.operations import Constant
+
+_FEW, _SMALL_SHARE = 2, 1 / 16
+
+
+class Table:
+    def __init__(self, stack: Callable[[], Any], split: Callable[[], Sequence[Any]] | None = None) -> None:
+        """`split` is the program's own way to the rows, if it has one."""
+        self._stack, self._split = stack, split
+        self._rows: dict[int, Any] = {}
+
+    @functools.cached_property
+    def array(self) -> Any:
+        return self._stack()
+
+    def row(self, index: int) -> Any:
+        """A slice's gradient is as large as the whole array, so many rows are cut in one step."""
+        if index in self._rows:
+            return self._rows[index]
+        if self._split is None and len(self._rows) < max(_FEW, _SMALL_SHARE * len(self.array)):
+            self._rows[index] = lax.index_in_dim(self.array, index, keepdims=False)
+        else:
+            self._rows.update(enumerate(self._split() if self._split else jnp.unstack(self.array)))
+        return self._rows[index]
+
+
+@dataclass(frozen=True)
+class Row:
+    table: Table
+    index: int
+    aval: Any
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A block of an array."""
+
+    array: Any
+    start: tuple[int, ...]
+    shape: tuple[int, ...]
+
+
+def table_of(array: Any) -> Table:
+    return Table(lambda: array)
+
+
+def whole(value: Any) -> Any:
+    """As JAX takes it."""
+    if isinstance(value, Row):
+        return binding.like(value.table.row(value.index), value.aval)
+    return value.value if isinstance(value, Constant) else value
+
+
+def gather(values: Sequence[Any]) -> Any:
+    """Rows, cuts, constants and arrays of one type, along a new first axis."""
+    groups: dict[object, list[int]] = defaultdict(list)
+    for place, value in enumerate(values):
+        origin = value.table if isinstance(value, Row) else id(value.array) if isinstance(value, Cut) else None
+        groups[origin, isinstance(value, Constant)].append(place)
+    pieces = [_gather_alike([values[place] for place in places]) for places in groups.values()]
+    joined = pieces[0] if len(pieces) == 1 else lax.concatenate(pieces, 0)
+    return _take(joined, np.argsort([place for places in groups.values() for place in places]))
+
+
+def _gather_alike(values: list[Any]) -> Any:
+    first = values[0]
+    if isinstance(first, Row):
+        return _take(first.table.array, np.array([row.index for row in values]))
+    if isinstance(first, Cut):
+        return _cut(first.array, np.array([cut.start for cut in values], np.int32), first.shape)
+    if isinstance(first, Constant):
+        return np.stack([np.asarray(constant.value).astype(first.aval.dtype) for constant in values])
+    return jnp.stack(values)
+
+
+def _take(array: Any, indices: Any) -> Any:
+    if len(indices) == len(array) and np.array_equal(indices, np.arange(len(array))):
+        return array
+    steps = set(np.diff(indices).tolist()) or {1}
+    if len(steps) > 1 or not (step := steps.pop()):
+        return jnp.asarray(array).at[indices].get(mode="promise_in_bounds")
+    part = lax.slice_in_dim(array, int(indices.min()), int(indices.max()) + 1, abs(step))
+    return part if step > 0 else lax.rev(part, (0,))
+
+
+def _cut(array: Any, starts: Any, shape: tuple[int, ...]) -> Any:
+    count, steps = len(starts), np.unique(np.diff(starts, axis=0), axis=0)
+    axes = np.flatnonzero(steps[0]).tolist() if len(steps) == 1 else []
+    if len(axes) != 1 or abs(steps[0, axes[0]]) != shape[axes[0]]:
+        return jax.vmap(lambda start: lax.dynamic_slice(array, list(start), shape))(starts)
+    # They lie side by side, so no element has to move.
+    region = lax.slice(array, starts.min(axis=0).tolist(), (starts.max(axis=0) + shape).tolist())
+    blocks = divided(region, axes[0], count)
+    return blocks if steps[0, axes[0]] > 0 else lax.rev(blocks, (0,))
+
+
+def divided(array: Any, axis: int, count: int) -> Any:
+    """Equal parts of one axis, along a new first one."""
+    shape = array.shape
+    return jnp.moveaxis(array.reshape(*shape[:axis], count, shape[axis] // count, *shape[axis + 1 :]), axis, 0)
+
+
+def concatenate(values: Sequence[Any], axis: int) -> Any:
+    pieces: list[Any] = []
+    for shape, group in groupby(values, key=lambda value: value.aval.shape if isinstance(value, Row) else None):
+        if shape is None:
+            pieces += map(whole, group)
+        else:
+            rows = gather(list(group))
+            pieces.append(
+                jnp.moveaxis(rows, 0, axis).reshape(*shape[:axis], len(rows) * shape[axis], *shape[axis + 1 :])
+            )
+    return lax.concatenate(pieces, axis)
