@@ -7,11 +7,23 @@ from typing import Any
 
 from jaxlat.analysis.locations import place_of
 from jaxlat.host.libraries import BUILT_ON_JAX
-from jaxlat.protocol.profile import CompileProfile, KernelSeconds, Profile, RunProfile, SiteFigures, SourceFrame, Step
+from jaxlat.protocol.profile import (
+    AUTOTUNING,
+    EMISSION,
+    LLVM,
+    PTXAS,
+    CompileProfile,
+    KernelSeconds,
+    Profile,
+    RunProfile,
+    SiteFigures,
+    SourceFrame,
+    Step,
+)
 from jaxlat.schema.explain import UNATTRIBUTED, Cost, Kernel, Pass
 from jaxlat.schema.report import Point
 
-KERNEL_STAGES = ("kernel emission", "LLVM")
+KERNEL_STAGES = (EMISSION, LLVM, PTXAS, AUTOTUNING)
 FOLDING = "constant_folding"
 _WRAPPERS = ("cache_miss", "op", "meth", "deferring_binary_op", "wrapper", "wrapped", "bind")
 
@@ -85,6 +97,7 @@ class Attribution:
         compiling = _factor(point.seconds.compile or 0.0, max(compiled.wall, sum(compiled.passes.values())))
         self.passes = {name: seconds * compiling for name, seconds in compiled.passes.items()}
         self.kernels = _scaled(compiled.kernels, compiling)
+        self.tuned = _scaled(compiled.tuned, compiling)
         self.run_kernels = _scaled(ran.kernels, (point.seconds.run or 0.0) / (ran.total or 1.0))
         self.has_trace = any(site.trace for site in profile.sites)
         self.has_lower = any(site.lower for site in profile.sites)
@@ -96,10 +109,10 @@ class Attribution:
             for site, trace, lower, compile in prices
         ]
         # What no line is known to cause grows with the program all the same.
-        error, placed = point.error, sum(site.compile for site in self.sites) * self.has_compile
+        error, placed = point.error, sum(site.compile - site.autotuning for site in self.sites) * self.has_compile
         self._unplaced = {
             "lower": 0.0 if self.has_lower else point.seconds.lower or 0.0,
-            "compile": max((point.seconds.compile or 0.0) - carried - placed, 0.0),
+            "compile": max((point.seconds.compile or 0.0) - carried - placed - self.passes.get(AUTOTUNING, 0.0), 0.0),
         }
         if error and error.phase in self._unplaced:
             self._unplaced[error.phase] += error.seconds or 0.0
@@ -130,7 +143,11 @@ class Attribution:
         passes = sum(seconds for name, seconds in self.passes.items() if name not in KERNEL_STAGES)
         each = _factor(passes - each_fold * sum(folds), self.operations)
         return [
-            {"folding": fold * each_fold, "compile": site.kernels * factor + fold * each_fold + each * site.operations}
+            {
+                "folding": fold * each_fold,
+                "autotuning": site.autotuning * factor,
+                "compile": (site.kernels + site.autotuning) * factor + fold * each_fold + each * site.operations,
+            }
             for site, fold in zip(sites, folds, strict=True)
         ]
 
@@ -163,8 +180,8 @@ class Attribution:
         return self._unplaced[stage] * site.operations / (self.operations or 1)
 
     def price(self, site: PricedSite) -> float:
-        """What it costs before the first run."""
-        compiling = site.compile * self.has_compile + self._by_size(site, "compile")
+        """What it costs before the first run. Autotuning is left out: fewer repeats would not spare any."""
+        compiling = (site.compile - site.autotuning) * self.has_compile + self._by_size(site, "compile")
         return site.trace + self.in_stage(site, "lower") + compiling
 
     def seconds(self, sites: Iterable[PricedSite]) -> float:

@@ -78,6 +78,7 @@ def explain(measured: Report, profile: Profile, notes: list[str], analysis_secon
         modules=breakdowns.modules(shares),
         passes=shares.pass_list(),
         kernels=shares.kernels,
+        autotuned=shares.tuned,
         run_kernels=shares.run_kernels,
         attributed=shares.cost(site for site in shares.sites if site.frames),
         notes=notes,

@@ -18,7 +18,11 @@ from jaxlat.schema.report import STAGES, Point, Seconds
 from jaxlat.schema.script_run import CapturedProgram
 
 # XLA reads these as it loads.
-_LOG_KERNELS = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": "ir_compiler=1,fusion_compiler=1,hlo_constant_folding=5"}
+_LOG_KERNELS = {
+    "TF_CPP_MIN_LOG_LEVEL": "0",
+    "TF_CPP_VMODULE": "ir_compiler=1,fusion_compiler=1,hlo_constant_folding=5,"
+    "nvptx_compiler=1,subprocess_compilation=2,config_assigner=1",
+}
 _LONGEST_SAMPLING = 20.0
 
 

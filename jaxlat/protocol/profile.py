@@ -7,6 +7,9 @@ from typing import Literal
 
 from jaxlat.protocol.common import Location
 
+EMISSION, LLVM, PTXAS, AUTOTUNING = "kernel emission", "LLVM", "ptxas", "autotuning"
+"""The parts of a compile that are not HLO passes."""
+
 Mechanism = Literal["", "leaves", "branches", "alike-branches", "unroll", "recursion"]
 """How one call became many, where the calling frame does not tell."""
 
@@ -79,6 +82,7 @@ class SiteFigures:
     """`depths` in each jaxpr around it that has several, by how many of the chain's steps are outside that jaxpr."""
     check: bool = False
     """Whether checkify added it."""
+    autotuning: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -134,6 +138,9 @@ class CompileProfile:
     wall: float
     passes: dict[str, float]
     kernels: tuple[KernelSeconds, ...] = ()
+    tuned: tuple[KernelSeconds, ...] = ()
+    """The operations that took longest to autotune."""
+    tuned_operations: int = 0
 
 
 @dataclass(frozen=True)

@@ -112,6 +112,8 @@ class ExplainReport(Report):
     modules: list[Module] = []
     passes: list[Pass] = []
     kernels: list[Kernel] = []
+    autotuned: list[Kernel] = []
+    """On a GPU: the operations whose candidates took longest to list and compile."""
     run_kernels: list[Kernel] = []
     attributed: Cost = Field(default_factory=Cost)
     """What reached a line of the user's."""

@@ -196,6 +196,7 @@ def body(report: ExplainReport, details: bool) -> list[Block]:
         *_modules(report, most),
         *_passes(report, most),
         *_kernels("Costliest kernels to compile (estimated)", report.kernels[: most // 2]),
+        *_kernels("Costliest operations to autotune (estimated)", report.autotuned[: most // 2]),
         *_kernels("Costliest kernels to run (estimated)", report.run_kernels[: most // 2]),
         *([Paragraph(report.notes, "warn")] if report.notes else []),
     ]

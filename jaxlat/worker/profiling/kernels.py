@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 
 from jaxlat.protocol.common import Location
-from jaxlat.protocol.profile import KernelSeconds
+from jaxlat.protocol.profile import EMISSION, LLVM, PTXAS, KernelSeconds
 from jaxlat.worker.profiling import xla
 from jaxlat.worker.profiling.site_index import SiteIndex
 from jaxlat.worker.program import hlo
@@ -37,13 +37,13 @@ class Kernels:
     def compile_seconds(self, parts: dict[str, float], logged: list[xla.Interval]) -> dict[str, float]:
         """By kernel. A stage that the profiler missed is added to `parts`, for as long as the log shows it."""
         seconds: dict[str, float] = defaultdict(float)
-        for stage in (xla.EMISSION, xla.LLVM):
+        for stage in (EMISSION, LLVM, PTXAS):
             shares = xla.wall_shares([span for span in logged if span.track.startswith(stage)])
             covered = sum(shares.values())
-            wall = parts.setdefault(stage, covered) if covered else 0.0
+            wall = parts.setdefault(stage, covered) if covered else parts.get(stage, 0.0) * bool(logged)
             for name, share in shares.items():
                 seconds[name] += share * min(wall / covered, 1.0)
-            if stage == xla.EMISSION and wall > covered:
+            if stage == EMISSION and wall > covered:
                 # Building each kernel's MLIR is not logged, and takes time in proportion to its size.
                 sizes = {name: self.size(name) for name in self.names if self.instructions[name].opcode == "fusion"}
                 each = (wall - covered) / max(sum(sizes.values()), 1)
@@ -51,12 +51,15 @@ class Kernels:
                     seconds[name] += each * size
         return seconds
 
-    def spread(self, seconds: dict[str, float]) -> tuple[dict[int, float], tuple[KernelSeconds, ...]]:
-        """Kernels' seconds by site, and the costliest kernels."""
+    def spread(
+        self, seconds: dict[str, float], op_names: dict[str, str] | None = None
+    ) -> tuple[dict[int, float], tuple[KernelSeconds, ...]]:
+        """Kernels' seconds by site, and the costliest kernels. `op_names` are for those that XLA renames later."""
         by_site: dict[int, float] = defaultdict(float)
         costliest: list[KernelSeconds] = []
         for name, cost in sorted(seconds.items(), key=lambda item: -item[1]):
-            shares = self.shares(name)
+            named = self._index.sites_of(op_names[name]) if op_names else ()
+            shares = {site: 1 / len(named) for site in named} or self.shares(name)
             for site, share in shares.items():
                 by_site[site] += cost * share
             if len(costliest) < _MOST_DESCRIBED:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import tempfile
@@ -14,15 +15,16 @@ from typing import Any, TypeVar
 
 import jax
 
+from jaxlat.protocol.profile import EMISSION, LLVM
 from jaxlat.worker import compat
 
 T = TypeVar("T")
 
-EMISSION, LLVM, FOLDING = "kernel emission", "LLVM", "folding"
-_MARK = "jaxlat"
-_LOGGED = r"^I(\d\d)(\d\d) (\d\d):(\d\d):(\d\d)(\.\d+) +(\d+) \S+\] "
-_KERNEL_LINE = re.compile(_LOGGED + r"Compiled (MLIR|LLVM) module: (\S+) time: .*?\((\d+) us\)", re.MULTILINE)
-_FOLDING_LINE = re.compile(_LOGGED + r'Constant fold(ing|ed): .*op_name="([^"]*)"', re.MULTILINE)
+FOLDING, DEVICE = "folding", "device"
+MARK = "jaxlat"
+LOGGED = r"^I(\d\d)(\d\d) (\d\d):(\d\d):(\d\d)(\.\d+) +(\d+) \S+\] "
+_KERNEL_LINE = re.compile(LOGGED + r"Compiled (MLIR|LLVM) module: (\S+) time: .*?\((\d+) us\)", re.MULTILINE)
+_FOLDING_LINE = re.compile(LOGGED + r'Constant fold(ing|ed): .*op_name="([^"]*)"', re.MULTILINE)
 _MODULE_NAME = re.compile(r"(?:__compute_module_)*(.*?)(?:_(?:kernel|elemental_kernel|comparator)_module)?")
 _STAGES = {"ThunkEmitter::EmitEntryComputation": EMISSION, "ThunkEmitter::ConsumeKernels": EMISSION, "Codegen": LLVM}
 
@@ -43,25 +45,28 @@ def profile(action: Callable[[], T], folder: str) -> tuple[T, list[list[Interval
     stop = compat.start_profiler(folder)
     started = time.time()
     try:
-        with jax.profiler.TraceAnnotation(_MARK):
+        with jax.profiler.TraceAnnotation(MARK):
             result = action()
     finally:
         data = stop() if stop else None
     if data is None:
         return result, []
     # The code generator's threads hold most of the events, and the log says the same by kernel.
-    threads = [list(line.events) for plane in data.planes for line in plane.lines if "codegen" not in line.name]
-    origin = next((event.start_ns for events in threads for event in events if event.name == _MARK), 0)
+    lines = [(plane.name, line) for plane in data.planes for line in plane.lines if "codegen" not in line.name]
+    threads = [(DEVICE if plane.startswith("/device:") else "XLA", list(line.events)) for plane, line in lines]
+    origin = next((event.start_ns for _, events in threads for event in events if event.name == MARK), 0)
 
-    def span(event: Any) -> Interval:
+    def span(event: Any, track: str) -> Interval:
         start = started + (event.start_ns - origin) / 1e9
-        return Interval(event.name, start, start + event.duration_ns / 1e9, "XLA", event)
+        return Interval(event.name, start, start + event.duration_ns / 1e9, track, event)
 
-    return result, [[span(event) for event in events] for events in threads]
+    return result, [[span(event, track) for event in events] for track, events in threads]
 
 
-def compile_parts(threads: list[list[Interval]]) -> tuple[dict[str, float], list[Interval]]:
-    """Wall seconds of each HLO pass, less its inner passes, and of emission and LLVM; and their spans."""
+def compile_parts(
+    threads: list[list[Interval]], stages: dict[str, str] = _STAGES
+) -> tuple[dict[str, float], list[Interval]]:
+    """Wall seconds of each HLO pass, less its inner passes, and of each of `stages`; and their spans."""
     seconds: dict[str, float] = defaultdict(float)
     kept = []
     for spans in threads:
@@ -70,7 +75,7 @@ def compile_parts(threads: list[list[Interval]]) -> tuple[dict[str, float], list
             while open_spans and open_spans[-1][0].end <= span.start:
                 open_spans.pop()
             parent = open_spans[-1][1] if open_spans else None
-            name = None if parent in (EMISSION, LLVM) else _part_name(span, inside_pipeline=parent is not None)
+            name = None if parent in stages.values() else _part_name(span, stages, parent is not None)
             if name is not None and span.end > span.start:
                 seconds[name] += span.end - span.start
                 if parent is not None:
@@ -80,9 +85,9 @@ def compile_parts(threads: list[list[Interval]]) -> tuple[dict[str, float], list
     return {name: value for name, value in seconds.items() if value > 0}, kept
 
 
-def _part_name(span: Interval, inside_pipeline: bool) -> str | None:
-    if span.name in _STAGES:
-        return _STAGES[span.name]
+def _part_name(span: Interval, stages: dict[str, str], inside_pipeline: bool) -> str | None:
+    if span.name in stages:
+        return stages[span.name]
     if inside_pipeline:
         # A pass's own helpers, such as the constant folder's evaluator, belong to the pass.
         return None if "::" in span.name else span.name.partition(" (")[0]
@@ -108,9 +113,9 @@ def run_seconds(threads: list[list[Interval]], instructions: Iterable[str]) -> d
 
 
 @contextmanager
-def kernel_log(folder: str) -> Iterator[list[Interval]]:
-    """Collect what XLA logs to descriptor 2: kernels, and folded instructions. Tracks start with the stage."""
-    logged: list[Interval] = []
+def logging(folder: str) -> Iterator[io.StringIO]:
+    """What XLA logs to descriptor 2. It is there once the block has ended."""
+    logged = io.StringIO()
     with tempfile.TemporaryFile(dir=folder) as file:
         saved = os.dup(2)
         os.dup2(file.fileno(), 2)
@@ -120,18 +125,19 @@ def kernel_log(folder: str) -> Iterator[list[Interval]]:
             os.dup2(saved, 2)
             os.close(saved)
         file.seek(0)
-        logged.extend(read_kernel_log(file.read().decode(errors="replace")))
+        logged.write(file.read().decode(errors="replace"))
 
 
 def read_kernel_log(text: str) -> Iterator[Interval]:
+    """Folded instructions, and the CPU's kernels. Tracks start with the stage."""
     began = 0.0
     for found in _FOLDING_LINE.finditer(text):
         if found[8] == "ing":
-            began = _moment(found)
+            began = moment(found)
         elif began:
-            yield Interval(found[9], began, _moment(found), FOLDING)
+            yield Interval(found[9], began, moment(found), FOLDING)
     for found in _KERNEL_LINE.finditer(text):
-        end = _moment(found)
+        end = moment(found)
         name = _MODULE_NAME.fullmatch(found[9])
         assert name is not None
         yield Interval(
@@ -139,7 +145,7 @@ def read_kernel_log(text: str) -> Iterator[Interval]:
         )
 
 
-def _moment(found: re.Match[str]) -> float:
+def moment(found: re.Match[str]) -> float:
     month, day, hour, minute, second = map(int, found.groups()[:5])
     return time.mktime((time.localtime().tm_year, month, day, hour, minute, second, 0, 0, -1)) + float(found[6])
 

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol, TypeVar
 
-from jaxlat.protocol.profile import CompileProfile, Profile, RunProfile, Stretch
+from jaxlat.protocol.profile import AUTOTUNING, CompileProfile, Profile, RunProfile, Stretch
 from jaxlat.worker.process.channel import Channel
 from jaxlat.worker.process.threads import uncollected
-from jaxlat.worker.profiling import xla
+from jaxlat.worker.profiling import cuda, xla
 from jaxlat.worker.profiling.kernels import Kernels
 from jaxlat.worker.profiling.site_index import SiteIndex
 from jaxlat.worker.program.hlo import HloModule
@@ -59,29 +59,36 @@ class XlaSide:
             with self.span("compile"):
                 return compile()
 
-        with xla.kernel_log(self._scratch) as logged:
+        with xla.logging(self._scratch) as log:
             compiled, threads = xla.profile(timed, self._scratch)
         with self.analysing():
             wall, index = self.spans[-1].end - self.spans[-1].start, SiteIndex(self.profile)
-            parts, spans = xla.compile_parts(threads)
-            folding: dict[int, float] = defaultdict(float)
+            kernels, text = Kernels(HloModule(compiled.text()), index), log.getvalue()
+            logged, folding = list(xla.read_kernel_log(text)), defaultdict[int, float](float)
             for folded in (span for span in logged if span.track == xla.FOLDING):
                 for site in index.sites_of(folded.name):
                     folding[site] += folded.end - folded.start
-            logged = [span for span in logged if span.track != xla.FOLDING]
+            if cuda.compiled_here(threads):
+                logged = list(cuda.kernels_in(text, kernels.instructions))
+                parts, spans = cuda.compile_parts(threads, logged)
+            else:
+                logged = [span for span in logged if span.track != xla.FOLDING]
+                parts, spans = xla.compile_parts(threads)
             self.spans += spans + logged
-            kernels = Kernels(HloModule(compiled.text()), index)
             by_site, costliest = kernels.spread(kernels.compile_seconds(parts, logged))
+            tuning, op_names = cuda.autotuned(text, threads) if AUTOTUNING in parts else ({}, {})
+            tuning_by_site, tuned = kernels.spread(tuning, op_names)
             self._price("folding", folding)
             self._price("kernels", by_site)
-        self.report(compile=CompileProfile(wall, parts, costliest))
+            self._price("autotuning", tuning_by_site)
+        self.report(compile=CompileProfile(wall, parts, costliest, tuned, len(op_names)))
         return compiled, kernels
 
     def execute(self, run: Callable[[], object], kernels: Kernels) -> RunProfile:
         with self.span("first run"):
             _, threads = xla.profile(run, self._scratch)
         with self.analysing():
-            by_kernel = xla.run_seconds(threads, kernels.names)
+            by_kernel = cuda.run_seconds(threads, kernels.instructions) or xla.run_seconds(threads, kernels.names)
             by_site, costliest = kernels.spread(by_kernel)
             self._price("run", by_site)
         running = RunProfile(sum(by_kernel.values()), costliest)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from jaxlat.analysis.findings.profiles import (
+    autotuning,
     checks,
     constants,
     derivatives,
@@ -21,6 +22,7 @@ RULES: tuple[Callable[[Case], Iterable[Finding]], ...] = (
     checks.check,
     derivatives.check,
     repetition.check,
+    autotuning.check,
     dominant.check,
     hot_spot.check,
     execution.check,

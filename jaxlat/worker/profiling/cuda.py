@@ -1,0 +1,92 @@
+"""What XLA's CUDA compiler, and the GPU itself, say about a compile or a run."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+from jaxlat.protocol.profile import AUTOTUNING, EMISSION, LLVM, PTXAS
+from jaxlat.worker.profiling import xla
+from jaxlat.worker.profiling.xla import Interval
+
+_BACKEND = "CompileToBackendResult"
+_STAGES = {
+    "config-assigner": AUTOTUNING,
+    "autotuner": AUTOTUNING,
+    "ScheduleGpuModule": "scheduling",
+    "CompileModuleToLlvmIr": EMISSION,
+    "CompileSingleModule": EMISSION,
+}
+_MESSAGE = re.compile(xla.LOGGED + r"(.*(?:\n(?![IWEF]\d{4} ).*)*)", re.MULTILINE)
+_TIMED = re.compile(r"(CompileToPtx|PtxToCubin) for .*?\((\d+) us\)")
+_ENTRY = re.compile(r"Compiling entry function '([^']+)'")
+_TUNED = re.compile(r'Getting config for HLO: %(\S+) = (?:.*?op_name="([^"]*)")?')
+
+
+def compiled_here(threads: list[list[Interval]]) -> bool:
+    return any(span.name == _BACKEND for spans in threads for span in spans)
+
+
+def compile_parts(threads: list[list[Interval]], kernels: list[Interval]) -> tuple[dict[str, float], list[Interval]]:
+    """Only the calling thread's spans are wall time: the others compile kernels and candidates side by side."""
+    calling = [spans for spans in threads if any(span.name == xla.MARK for span in spans)]
+    parts, spans = xla.compile_parts(calling, _STAGES)
+    tools = xla.wall_shares([Interval(span.track.split()[0], span.start, span.end) for span in kernels])
+    parts[EMISSION] = max(parts.get(EMISSION, 0.0) - sum(tools.values()), 0.0)
+    return parts | tools, spans
+
+
+def kernels_in(log: str, instructions: Iterable[str]) -> Iterator[Interval]:
+    """One thread logs LLVM's time, then the names of the kernels that ptxas found, then ptxas's time."""
+    names = kernel_names(instructions)
+    llvm: dict[str, tuple[float, float]] = {}
+    entries: dict[str, list[str]] = defaultdict(list)
+    for message in _MESSAGE.finditer(log):
+        thread, timed = message[7], _TIMED.search(message[8])
+        if timed is None:
+            entries[thread] += _ENTRY.findall(message[8])
+            continue
+        end = xla.moment(message)
+        stretch, found = (end - int(timed[2]) / 1e6, end), entries.pop(thread, [])
+        if timed[1] == "CompileToPtx":
+            llvm[thread] = stretch
+        elif thread in llvm:
+            for stage, (start, end) in ((LLVM, llvm.pop(thread)), (PTXAS, stretch)):
+                yield from (Interval(names.get(name, name), start, end, f"{stage} {thread}") for name in found or [""])
+
+
+def kernel_names(instructions: Iterable[str]) -> dict[str, str]:
+    """The instruction `loop_add_fusion.1` becomes the kernel `loop_add_fusion_1`."""
+    return {re.sub(r"\W", "_", name): name for name in instructions}
+
+
+def autotuned(log: str, threads: list[list[Interval]]) -> tuple[dict[str, float], dict[str, str]]:
+    """Wall seconds and `op_name` by instruction. The time for which the GPU runs the candidates is not among them.
+
+    The calling thread lists one instruction's candidates after another, while other threads compile them.
+    """
+    asked = [(xla.moment(m), found) for m in _MESSAGE.finditer(log) if (found := _TUNED.match(m[8]))]
+    op_names = {found[1]: found[2] or "" for _, found in asked}
+    spans = [Interval(found[1], start, end) for (start, found), (end, _) in pairwise(asked)]
+    for thread in threads:
+        outer: Interval | None = None
+        for span in sorted(thread, key=lambda span: (span.start, -span.end)):
+            # A candidate is a module of its own, named after its instruction. Only its passes say so.
+            module = span.name.partition(" (")[2][:-1]
+            if span.name == _BACKEND:
+                outer = span
+            elif outer is not None and span.end <= outer.end and module in op_names:
+                spans.append(Interval(module, outer.start, outer.end))
+                outer = None
+    return xla.wall_shares(spans), op_names
+
+
+def run_seconds(threads: list[list[Interval]], instructions: Iterable[str]) -> dict[str, float]:
+    """By instruction, on the device. Inside a CUDA graph `hlo_op` is the graph, and only a kernel's name tells."""
+    names = kernel_names(instructions)
+    seconds: dict[str, float] = defaultdict(float)
+    for span in (span for spans in threads for span in spans if span.track == xla.DEVICE):
+        seconds[names.get(span.name) or str(dict(span.event.stats).get("hlo_op", span.name))] += span.end - span.start
+    return seconds
