@@ -86,11 +86,15 @@ def open_jaxpr(jaxpr: Any) -> Any:
     return getattr(jaxpr, "jaxpr", jaxpr)
 
 
+def is_jaxpr(value: Any) -> bool:
+    return type(value).__name__ in ("Jaxpr", "ClosedJaxpr")
+
+
 def inner_jaxprs(equation: Any) -> Iterator[Any]:
     """Like `jax.extend.core.jaxprs_in_params`, but in every version, and with their constants."""
     for value in equation.params.values():
         for item in value if isinstance(value, (tuple, list)) else (value,):
-            if type(item).__name__ in ("Jaxpr", "ClosedJaxpr"):
+            if is_jaxpr(item):
                 yield item
 
 

@@ -11,6 +11,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxlat.worker import compat
+
 _core: Any = importlib.import_module("jax._src.core")
 _sources: Any = importlib.import_module("jax._src.source_info_util")
 
@@ -28,15 +30,11 @@ _WRAPPERS = {
     "_FlatCallback": (("callback_func",), ("in_tree",)),
     **dict.fromkeys(_BOOKKEEPING, ((), ())),
 }
-_LOOPING_EFFECTS = ("DebugEffect", "OrderedDebugEffect", "NamedAxisEffect")
+_PRINTING = ("DebugEffect", "OrderedDebugEffect")
 
 
 def is_literal(atom: Any) -> bool:
     return type(atom) is _core.Literal
-
-
-def is_jaxpr(value: Any) -> bool:
-    return isinstance(value, (_core.Jaxpr, _core.ClosedJaxpr))
 
 
 def is_host_array(value: Any) -> bool:
@@ -63,10 +61,20 @@ def is_scratch(code: CodeType, name: str) -> bool:
     return code.co_name == "memoized" and name != "fn"
 
 
+def effects_of(equation: Any) -> set[str]:
+    """A collective's use of an axis is among JAX's effects, but does nothing."""
+    return {type(effect).__name__ for effect in equation.effects} - {"NamedAxisEffect"}
+
+
 def may_loop(equation: Any) -> bool:
     """Whether a scan can hold it, and carry and stack its values."""
-    if any(type(effect).__name__ not in _LOOPING_EFFECTS for effect in equation.effects):
+    effects = effects_of(equation)
+    if effects and (not effects <= set(_PRINTING) or list(compat.inner_jaxprs(equation))):
         return False
+    return has_plain_arrays(equation)
+
+
+def has_plain_arrays(equation: Any) -> bool:
     avals = (atom.aval for atom in (*equation.invars, *equation.outvars))
     return all(
         type(aval) is _core.ShapedArray and aval.dtype != jax.dtypes.float0 and all(type(n) is int for n in aval.shape)
@@ -112,7 +120,7 @@ def retrace(function: Callable[..., Sequence[Any]], old: Any) -> Any | None:
     new = jax.make_jaxpr(jax.jit(function))(*inputs)
     if new.consts or list(new.in_avals) != inputs or list(new.out_avals) != outputs or new.effects != old.effects:
         return None
-    return new if isinstance(old, _core.ClosedJaxpr) else new.jaxpr
+    return new if type(new) is type(old) else new.jaxpr
 
 
 def before_each_equation(tracer: Any, notice: Callable[[Any], None]) -> None:

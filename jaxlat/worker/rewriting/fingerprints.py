@@ -80,19 +80,24 @@ class Fingerprints:
 
 
 class Walk:
-    """One look at a Python value as it is now. A function is its code and all that it can reach by name."""
+    """One look at a Python value as it is now. A function is its code and all that it can reach by name.
+
+    What it gives stays true for as long as it is kept: it holds the objects whose `id`s are in there.
+    """
 
     def __init__(self, fingerprints: Fingerprints) -> None:
         self.tracers = False
         """Whether it met one."""
         self._fingerprints, self._depth = fingerprints, 0
-        self._seen: dict[int, tuple[int, Any]] = {}
+        self._seen: dict[int, int] = {}
+        self._held: list[Any] = []
 
     def visit(self, value: Any, internal: bool = True) -> Hashable:
         """JAX makes `internal` lists anew for each call, and never changes them."""
         kind: Any = type(value)
         if kind in _PLAIN:
             return kind, value
+        self._held.append(value)
         if isinstance(value, jax.core.Tracer):
             self.tracers = True
             return id(value)
@@ -100,15 +105,15 @@ class Walk:
             return id(value)
         if isinstance(value, (float, complex, np.generic)) or binding.is_host_array(value):
             return kind, getattr(value, "weak_type", None), of_array(value)
-        if binding.is_jaxpr(value):
+        if compat.is_jaxpr(value):
             return "jaxpr", self._fingerprints.of_jaxpr(value)
         if id(value) in self._seen:
-            return "again", self._seen[id(value)][0]
+            return "again", self._seen[id(value)]
         if len(self._seen) > _MOST_OBJECTS or self._depth > _DEEPEST:
             return id(value)
         # Tuples cannot hold themselves, and whether two equal ones are the same object means nothing.
         if not isinstance(value, tuple):
-            self._seen[id(value)] = len(self._seen), value
+            self._seen[id(value)] = len(self._seen)
         self._depth += 1
         try:
             return kind, self._inside(value, internal)

@@ -84,13 +84,13 @@ class Interpreter:
         return binding.bind(equation, arrays, self._params(equation))
 
     def _params(self, equation: Any) -> dict[str, Any] | None:
-        if equation.primitive.name not in _ENTERED or not binding.may_loop(equation):
+        if not _may_enter(equation):
             return None
 
         def rewrite(value: Any) -> Any:
-            if isinstance(value, tuple) and value and all(map(binding.is_jaxpr, value)):
+            if isinstance(value, tuple) and value and all(map(compat.is_jaxpr, value)):
                 return tuple(map(rewrite, value))
-            return self._inner(value, equation) if binding.is_jaxpr(value) else value
+            return self._inner(value, equation) if compat.is_jaxpr(value) else value
 
         return {name: rewrite(value) for name, value in equation.params.items()}
 
@@ -112,8 +112,8 @@ class Interpreter:
         return closed if new is None else new
 
     def _changes(self, equation: Any) -> bool:
-        entered = equation.primitive.name in _ENTERED and binding.may_loop(equation)
-        return entered and any(self._inner(inner, equation) is not inner for inner in compat.inner_jaxprs(equation))
+        inners = compat.inner_jaxprs(equation) if _may_enter(equation) else ()
+        return any(self._inner(inner, equation) is not inner for inner in inners)
 
     def _loop(self, loop: Loop, values: Values) -> None:
         shared = {name: _array(source, values) for name, source in loop.shared.items()}
@@ -147,6 +147,10 @@ class Interpreter:
             values[name] = held[carry] if at_once else binding.like(held[carry], name.aval)
         for value, names in loop.collected.items():
             values.update((name, rows[value](round)) for round, name in enumerate(names))
+
+
+def _may_enter(equation: Any) -> bool:
+    return equation.primitive.name in _ENTERED and binding.has_plain_arrays(equation)
 
 
 def _read(source: Source, values: Values) -> Any:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Union
 
+from jaxlat.worker.compat import binding
 from jaxlat.worker.rewriting.operations import (
     Constant,
     Each,
@@ -154,6 +155,8 @@ class _Planner:
         for place in range(wiring.period):
             links = [wiring.links.get((place, n)) for n in range(len(self._operations[wiring.start + place].inputs))]
             writer.add(list(self._columns(wiring, place)), links)
+        if writer.has_fixed_effect():
+            return None
         wasted = 0
         for place in range(wiring.period):
             rounds = self._operations[wiring.start + place : wiring.end : wiring.period]
@@ -208,6 +211,16 @@ class _Writer:
             carry = Carry(Variable(value.aval), firsts[0], self._delayed(value, firsts[1:]))
             self._carries[value, firsts], self._held[value, len(firsts)] = carry, carry.variable
         return self._carries[value, firsts].variable
+
+    def has_fixed_effect(self) -> bool:
+        """Under `grad`, JAX moves whatever is the same in every round out of a scan, a print too."""
+        varying: set[Source] = {*self._each.values(), *(carry.variable for carry in self._carries.values())}
+        for operation in self._body:
+            if not varying.isdisjoint(operation.inputs) and not (operation.weight > 1 and len(operation.outputs) > 1):
+                varying.update(operation.outputs)
+            elif binding.effects_of(operation.equation):
+                return True
+        return False
 
     def bring_out(self, names: Sequence[Variable], needed: list[int]) -> bool:
         """Says whether that takes every round's value."""

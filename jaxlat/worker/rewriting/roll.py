@@ -7,8 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 from jaxlat.worker.compat import binding
+from jaxlat.worker.process.threads import uncollected
 from jaxlat.worker.program.arguments import flatten
 from jaxlat.worker.rewriting.fingerprints import Fingerprints
 from jaxlat.worker.rewriting.interpreter import Interpreter, log
@@ -57,8 +59,10 @@ class _Recording:
 
     def play(self, notice: Callable[[Interpreter], None]) -> Any:
         interpreter = Interpreter(self._prints)
-        for place, output in zip(self._places, interpreter.evaluate(self._jaxpr, [0]), strict=True):
-            self._leaves[place] = output
+        with uncollected():  # Each collection would walk the whole program again.
+            outputs = interpreter.evaluate(self._jaxpr, [0])
+        for place, output in zip(self._places, outputs, strict=True):
+            self._leaves[place] = output if isinstance(output, jax.Array) else jnp.asarray(output)
         notice(interpreter)
         result, written = self._structure.unflatten(self._leaves)
         self._call.update(written)

@@ -17,16 +17,14 @@ from jaxlat.worker.rewriting.fingerprints import Fingerprints, Walk
 class Rules:
     def __init__(self, prints: Fingerprints) -> None:
         self._prints = prints
-        self._seen: list[tuple[Any, Hashable]] = []
+        self._seen: list[tuple[Any, Hashable, Walk]] = []
         self._entered: dict[int, Any] = {}
-        self._tracers = False
 
     def notice(self, equation: Any) -> None:
         """Call it as the equation is made."""
         for rule in binding.rules_of(equation):
             walk = Walk(self._prints)
-            self._seen.append((rule, walk.visit(rule)))
-            self._tracers |= walk.tracers
+            self._seen.append((rule, walk.visit(rule), walk))
         for inner in compat.inner_jaxprs(equation):
             if id(inner) not in self._entered:
                 self._entered[id(inner)] = inner
@@ -34,9 +32,9 @@ class Rules:
                     self.notice(nested)
 
     def objection(self, closed: Any) -> str | None:
-        if self._tracers or (self._seen and _closes_over_traced_values(closed)):
+        if any(walk.tracers for *_, walk in self._seen) or (self._seen and _closes_over_traced_values(closed)):
             return "a function with a custom derivative closes over a traced value"
-        if any(self._prints.of(rule) != self._prints.number(then) for rule, then in self._seen):
+        if any(self._prints.of(rule) != self._prints.number(then) for rule, then, _ in self._seen):
             return "a custom derivative reads a variable that changes after its call"
         return None
 
