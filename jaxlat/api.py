@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from jaxlat.schema.compare import CheckReport, CompareReport
     from jaxlat.schema.config import SweepRequest
     from jaxlat.schema.explain import ExplainReport
+    from jaxlat.schema.fix import FixReport
     from jaxlat.schema.report import Report, SweepReport
     from jaxlat.schema.tune import BisectReport, TuneReport
     from jaxlat.schema.watch import WatchReport
@@ -98,6 +99,20 @@ def tune(request: SweepRequest, *, calls: int | None = None, control: Control | 
             return scripts.tune(lab, request, capture, calls)
         point = planner.only(lab.plan([request]), "tune")
         return experiment.tune(lab, point, calls, refine=not request.exact_samples)
+
+
+@publishes
+def fix(request: SweepRequest, *, calls: int | None = None, control: Control | None = None) -> FixReport:
+    from jaxlat.experiments.fix import Fixing
+    from jaxlat.experiments.planning import planner
+    from jaxlat.experiments.scripts import fix as scripts
+    from jaxlat.experiments.scripts import opening
+
+    scripts.refuse_capture(request)
+    with _lab(control) as lab:
+        if capture := opening.capture_of(lab, request, "fix"):
+            return scripts.fix(lab, request, capture, calls)
+        return Fixing(lab, planner.only(lab.plan([request]), "fix"), calls).run()
 
 
 @publishes

@@ -10,22 +10,36 @@ from jaxlat.notation.values import spell
 from jaxlat.schema.report import Point, Settings
 from jaxlat.schema.tune import Bounds, Candidate, Recommendation
 
-_LOOKS_SLOWER = 1.25
+LOOKS_SLOWER = 1.25
+TOO_FEW_SAMPLES = "No recommendation: there are too few samples to tell a gain from noise."
+BEATS_A_TIMEOUT = 2 / 3
+"""Of the time after which the default was given up."""
 _CACHE_LINES = """\
 jax.config.update("jax_compilation_cache_dir", ".jax-cache")
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)"""
 
 
-def _bounds(ratio: ranks.Ratio | None) -> Bounds | None:
+def bounds_of(ratio: ranks.Ratio | None) -> Bounds | None:
     return None if ratio is None or ratio.lower is None or ratio.upper is None else (ratio.lower, ratio.upper)
 
 
-def _outputs_match(default: Point, point: Point) -> bool | None:
+def outputs_match(default: Point, point: Point) -> bool | None:
     """Unknown too if the default does not match itself, as when `build` draws unseeded numbers."""
     own = {sample.outputs_match for sample in point.samples}
     if not own or any(sample.outputs_match is False for sample in default.samples):
         return None
     return False if False in own else None if None in own else True
+
+
+def calls_to_lose(saved: float | None, running: ranks.Ratio | None, run: float | None) -> tuple[int | None, int | None]:
+    """After how many calls a saving is used up: if it runs slower beyond noise, and at the ratio's upper bound."""
+
+    def calls(ratio: float) -> int | None:
+        return math.ceil(saved / ((ratio - 1) * run)) if saved and run and ratio > 1 else None
+
+    if running is None or (bounds := bounds_of(running)) is None:
+        return None, None
+    return calls(running.value) if bounds[0] > 1 else None, calls(bounds[1])
 
 
 def assess(default: Point, point: Point) -> Candidate:
@@ -36,32 +50,29 @@ def assess(default: Point, point: Point) -> Candidate:
         verdict = ranks.judge(compiling, -saved)
     elif point.seconds.compile is not None and (error := default.error) and error.phase == "compile" and error.seconds:
         saved = error.seconds - point.seconds.compile
-        verdict = "improved" if error.seconds > 1.5 * max(point.times("compile")) else verdict
+        verdict = "improved" if max(point.times("compile")) < BEATS_A_TIMEOUT * error.seconds else verdict
 
-    def calls(ratio: float) -> int | None:
-        # A cached program is the default's own, so any difference in its runs is noise.
-        extra = (ratio - 1) * (default.seconds.run or 0.0) * (point.settings.cache == "cold")
-        return math.ceil(saved / extra) if saved and verdict == "improved" and extra > 0 else None
-
-    bounds = _bounds(running)
+    # A cached program is the default's own, so any difference in its runs is noise.
+    lasting = verdict == "improved" and point.settings.cache == "cold"
+    break_even, safe = calls_to_lose(saved if lasting else None, running, default.seconds.run)
     return Candidate(
         point=point.id,
         settings=point.settings,
         status=point.status,
         compile_ratio=compiling and compiling.value,
-        compile_bounds=_bounds(compiling),
+        compile_bounds=bounds_of(compiling),
         compile_verdict=verdict,
         run_ratio=running and running.value,
-        run_bounds=bounds,
+        run_bounds=bounds_of(running),
         saved_seconds=saved,
-        break_even_calls=calls(running.value) if running and bounds and bounds[0] > 1 else None,
-        safe_calls=calls(bounds[1]) if bounds else None,
-        outputs_match=_outputs_match(default, point),
+        break_even_calls=break_even,
+        safe_calls=safe,
+        outputs_match=outputs_match(default, point),
     )
 
 
-def title(candidate: Candidate, default: Point) -> str:
-    changed = {name: value for name, value in candidate.settings.xla.items() if default.settings.xla.get(name) != value}
+def title(settings: Settings, default: Point) -> str:
+    changed = {name: value for name, value in settings.xla.items() if default.settings.xla.get(name) != value}
     return " ".join(f"{name}={spell(value)}" for name, value in changed.items()) or "a warm cache"
 
 
@@ -73,11 +84,10 @@ def recommend(default: Point, candidates: Sequence[Candidate], calls: int | None
     cold = [c for c in candidates if c.settings.cache == "cold"]
     sooner = [c for c in cold if _usable(c)]
     if not sooner and any(c.compile_bounds is None and (c.compile_ratio or 1) < 1 / (1 + THRESHOLD) for c in cold):
-        return Recommendation(message="No recommendation: there are too few samples to tell a gain from noise.")
+        return Recommendation(message=TOO_FEW_SAMPLES)
     if not sooner:
-        return Recommendation(
-            message="Keep the default: no compiler setting is sooner beyond noise, with the same outputs."
-        )
+        differing = ", with the same outputs" if any(c.outputs_match is False for c in cold) else ""
+        return Recommendation(message=f"Keep the default: no compiler setting is sooner beyond noise{differing}.")
 
     def gain(candidate: Candidate) -> float:
         extra = max((candidate.run_ratio or 1.0) - 1, 0.0) * (default.seconds.run or 0.0)
@@ -85,7 +95,7 @@ def recommend(default: Point, candidates: Sequence[Candidate], calls: int | None
 
     safe = [c for c in sooner if c.safe_calls is None or (calls or 1) < c.safe_calls]
     # A job of unknown length may be long, so it gets nothing that is known to run slower, or looks it.
-    winners = safe if calls else [c for c in safe if c.break_even_calls is None and (c.run_ratio or 1) < _LOOKS_SLOWER]
+    winners = safe if calls else [c for c in safe if c.break_even_calls is None and (c.run_ratio or 1) < LOOKS_SLOWER]
     if not winners:
         asking = "" if calls else " Give yours with --calls."
         nearest = max(sooner, key=lambda c: c.safe_calls or 0)
@@ -93,13 +103,15 @@ def recommend(default: Point, candidates: Sequence[Candidate], calls: int | None
             f"For {plural(calls, 'call')}, keep the default." if calls else "Keep the default, unless the job is short."
         )
         return Recommendation(
-            message=f"{job} {title(nearest, default)} saves {format_seconds(nearest.saved_seconds or 0.0)} once, but "
+            message=f"{job} {title(nearest.settings, default)} saves {format_seconds(nearest.saved_seconds or 0.0)} once, but "
             f"is sure to win only below {plural(nearest.safe_calls or 1, 'call')}.{asking}"
         )
     best = max(winners, key=gain)
     paste = f"jax.jit(fn, compiler_options={as_options(best.settings)})\n# or, in the shell, for every program:\n"
     paste += f'export XLA_FLAGS="$XLA_FLAGS {as_flags(best.settings)}"'
-    return Recommendation(message=f"Use {title(best, default)}. {terms(best)}", settings=best.settings, paste=paste)
+    return Recommendation(
+        message=f"Use {title(best.settings, default)}. {terms(best)}", settings=best.settings, paste=paste
+    )
 
 
 def as_flags(settings: Settings) -> str:

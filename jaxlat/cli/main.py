@@ -9,7 +9,7 @@ import typer
 
 from jaxlat import __version__
 from jaxlat.cli import streams
-from jaxlat.cli.commands import bisect, cache, check, compare, explain, listing, schema, show, sweep, tune, watch
+from jaxlat.cli.commands import bisect, cache, check, compare, explain, fix, listing, schema, show, sweep, tune, watch
 from jaxlat.cli.groups import with_groups
 from jaxlat.cli.target_command import TargetCommand
 from jaxlat.errors import BAD_INPUT, MEASUREMENT_FAILED, JaxlatError
@@ -23,6 +23,7 @@ app = typer.Typer(
 app.command(cls=TargetCommand)(with_groups(sweep.sweep))
 app.command(cls=TargetCommand)(with_groups(explain.explain))
 app.command(context_settings={"allow_interspersed_args": False})(with_groups(watch.watch))
+app.command(cls=TargetCommand)(with_groups(fix.fix))
 app.command(cls=TargetCommand)(with_groups(tune.tune))
 app.command(cls=TargetCommand)(with_groups(bisect.bisect))
 app.command()(with_groups(check.check))

@@ -65,6 +65,7 @@ FailOver = Annotated[str, comparing("PERCENT", "The rise that counts as a regres
 UntilQuiet = Annotated[
     str | None, measuring("TIME", "End the script, with SIGTERM, once it has compiled nothing for this long.")
 ]
+Calls = Annotated[int | None, measuring("N", "How many calls your job makes.", min=1, max=10**15)]
 Json = Annotated[bool, output(None, "Short for --format json.", "--json")]
 
 

@@ -17,6 +17,7 @@ FIRST_OPTIONS = {
     "sweep": f"{_EVERYWHERE} --cache --python --jax --no-skip --resume --shard".split(),
     "explain": f"{_EVERYWHERE} --cache --python --jax --trace --dump".split(),
     "tune": f"{_EVERYWHERE} --python --jax --calls".split(),
+    "fix": f"{_EVERYWHERE} --python --jax --calls".split(),
     "bisect": f"{_EVERYWHERE} --cache --good --bad --metric --fail-over".split(),
 }
 """The options that each command was first released with. Never add to these: any other option gives way to a

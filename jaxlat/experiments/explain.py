@@ -14,7 +14,7 @@ from jaxlat.experiments.sampling.sampler import Sampler
 from jaxlat.protocol.jobs import TakeProfile, TakeSample
 from jaxlat.protocol.profile import Profile
 from jaxlat.schema.explain import ExplainReport
-from jaxlat.schema.report import STAGES, Point, Seconds
+from jaxlat.schema.report import STAGES, Point, Seconds, SweepReport
 from jaxlat.schema.script_run import CapturedProgram
 
 # XLA reads these as it loads.
@@ -44,11 +44,17 @@ def explain(
     measured = sampler.report()
     if captured is not None:
         measured = measured.model_copy(update={"points": [_with_python_stages(measured.points[0], captured)]})
+    return profiled(lab, planned, measured, into, replayable=not (captured and captured.refusal))
+
+
+def profiled(
+    lab: Lab, planned: Planned, measured: SweepReport, into: Sequence[str] = (), replayable: bool = True
+) -> ExplainReport:
     (point,) = measured.points
     profile, notes, seconds = Profile(), [], None
     if point.settings.cache == "warm":
         notes.append("A warm cache compiles nothing, so only tracing is explained.")
-    if not lab.stop and _worth_profiling(point) and not (captured and captured.refusal):
+    if not lab.stop and _worth_profiling(point) and replayable:
         lab.progress.begin(f"profiling {planned.label}")
         # Where the sample died, this one stops short: a trace that hangs is sampled for a while.
         limit = min(_LONGEST_SAMPLING, point.error.seconds / 2) if point.error and point.error.seconds else None

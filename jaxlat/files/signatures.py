@@ -11,10 +11,12 @@ _TITLE = (
 )
 _SIGNATURES = {
     # Another tool may have sorted the keys.
-    "json": r'\s*\{(?=.*"kind":\s*"(sweep|explain|watch|compare|check|tune|bisect)")(?=.*("schema":\s*\d|"jaxlat":))',
+    "json": r'\s*\{(?=.*"kind":\s*"(sweep|explain|watch|compare|check|tune|fix|bisect)")'
+    r'(?=.*("schema":\s*\d|"jaxlat":))',
     "table": _TITLE,
     "markdown": f"### {_TITLE}",
-    "csv": r"id,target,mode,|file,line,function,eq|name,traces,|point,metric,|(type|setting|version),(metric|point),",
+    "csv": r"id,target,mode,|file,line,function,eq|name,traces,|point,metric,|rewrite,status,|"
+    r"(type|setting|version),(metric|point),",
     "html": r"<!doctype html>.*#flame-detail",
     "junit": r'<\?xml [^>]*>\s*<testsuites name="jaxlat ',
     "trace": r'\{"traceEvents": \[(\]|\{"ph": "M", "name": "thread_name", "pid": 1,)',

@@ -151,6 +151,21 @@ class ScriptCompiles:
     by_program: dict[str, int]
 
 
+@dataclass(frozen=True)
+class ChangeMade:
+    paste: str
+    """What makes the same change in the user's code."""
+    at: Location | None
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    changes: dict[str, ChangeMade]
+    """By rewrite."""
+    refusal: str | None = None
+    """Why one does not apply. The sample then ends there."""
+
+
 Fact = (
     Surroundings
     | Folders
@@ -174,4 +189,5 @@ Fact = (
     | Profile
     | Replayed
     | ScriptCompiles
+    | Rewritten
 )

@@ -36,7 +36,16 @@ class Saved:
     """Why there is nothing to compile."""
 
 
-Source = Builder | Saved
+@dataclass(frozen=True)
+class ScriptCall:
+    """The first call of a jitted function in a script, which runs up to there."""
+
+    arguments: tuple[str, ...]
+    """The script, and its own."""
+    function: str
+
+
+Source = Builder | Saved | ScriptCall
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,8 @@ class OutputCheck:
     """The file of the outputs to compare with. The first sample under the `default` options writes it."""
     default: CompilerOptions
     tolerance: float
+    across_rewrites: bool = False
+    """Whether to leave out what a rewrite may change: the residuals of `vjp` mode."""
 
 
 @dataclass(frozen=True)
@@ -114,3 +125,4 @@ class Job:
     trees: Trees | None = None
     jax: str | None = None
     """The release that was installed for this job, and that it must find."""
+    rewrites: tuple[str, ...] = ()

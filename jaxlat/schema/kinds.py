@@ -12,6 +12,7 @@ KINDS = {
     "compare": ("compare", "CompareReport"),
     "check": ("compare", "CheckReport"),
     "tune": ("tune", "TuneReport"),
+    "fix": ("fix", "FixReport"),
     "bisect": ("tune", "BisectReport"),
 }
 

@@ -18,7 +18,7 @@ FAILED = ("timeout", "out-of-memory", "crashed", "error")
 Shape = Literal["constant", "sublinear", "linear", "superlinear", "cliff", "unclear"]
 
 _IF_ANY = Field(exclude_if=lambda value: value in (None, {}))
-"""For what only scripts and captures have: a reader of builders' points may go through all their fields."""
+"""For what only scripts, captures and rewrites have: a reader of builders' points may go through all their fields."""
 
 
 class Startup(Model):
@@ -85,6 +85,11 @@ class Settings(Model):
     device: str | None = None
     jax: str | None = None
     python: str | None = None
+    rewrite: Annotated[str | None, _IF_ANY] = None
+    """Under `fix`. Several are joined by `+`."""
+
+    def rewrites(self) -> list[str]:
+        return self.rewrite.split("+") if self.rewrite else []
 
     def chosen(self) -> dict[str, Value]:
         named: dict[str, Value] = {k: v for k, v in self if k != "xla" and v not in (None, "cold")}
@@ -194,6 +199,12 @@ class Import(Model):
     line: int | None = None
 
 
+class Edit(Model):
+    paste: str
+    file: str | None = None
+    line: int | None = None
+
+
 class Evidence(Model):
     """What a worker noticed on the way, for findings to quote."""
 
@@ -204,6 +215,9 @@ class Evidence(Model):
     leaves_by_argument: dict[str, int] = {}
     compiles_by_program: Annotated[dict[str, int], _IF_ANY] = {}
     """Of a whole script. All that runs op by op is one."""
+    changes: Annotated[dict[str, Edit], _IF_ANY] = {}
+    """By rewrite: how to make it in the code."""
+    not_applicable: Annotated[str | None, _IF_ANY] = None
 
 
 class Identity(Model):
@@ -237,10 +251,9 @@ class Point(Model):
     identity: Identity | None = None
 
     def times(self, metric: str) -> list[float]:
-        """Each sample's wall seconds for a phase, or for `first_call`."""
-        if metric != "first_call":
-            return [sample.wall[metric] for sample in self.samples if metric in sample.wall]
-        return [sum(map(s.wall.__getitem__, STAGES)) for s in self.samples if s.wall.keys() >= set(STAGES)]
+        """Each sample's wall seconds for a phase, for `first_call`, or until it was `ready` for that."""
+        phases = {"first_call": STAGES, "ready": STAGES[:-1]}.get(metric, (metric,))
+        return [sum(map(s.wall.__getitem__, phases)) for s in self.samples if s.wall.keys() >= set(phases)]
 
     def figure(self, metric: str) -> float | None:
         """Any of `METRICS`, by name."""

@@ -20,6 +20,10 @@ class CannotReplay(Exception):
     """Its message says why, and completes "It cannot be replayed: …"."""
 
 
+class NotApplicable(Exception):
+    """A rewrite finds nothing to change. Its message completes "It does not apply: …"."""
+
+
 def unhandled(case: NoReturn) -> NoReturn:
     """As `typing.assert_never`, which Python 3.10 lacks: a forgotten case is a type error."""
     raise TypeError(f"this worker cannot handle {case!r}")

@@ -21,7 +21,7 @@ def tune(
     measuring: Annotated[options.Measuring, Except("cache", "no_skip", samples=_SAMPLES)],
     reporting: Annotated[options.Reporting, Except("trace")],
     arguments: options.Arguments = None,
-    calls: Annotated[int | None, options.measuring("N", "How many calls your job makes.", min=1, max=10**15)] = None,
+    calls: options.Calls = None,
 ) -> int:
     """Find a compiler setting that starts sooner, and what it costs at run time.
 

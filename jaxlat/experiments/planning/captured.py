@@ -10,6 +10,7 @@ from jaxlat.protocol.jobs import Saved
 from jaxlat.schema.script_run import CapturedProgram
 
 _MOST_NAMED = 8
+_MOST_PROGRAMS, _LEAST_SHARE, _LEAST_SECONDS = 3, 0.1, 1.0
 
 
 def named(capture: OpenCapture, name: str | None) -> list[CapturedProgram]:
@@ -23,6 +24,14 @@ def named(capture: OpenCapture, name: str | None) -> list[CapturedProgram]:
     raise InputError(f"{capture.name} never compiled {name or 'anything'}.{did_you_mean(str(name), names)}{listing}")
 
 
+def costliest(programs: Sequence[CapturedProgram]) -> list[CapturedProgram]:
+    """Of different functions: compiling one again costs what it did the first time, and has a finding of its own."""
+    distinct = {(p.name, p.function, p.file, p.line): p for p in reversed(programs)}.values()
+    first, *rest = sorted(distinct, key=lambda program: -program.seconds)
+    least = max(_LEAST_SHARE * sum(program.seconds for program in programs), _LEAST_SECONDS)
+    return [first, *(program for program in rest[: _MOST_PROGRAMS - 1] if program.seconds >= least)]
+
+
 def target_of(capture: OpenCapture, programs: Sequence[CapturedProgram]) -> Target:
     stems = tuple(program.stem for program in programs if program.stem)
     # Timing each of a hundred small operations would take longer than compiling them.
@@ -31,4 +40,4 @@ def target_of(capture: OpenCapture, programs: Sequence[CapturedProgram]) -> Targ
     saved = Saved(str(capture.folder), stems, runnable, None if stems else programs[0].refusal or "it was not saved")
     which = f":{programs[0].id}" if len(programs) == 1 else ""
     name = Path(capture.index.run.script).name + which
-    return Target(capture.name + which, name, str(capture.folder), open=False, kind="capture", saved=saved)
+    return Target(capture.name + which, name, str(capture.folder), open=False, kind="capture", fixed=saved)

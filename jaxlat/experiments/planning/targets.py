@@ -17,12 +17,13 @@ from jaxlat.files.captures import INDEX, is_capture
 from jaxlat.models.catalog import WORKLOADS
 from jaxlat.protocol.contract import EXAMPLE, Parameter, Value
 from jaxlat.protocol.facts import Described
-from jaxlat.protocol.jobs import Builder, Saved, Source
+from jaxlat.protocol.jobs import Builder, Source
 from jaxlat.schema.config import SweepRequest
 
 _DOTTED = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 
-Kind = Literal["builder", "script", "capture"]
+Kind = Literal["builder", "script", "capture", "call"]
+"""The last is one call in a script."""
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,19 @@ class Target:
     open: bool = True
     """Whether it takes parameters beyond those: with `**kwargs`, or because nobody has looked yet."""
     kind: Kind = "builder"
-    saved: Saved | None = None
+    fixed: Source | None = None
+    """For those that take no parameters."""
 
     @property
     def is_file(self) -> bool:
-        return self.kind == "script" or (self.kind == "builder" and self.location.endswith(".py"))
+        return self.kind in ("script", "call") or (self.kind == "builder" and self.location.endswith(".py"))
 
     @property
     def folder(self) -> Path:
         return Path(self.location).parent if self.is_file else Path.cwd()
 
     def source(self, params: dict[str, Value]) -> Source:
-        return self.saved or Builder(self.location, self.function, params)
+        return self.fixed or Builder(self.location, self.function, params)
 
     def described(self, described: Described) -> "Target":
         return dataclasses.replace(self, parameters=described.parameters, open=described.open)

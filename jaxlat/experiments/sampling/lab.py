@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from jaxlat import rewrites
 from jaxlat.errors import Unavailable
 from jaxlat.experiments.planning import planner
 from jaxlat.experiments.planning.grid import Planned
@@ -41,8 +42,11 @@ class Lab:
         muted: bool = False,
     ) -> Outcome:
         """Run one worker. `variables` join its environment; what it prints is dropped if it is `muted`."""
+        names, variables = point.settings.rewrites(), dict(variables or {})
+        for name in names:
+            variables |= rewrites.every()[name].variables
         try:
-            launch = self.launcher.launch(point, variables or {})
+            launch = self.launcher.launch(point, variables)
         except Unavailable as error:
             return Outcome("interrupted" if self.stop else "error", Failure(phase="install", message=str(error)))
         if point.sweep.target.kind == "script":
@@ -57,7 +61,9 @@ class Lab:
             cache_dir=cache_dir,
             trees=point.sweep.trees,
             jax=point.settings.jax,
+            rewrites=tuple(names),
         )
+        muted = muted or point.sweep.target.kind == "call"  # The script has been heard once.
         return self.executor.run(job, launch, point.sweep.limits, Relay(self.progress, muted, self.at_each_phase))
 
     def plan(self, requests: Sequence[SweepRequest], base: Path = Path()) -> list[Planned]:

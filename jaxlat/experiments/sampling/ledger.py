@@ -17,7 +17,7 @@ from jaxlat.schema.report import Environment, Failure, Identity, Point, Startup,
 
 class Ledger:
     def __init__(self, points: Sequence[Planned], start: Start) -> None:
-        self.planned, self._start = points, start
+        self.planned, self._start = list(points), start
         self.records: list[list[Record]] = [[] for _ in points]
         self.skipped: dict[int, Failure] = {}
         self._digests: dict[str, set[str]] = defaultdict(set)

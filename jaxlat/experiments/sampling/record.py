@@ -17,6 +17,7 @@ from jaxlat.schema.report import (
     STAGES,
     Constant,
     Counts,
+    Edit,
     Environment,
     Evidence,
     Failure,
@@ -118,8 +119,10 @@ def _result(outcome: Outcome) -> Result:
 def _evidence(outcome: Outcome) -> Evidence:
     prepared, jaxpr = outcome.fact(facts.Prepared), outcome.fact(facts.JaxprCounts)
     largest, imports = jaxpr.largest_constant if jaxpr else None, outcome.fact(facts.TraceImports)
-    script = outcome.fact(facts.ScriptCompiles)
+    script, rewritten = outcome.fact(facts.ScriptCompiles), outcome.fact(facts.Rewritten) or facts.Rewritten({})
     return Evidence(
+        changes={name: Edit(paste=one.paste, **place_of(one.at)) for name, one in rewritten.changes.items()},
+        not_applicable=rewritten.refusal,
         compiles_by_program=script.by_program if script else {},
         abstract=prepared is not None and prepared.abstract,
         build_first=outcome.fact(facts.BuiltFirst) is not None,

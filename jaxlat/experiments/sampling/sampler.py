@@ -43,12 +43,23 @@ class Sampler:
         input stay rows. `verify` raises if a sample cannot be trusted.
         """
         self._to_and_fro, self._always_run, self._refusing = to_and_fro, always_run, refusing
-        self.lab, self.points, self.journal, self._task = lab, points, journal, task or TakeSample()
+        self.lab, self.journal, self._task = lab, journal, task or TakeSample()
         self._verify = verify
         self.ledger = Ledger(points, lab.start)
         self._walls: list[tuple[Planned, Record]] = []
         self._usage_errors: list[Failure] = []
         self._recorded = 0
+
+    @property
+    def points(self) -> list[Planned]:
+        return self.ledger.planned
+
+    def include(self, point: Planned) -> int:
+        """Its place among the points, which it joins if it is new."""
+        if point not in self.points:
+            self.points.append(point)
+            self.ledger.records.append([])
+        return self.points.index(point)
 
     def add(self, record: Record) -> None:
         self.ledger.add(record)

@@ -14,17 +14,11 @@ from jaxlat.schema.config import SweepRequest
 from jaxlat.schema.explain import ExplainReport
 from jaxlat.schema.script_run import CapturedProgram
 
-_MOST_PROGRAMS, _LEAST_SHARE, _LEAST_SECONDS = 3, 0.1, 1.0
 _NO_TIMEOUT = "1000h"
 
 
 def explain(lab: Lab, request: SweepRequest, capture: OpenCapture, dump: Path | None) -> ExplainReport:
-    programs = captured.named(capture, request.program)
-    # Compiling one function again costs what it did the first time, and has a finding of its own.
-    distinct = list({(p.name, p.function, p.file, p.line): p for p in reversed(programs)}.values())
-    first, *rest = sorted(distinct, key=lambda program: -program.seconds)
-    least = max(_LEAST_SHARE * sum(program.seconds for program in programs), _LEAST_SECONDS)
-    rest = [program for program in rest[: _MOST_PROGRAMS - 1] if program.seconds >= least and not request.program]
+    first, *rest = captured.costliest(captured.named(capture, request.program))[: 1 if request.program else None]
     report = _explain(lab, request, capture, first, dump)
     others = [_explain(lab, request, capture, program) for program in rest if not lab.stop]
     findings = [*report.findings, *([] if request.program else capture.index.run.findings)]

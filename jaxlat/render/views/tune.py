@@ -7,14 +7,15 @@ from jaxlat.notation.units import format_seconds
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Code, Column, Document, Heading, Paragraph, Row, Table
 from jaxlat.render.views import latency, parts, script_run, sweep
+from jaxlat.schema.base import Model
 from jaxlat.schema.script_run import ScriptRun
 from jaxlat.schema.tune import Bounds, Candidate, TuneReport
 
 _ROWS = 24
-_OUTPUTS = {True: "match", False: "DIFFER", None: "unknown"}
+OUTPUTS = {True: "match", False: "DIFFER", None: "unknown"}
 
 
-def _ratio(value: float | None, bounds: Bounds | None) -> str:
+def with_bounds(value: float | None, bounds: Bounds | None) -> str:
     ends = "–".join(columns.ratio(end).removesuffix("×") for end in bounds or ())
     return columns.ratio(value) + (f" ({ends})" if ends else "")
 
@@ -32,16 +33,16 @@ def _break_even(candidate: Candidate) -> str:
 def _table(report: TuneReport) -> Table:
     default, rows = report.points[0], []
     for candidate, point in zip(report.candidates, report.points[1:], strict=False):
-        name = title(candidate, default)
+        name = title(candidate.settings, default)
         if point.status != "ok":
             rows.append(Row([name], parts.status_text(point), "quiet"))
             continue
         ratios = [
-            _ratio(candidate.compile_ratio, candidate.compile_bounds),
-            _ratio(candidate.run_ratio, candidate.run_bounds),
+            with_bounds(candidate.compile_ratio, candidate.compile_bounds),
+            with_bounds(candidate.run_ratio, candidate.run_bounds),
         ]
         tone = "good" if candidate.settings == report.recommendation.settings else "plain"
-        rows.append(Row([name, *ratios, _break_even(candidate), _OUTPUTS[candidate.outputs_match]], tone=tone))  # type: ignore[arg-type]
+        rows.append(Row([name, *ratios, _break_even(candidate), OUTPUTS[candidate.outputs_match]], tone=tone))  # type: ignore[arg-type]
     titles = [Column("", True), Column("compile"), Column("run"), Column("default wins at"), Column("outputs", True)]
     return Table(titles, rows)
 
@@ -51,11 +52,11 @@ def _script_table(report: TuneReport) -> Table:
     startups = columns.rough_seconds([report.startup_seconds, *(c.startup_seconds for c in report.candidates)])
     rows.append(Row(["default", startups[0], "", ""]))
     for candidate, point, startup in zip(report.candidates, report.points[1:], startups[1:], strict=False):
-        name = title(candidate, default)
+        name = title(candidate.settings, default)
         if candidate.status != "ok":
             rows.append(Row([name], parts.status_text(point) if point.error else "XLA refuses a program", "quiet"))
             continue
-        ratios = _ratio(candidate.compile_ratio, candidate.compile_bounds), columns.ratio(candidate.run_ratio)
+        ratios = with_bounds(candidate.compile_ratio, candidate.compile_bounds), columns.ratio(candidate.run_ratio)
         chosen = candidate.settings == report.recommendation.settings
         rows.append(Row([name, f"≈{startup.strip()}", *ratios], tone="good" if chosen else "plain"))
     return Table([Column("", True), Column("start-up"), Column("compile"), Column("run")], rows, 0)
@@ -71,7 +72,7 @@ def _by_program(report: TuneReport, most: int) -> list[Block]:
         for p in listed
     ]
     titles = [Column("program", True, True), Column("compile"), *(Column(f"({n + 1})") for n in range(len(tried)))]
-    key = ", ".join(f"({n + 1}) {title(candidate, report.points[0])}" for n, candidate in enumerate(tried))
+    key = ", ".join(f"({n + 1}) {title(candidate.settings, report.points[0])}" for n, candidate in enumerate(tried))
     return [Heading("Compile time by program"), Table(titles, rows, 0), Paragraph([key], "quiet")] if rows else []
 
 
@@ -117,12 +118,16 @@ def document(report: TuneReport, details: bool) -> Document:
     return Document(sweep.headline(report, report.points[:1]), [*blocks, *_advice(report)])
 
 
+def flat_row(candidate: Model, without: tuple[str, ...]) -> dict[str, object]:
+    row: dict[str, object] = {}
+    for name, value in candidate:
+        if name.endswith("_bounds"):
+            row |= dict(zip((name[:-6] + "lower", name[:-6] + "upper"), value or (None, None), strict=True))
+        elif name not in without:
+            row[name] = value
+    return row
+
+
 def records(report: TuneReport) -> Iterator[dict[str, object]]:
     for candidate in report.candidates:
-        row: dict[str, object] = {"setting": title(candidate, report.points[0])}
-        for name, value in candidate:
-            if name.endswith("_bounds"):
-                row |= dict(zip((name[:-6] + "lower", name[:-6] + "upper"), value or (None, None), strict=True))
-            elif name not in ("settings", "programs"):
-                row[name] = value
-        yield row
+        yield {"setting": title(candidate.settings, report.points[0])} | flat_row(candidate, ("settings", "programs"))

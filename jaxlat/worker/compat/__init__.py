@@ -109,6 +109,11 @@ def traceback_frames(traceback: Any, keep: Callable[[CodeType], bool]) -> list[t
     ]
 
 
+def traceback_codes(traceback: Any) -> list[CodeType]:
+    """Innermost first."""
+    return list(traceback.raw_frames()[0]) if hasattr(traceback, "raw_frames") else []
+
+
 def scopes_and_transforms(name_stack: Any) -> tuple[list[str], list[str]]:
     entries = [(type(entry).__name__, str(entry.name)) for entry in getattr(name_stack, "stack", ())]
     return [name for kind, name in entries if kind == "Scope"], [name for kind, name in entries if kind != "Scope"]

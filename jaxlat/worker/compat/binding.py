@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from types import CodeType
 from typing import Any
 
@@ -121,6 +123,52 @@ def retrace(function: Callable[..., Sequence[Any]], old: Any) -> Any | None:
     if new.consts or list(new.in_avals) != inputs or list(new.out_avals) != outputs or new.effects != old.effects:
         return None
     return new if type(new) is type(old) else new.jaxpr
+
+
+def replace_equations(closed: Any, function: Callable[..., Sequence[Any]]) -> None:
+    """In place. `function` takes the jaxpr's inputs, and becomes its one equation."""
+    jaxpr = compat.open_jaxpr(closed)
+    new = jax.make_jaxpr(jax.jit(function))(*(atom.aval for atom in jaxpr.invars)).jaxpr
+    names = dict(zip(map(id, new.invars), jaxpr.invars, strict=True))
+    jaxpr.eqns[:] = [one.replace(invars=[names.get(id(atom), atom) for atom in one.invars]) for one in new.eqns]
+    jaxpr.outvars[:] = [names.get(id(atom), atom) for atom in new.outvars]
+
+
+def inlined(closed: Any, least_operands: int) -> Any:
+    """Without the jits that take so many operands."""
+
+    def wide(equation: Any) -> bool:
+        return equation.primitive.name in ("jit", "pjit") and len(equation.invars) >= least_operands
+
+    def run(closed: Any, *arguments: Any) -> list[Any]:
+        jaxpr = compat.open_jaxpr(closed)
+        values = dict(zip(map(id, (*jaxpr.constvars, *jaxpr.invars)), (*closed.consts, *arguments), strict=True))
+
+        def read(atoms: Sequence[Any]) -> list[Any]:
+            return [atom.val if is_literal(atom) else values[id(atom)] for atom in atoms]
+
+        for one in jaxpr.eqns:
+            outputs = run(one.params["jaxpr"], *read(one.invars)) if wide(one) else bind(one, read(one.invars))
+            values.update(zip(map(id, one.outvars), outputs, strict=True))
+        return read(jaxpr.outvars)
+
+    return jax.make_jaxpr(functools.partial(run, closed))(*closed.in_avals)
+
+
+@contextmanager
+def around_differentiated(wrap: Callable[[Any], Any]) -> Iterator[None]:
+    """For the whole process. In older releases `grad` does not go through `vjp`, and is not seen."""
+    api: Any = importlib.import_module("jax._src.api")
+    original, public = api.vjp, vars(jax)
+
+    def vjp(function: Any, *primals: Any, **options: Any) -> Any:
+        return original(wrap(function), *primals, **options)
+
+    api.vjp = public["vjp"] = vjp
+    try:
+        yield
+    finally:
+        api.vjp = public["vjp"] = original
 
 
 def before_each_equation(tracer: Any, notice: Callable[[Any], None]) -> None:

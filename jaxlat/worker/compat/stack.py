@@ -5,7 +5,9 @@ Nothing is wrapped for this, so a cached call runs no code of jaxlat's, and user
 
 from __future__ import annotations
 
+import functools
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any
@@ -13,7 +15,7 @@ from typing import Any
 import jax
 
 from jaxlat.protocol.common import Location
-from jaxlat.worker.compat import provenance
+from jaxlat.worker.compat import private, provenance
 
 JAX_FOLDER = os.path.dirname(jax.__file__) + os.sep
 TRACING_FRAME = "_trace_for_jit"
@@ -57,6 +59,8 @@ class Invocation:
     """Whether every leaf but an array is static, as under Equinox."""
     primitive: str | None = None
     """For eager control flow."""
+    wrapper: Callable[[], Any] | None = None
+    """Gives a jitted function that makes this call again."""
 
 
 @dataclass
@@ -67,6 +71,7 @@ class Stack:
     """Whether an eager `grad` or `vmap` made the program."""
     staged: bool = False
     """Whether this is `.trace`, `.lower` or `eval_shape`, which run nothing."""
+    shape_only: bool = False
     jaxpr: Any = None
     operands: tuple[Any, ...] = ()
     host_callbacks: bool = False
@@ -91,6 +96,8 @@ def read(frame: FrameType | None) -> Stack:
             stack.staged, stack.caller = name == "jit_trace", _caller(frame)
             stack.invocation = _jit(frame.f_locals)
             stack.is_primitive = hasattr(stack.invocation.functions[0], "_apply_primitive")
+        elif name in ("eval_shape", "jit_eval_shape"):
+            stack.shape_only = True
         elif name == "wrapped" and file.endswith("pmap.py") and stack.invocation is not None:
             stack.invocation = _pmap(frame, stack.invocation)
         elif name in _CONTROL and file.startswith(_FLOW):
@@ -123,7 +130,8 @@ def _jit(local: dict[str, Any]) -> Invocation:
     fun, info = (local["fun"], local["jit_info"]) if staged is None else (staged._fun, staged._jit_info)
     args = tuple(local["args"])
     static = {*(position % max(len(args), 1) for position in info.static_argnums), *info.static_argnames}
-    return Invocation((fun,), (fun,), args, dict(local["kwargs"]), static)
+    again = functools.partial(private("pjit", "_cpp_pjit"), fun, info)
+    return Invocation((fun,), (fun,), args, dict(local["kwargs"]), static, wrapper=again)
 
 
 def _pmap(frame: FrameType, inner: Invocation) -> Invocation:
@@ -143,11 +151,11 @@ def _library_wrapper(frame: FrameType | None, inner: Invocation) -> Invocation:
     wrapper: Any = local.get("jit_wrapper", local.get("self"))
     call = tuple(local.get("args", ())), dict(local.get("kwargs", {}))
     if hasattr(wrapper, "jitted_fn"):
-        return Invocation((wrapper.fun,), inner.identity, *call, inner.static)
+        return Invocation((wrapper.fun,), inner.identity, *call, inner.static, wrapper=lambda: wrapper)
     if hasattr(wrapper, "_static_fun"):
         # Equinox passes the function as an argument: its arrays are traced, and the rest must be the same.
         functions = (wrapper.__wrapped__,)
-        return Invocation(functions, wrapper._static_fun[0], *call, arrays_only=True)
+        return Invocation(functions, wrapper._static_fun[0], *call, arrays_only=True, wrapper=lambda: wrapper)
     return inner
 
 
@@ -176,6 +184,10 @@ def origin(jaxpr: Any) -> Location | None:
     info = getattr(getattr(jaxpr, "jaxpr", jaxpr), "debug_info", None)
     file, line = getattr(info, "func_filename", None), getattr(info, "func_lineno", None)
     return Location(file, line) if file and line else None
+
+
+def has_tracers(tree: Any) -> bool:
+    return any(issubclass(type(leaf), jax.core.Tracer) for leaf in jax.tree_util.tree_leaves(tree))
 
 
 def concrete(value: Any) -> tuple[Any, tuple[str, ...]]:

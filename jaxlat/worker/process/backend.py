@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from jaxlat.host.places import ownership
-from jaxlat.protocol.facts import Folders, ModeChosen
+from jaxlat.protocol.facts import Folders, ModeChosen, Rewritten
 from jaxlat.protocol.jobs import HOST_DEVICES, Job
 from jaxlat.worker.boot import when_jax_arrives
-from jaxlat.worker.errors import ContractError, UsageError
+from jaxlat.worker.errors import ContractError, NotApplicable, UsageError
 from jaxlat.worker.process import accelerators, environment
 from jaxlat.worker.process.channel import Channel
 from jaxlat.worker.process.persistent_cache import PersistentCache
@@ -69,8 +71,15 @@ class Backend:
         return device
 
     def serve(self, built: Built, device: Any, use: Use) -> None:
+        from jaxlat.worker.program import rewritten
+
         try:
-            use(*self.prepare(built, device))
+            with ExitStack() as undoing:
+                tracing = rewritten.under(self.job.rewrites, undoing, self.channel.send)
+                program, stages = self.prepare(built, device)
+                use(program, dataclasses.replace(stages, tracing=tracing))
+        except NotApplicable as reason:
+            self.channel.send(Rewritten({}, str(reason)))
         except Exception as error:
             from jaxlat.worker.program.modes import Subject
 

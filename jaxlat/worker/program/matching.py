@@ -1,4 +1,4 @@
-"""Whether a setting changes a program's outputs, beyond what rounding does anyway."""
+"""Whether a setting or a rewrite changes a program's outputs, beyond what rounding does anyway."""
 
 from __future__ import annotations
 
@@ -68,15 +68,18 @@ def matches(reference: list[Any], noises: list[float], outputs: list[Any], toler
     return None if 2 * noisy >= sum(expected.size for expected in reference) else True
 
 
-def compare(check: OutputCheck, is_default: bool, compiled: Compiled, outputs: list[Any]) -> OutputsCompared:
+def compare(check: OutputCheck, is_default: bool, compiled: Compiled) -> OutputsCompared:
     """The default's first sample executes a few times more, on nudged inputs, and leaves the reference."""
     path, program = check.reference, compiled.program
 
-    def again(seed: int) -> Any:
-        return compiled.bind(program.call(nudged(program.leaves, seed)))()
+    def run(leaves: list[Any]) -> list[Any]:
+        call = program.call(leaves)
+        outputs = compiled.bind(call)()
+        return on_host(program.results(program.outcome(outputs) if check.across_rewrites else outputs, call))
 
+    outputs = run(compiled.fresh_leaves())
     if is_default and not os.path.exists(path):
-        draws = [list(map(distance, outputs, on_host(again(seed)))) for seed in range(_NUDGES)]
+        draws = [list(map(distance, outputs, run(nudged(program.leaves, seed)))) for seed in range(_NUDGES)]
         noises = [max(moved) for moved in zip(*draws, strict=True)]
         np.savez(path + ".partial.npz", np.array(noises), *outputs)
         os.replace(path + ".partial.npz", path)

@@ -54,7 +54,7 @@ class Subject:
         if self.built.mode == "pullback":
             return self._jit(self._pullback, gradient=lambda outputs: outputs[1])
         if self.built.mode == "vjp":
-            return self._jit(self._vjp)
+            return self._jit(self._vjp, halved=True, outcome=lambda outputs: (outputs[0], outputs[2]))
         return self._backward(execute) if self.built.mode == "backward" else self._step(execute)
 
     def _jit(self, body: Callable[..., Any], *extra: Any, **options: Any) -> Program:
@@ -160,6 +160,7 @@ class Subject:
             lambda leaves: Call(structure.unflatten(leaves), {}, []),
             loss=lambda _: output,
             gradient=lambda outputs: outputs,
+            halved=True,
         )
 
     def _step(self, execute: bool) -> Program:

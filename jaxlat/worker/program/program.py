@@ -7,8 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import jax
+from jax import tree_util
+
 from jaxlat.worker import compat
-from jaxlat.worker.program.arguments import Call, Key
+from jaxlat.worker.program.arguments import Call, Key, is_array
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,15 @@ class Program:
     """Whether it is to be run. If not, its inputs may be only shapes."""
     batch: tuple[Any, ...] = ()
     """The arrays that a training loop would send to the device on every step."""
+    halved: bool = False
+    """Whether it is the forward or the backward half of a gradient."""
+    outcome: Callable[[Any], Any] = lambda outputs: outputs
+    """Of its outputs, what no rewrite may change, in the form that the program as written gives."""
+
+    def results(self, outputs: Any, call: Call) -> list[Any]:
+        """With the state that `nnx.jit` leaves in its arguments."""
+        state = compat.nnx().state(call.nodes) if call.nodes else ()
+        return [leaf for leaf in tree_util.tree_leaves((outputs, state)) if is_array(leaf)]
 
     @functools.cached_property
     def first_call(self) -> Call:
@@ -74,6 +86,10 @@ class Compiled:
 
     def text(self) -> str:
         return self.executable.as_text() or ""
+
+    def fresh_leaves(self) -> list[Any]:
+        """Copies, if the program consumes its arguments."""
+        return [x.copy() if self.donates and isinstance(x, jax.Array) else x for x in self.program.leaves]
 
     def bind(self, call: Call) -> Callable[[], Any]:
         static = self.program.static

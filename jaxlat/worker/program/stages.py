@@ -21,6 +21,7 @@ from jaxlat.worker.process.channel import Channel, Reading
 from jaxlat.worker.process.persistent_cache import PersistentCache
 from jaxlat.worker.program.placement import placed
 from jaxlat.worker.program.program import Compiled, Lowered, Program, Traced
+from jaxlat.worker.program.rewritten import Trace, as_written
 
 RUN_BUDGET_SECONDS = 0.25
 TRANSFER_BUDGET_SECONDS = 0.02
@@ -34,12 +35,13 @@ class Stages:
     device: Any
     cache: PersistentCache
     xla: CompilerOptions
+    tracing: Trace = as_written
 
     def trace(self, program: Program) -> Traced:
         with imports.timed() as imported, self.channel.phase("trace"):
-            stage = program.trace()
+            traced = self.tracing(program)
         self.channel.send(TraceImports(tuple(sorted(imported, key=lambda entry: -entry.seconds)[:_MOST_IMPORTS])))
-        return Traced(program, stage)
+        return traced
 
     def lower(self, traced: Traced) -> Lowered:
         with self.channel.phase("lower"):
@@ -98,7 +100,7 @@ def ready_to_run(compiled: Compiled) -> Callable[[], Any]:
     program = compiled.program
     call = program.first_call
     if compiled.donates:
-        call = program.call([x.copy() if isinstance(x, jax.Array) else x for x in program.leaves])
+        call = program.call(compiled.fresh_leaves())
         call.wait()
     execute = compiled.bind(call)
     # nnx.jit hands its updates to the arguments, and may return nothing to wait for.

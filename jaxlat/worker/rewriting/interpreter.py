@@ -6,7 +6,7 @@ import functools
 import logging
 import weakref
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,10 +14,10 @@ from jax import lax
 
 from jaxlat.worker import compat
 from jaxlat.worker.compat import binding
-from jaxlat.worker.rewriting import tables
+from jaxlat.worker.rewriting import loops, tables
 from jaxlat.worker.rewriting.batching import may_batch
 from jaxlat.worker.rewriting.fingerprints import Fingerprints
-from jaxlat.worker.rewriting.loops import Loop, Step, plan
+from jaxlat.worker.rewriting.loops import Loop, Step
 from jaxlat.worker.rewriting.operations import Block, Constant, Operation, Reader, Source, Stack, Variable, Window
 from jaxlat.worker.rewriting.tables import Cut, Row, Table
 
@@ -33,15 +33,32 @@ _rewritten: weakref.WeakKeyDictionary[Any, tuple[Any, list[Any]]] = weakref.Weak
 Values = dict[Variable, Any]
 
 
+class RolledLoop(NamedTuple):
+    equations: list[Any]
+    """Of its first round."""
+    spared: int
+
+
 class Interpreter:
     def __init__(self, prints: Fingerprints | None = None) -> None:
-        self.rolled: list[tuple[Any, int]] = []
-        """For each loop that was made, its first equation and how many it has spared."""
+        self.rolled: list[RolledLoop] = []
         self.reader = Reader(prints or Fingerprints())
 
     def evaluate(self, closed: Any, arguments: Sequence[Any]) -> list[Any]:
         block = self.reader.read(closed)
-        return list(map(tables.whole, self.run(block, plan(block.operations, block.outputs), arguments)))
+        return list(map(tables.whole, self.run(block, self.plan(block), arguments)))
+
+    def plan(self, block: Block, only_sequential: bool = False) -> list[Step]:
+        steps: list[Step] = []
+        for step in loops.plan(block.operations, block.outputs):
+            steps += step.written if only_sequential and isinstance(step, Loop) and not step.is_sequential else [step]
+        return steps
+
+    def would_change(self, steps: Sequence[Step]) -> bool:
+        before = len(self.rolled)
+        changes = any(isinstance(step, Loop) or self._changes(step.equation) for step in steps)
+        del self.rolled[before:]
+        return changes
 
     def run(self, block: Block, steps: Sequence[Step], arguments: Sequence[Any]) -> list[Any]:
         """Arguments and results may be `Row`s."""
@@ -58,7 +75,7 @@ class Interpreter:
             first = step.written[0].equation
             try:
                 binding.as_if_at(first, functools.partial(self._loop, step, values), named=False)
-                self.rolled.append((first, step.spared))
+                self.rolled.append(RolledLoop([one.equation for one in step.first_round], step.spared))
             except Exception as refusal:  # Of types, such as a sharded first axis.
                 if nested:
                     raise
@@ -98,13 +115,12 @@ class Interpreter:
         if closed not in _rewritten:
             inner, new = Interpreter(), None
             inner.reader, block = self.reader, self.reader.read(closed)
-            steps = plan(block.operations, block.outputs)
-            if any(isinstance(step, Loop) or inner._changes(step.equation) for step in steps):
+            steps = self.plan(block)
+            if self.would_change(steps):
 
                 def rolled(*arguments: Any) -> list[Any]:
                     return list(map(tables.whole, inner.run(block, steps, arguments)))
 
-                inner.rolled.clear()
                 new = binding.as_if_at(equation, lambda: binding.retrace(rolled, closed), named=False)
             _rewritten[closed] = new, [] if new is None else inner.rolled
         new, rolled_inside = _rewritten[closed]

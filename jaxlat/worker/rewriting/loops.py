@@ -54,8 +54,12 @@ class Loop:
     """All the rounds, as they were."""
 
     @property
+    def first_round(self) -> Sequence[Operation]:
+        return self.written[: len(self.written) // self.rounds]
+
+    @property
     def spared(self) -> int:
-        return sum(operation.weight for operation in self.written[len(self.written) // self.rounds :])
+        return (self.rounds - 1) * sum(operation.weight for operation in self.first_round)
 
     @property
     def is_sequential(self) -> bool:

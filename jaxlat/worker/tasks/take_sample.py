@@ -49,15 +49,14 @@ def measure(task: TakeSample, program: Program, stages: Stages) -> None:
 
 def _execute(task: TakeSample, compiled: Compiled, stages: Stages) -> None:
     from jaxlat.worker.program import inspection, matching
+    from jaxlat.worker.program.rewritten import as_written
     from jaxlat.worker.program.stages import ready_to_run
 
-    outputs = stages.first_run(compiled)
-    _inspect(stages, lambda: inspection.of_outputs(compiled.program, outputs))
-    outputs = matching.on_host(outputs) if task.check else []  # Not to hold their device memory through the runs.
+    _inspect(stages, functools.partial(inspection.of_outputs, compiled.program, stages.first_run(compiled)))
     stages.steady_runs(lambda: ready_to_run(compiled), task.runs)
     if (check := task.check) is not None:
-        is_default = stages.xla == check.default and stages.cache.folder is None
-        _inspect(stages, lambda: [matching.compare(check, is_default, compiled, outputs)])
+        is_default = stages.xla == check.default and stages.cache.folder is None and stages.tracing is as_written
+        _inspect(stages, lambda: [matching.compare(check, is_default, compiled)])
 
 
 def replay(task: TakeSample, programs: list[SavedProgram], stages: Stages) -> None:

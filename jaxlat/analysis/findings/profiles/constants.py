@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from jaxlat import rewrites
 from jaxlat.analysis.attribution import FOLDING
 from jaxlat.analysis.findings.profiles.case import Case, heaviest_line
 from jaxlat.analysis.locations import place_of
@@ -44,7 +45,11 @@ def _folded(case: Case) -> Iterator[Finding]:
         message += f" at {capture.at.file}:{capture.at.line}" if capture.at else ""
         advice = f"Pass {capture.name or 'that array'} as an argument. The work then moves to every run, so do once "
         advice += "beforehand what you can."
-        advice += " JAX 0.12 no longer folds captured arrays." if case.environment.jax_before(0, 12) else ""
+        advice += (
+            f" JAX 0.12 no longer folds captured arrays.{rewrites.pointer('folded-constant')}"
+            if case.environment.jax_before(0, 12)
+            else ""
+        )
     yield Finding(
         code="folded-constant",
         message=f"XLA computes this line from constants while it compiles, slowly{message}.",
@@ -70,7 +75,9 @@ def _carried(case: Case, even_if_cheap: bool) -> Iterator[Finding]:
             code="captured-constants",
             message=f"The function closes over {_described(largest)}{others}. That is copied into the program while "
             "it is lowered and compiled.",
-            advice=f"Pass {remedy}" if costly else f"Carrying it costs little here. If it grows, pass {remedy}",
+            advice=f"Pass {remedy}{rewrites.pointer('captured-constants')}"
+            if costly
+            else f"Carrying it costs little here. If it grows, pass {remedy}",
             seconds=seconds if seconds >= _MEASURABLE else None,
             **place_of(largest.at),
         )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from jaxlat import rewrites
 from jaxlat.analysis.attribution import Link, PricedSite
 from jaxlat.analysis.findings.profiles.case import Case, heaviest_line, name_lines
 from jaxlat.analysis.multipliers import Kind, Multiplier
@@ -268,4 +269,7 @@ def finding(case: Case, chosen: Multiplier, sites: list[PricedSite], others: lis
         if other.kind in _NAMES and sum(site.operations for site in sites if site in other.sites) > operations / 2
     ]
     nested = f" The same work is also multiplied by {' and '.join(also[:3])}." if also else ""
-    return _FINDINGS[chosen.kind](Repeat(case, chosen, sites, chosen.rounds, nested))
+    repeat = Repeat(case, chosen, sites, chosen.rounds, nested)
+    found = _FINDINGS[chosen.kind](repeat)
+    rollable = not repeat.reshaped and not any(site.library in _OWN_LOOPS for site in sites)
+    return found.model_copy(update={"advice": found.advice + rewrites.pointer(found.code) * rollable})

@@ -1,0 +1,38 @@
+"""`jaxlat fix`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from jaxlat import api
+from jaxlat.cli import options
+from jaxlat.cli.groups import Except
+from jaxlat.cli.measuring import measure
+from jaxlat.cli.output import Output
+from jaxlat.errors import MEASUREMENT_FAILED, OK
+
+if TYPE_CHECKING:
+    from jaxlat.schema.fix import FixReport
+
+
+_SAMPLES = options.samples("Cold processes a candidate. Default: 3, which a recommendation needs.")
+
+
+def fix(
+    target: options.Target,
+    measuring: Annotated[options.Measuring, Except("cache", "no_skip", samples=_SAMPLES)],
+    reporting: Annotated[options.Reporting, Except("trace")],
+    arguments: options.Arguments = None,
+    calls: options.Calls = None,
+) -> int:
+    """Try the remedies for a slow start, measure them, and say what to paste. No file is edited.
+
+    TARGET may also be a script, which runs up to its program's first call in every sample.
+    """
+    request = measuring.request(target, args=arguments)
+    output = Output("fix", reporting, [target, *request.args])
+    return measure(lambda control: api.fix(request, calls=calls, control=control), output, _status)
+
+
+def _status(report: "FixReport") -> int:
+    if report.script and report.script.problems:
+        return MEASUREMENT_FAILED
+    return OK if report.points[0].status == "ok" or report.recommendation.paste else MEASUREMENT_FAILED

@@ -1,0 +1,153 @@
+"""Measure a point beside its rewrites, then the winners together."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from jaxlat import rewrites
+from jaxlat.analysis import remedies, tuning
+from jaxlat.analysis.comparison import THRESHOLD
+from jaxlat.analysis.findings.profiles.case import QUICK_SECONDS, ready_seconds
+from jaxlat.experiments.explain import profiled
+from jaxlat.experiments.planning.grid import Planned
+from jaxlat.experiments.sampling.lab import Lab
+from jaxlat.experiments.sampling.sampler import Sampler
+from jaxlat.experiments.tune import offered_options
+from jaxlat.protocol.jobs import CompilerOptions, OutputCheck, TakeSample
+from jaxlat.schema.fix import SETTINGS, FixAdvice, FixReport, Remedy
+from jaxlat.schema.report import Finding, Point, SweepReport
+from jaxlat.schema.tune import TOLERANCE
+
+_CLEAR_LOSS = 1.5
+_WORTH_TUNING = 0.25
+"""Seconds of compiling."""
+
+
+class Fixing:
+    def __init__(self, lab: Lab, original: Planned, calls: int | None, own_function: bool = True) -> None:
+        """`own_function` is false if a library jits the program, so that the user has nothing to wrap."""
+        self._lab, self._planned, self._calls, self._own_function = lab, original, calls, own_function
+        reference = lab.scratch / f"outputs{len(list(lab.scratch.glob('outputs*.npz')))}.npz"
+        check = OutputCheck(str(reference), original.settings.xla, TOLERANCE, across_rewrites=True)
+        self._sampler = Sampler(lab, [original], task=TakeSample(check=check), always_run=True)
+        self._findings: list[Finding] = []
+        self._untried: list[Remedy] = []
+        self._entered: list[int] = []
+        """The points that are candidates. The others only served to choose a setting."""
+
+    def run(self) -> FixReport:
+        self._sample_once()
+        if not self._lab.stop and self._original.status in ("ok", "timeout", "out-of-memory"):
+            self._findings = profiled(self._lab, self._planned, self._sampler.report()).findings
+            self._entered = [self._add([rewrite.name]) for rewrite in self._applicable()]
+            self._sample_once()
+            self._combine(self._winners())
+            self._sample_again()
+        return self._report()
+
+    @property
+    def _original(self) -> Point:
+        return self._sampler.ledger.point(0)
+
+    def _assess(self, index: int) -> Remedy:
+        return remedies.assess(self._original, self._sampler.ledger.point(index), self._findings)
+
+    def _snapshot(self) -> SweepReport:
+        return self._sampler.ledger.report(complete=False)
+
+    def _sample_once(self) -> None:
+        self._sampler.run(self._snapshot, [1] * len(self._sampler.points))
+
+    def _sample_again(self) -> None:
+        """A rewrite's loss is an answer too, and gets its bounds. A setting is sampled again only if it may win."""
+
+        def undecided(remedy: Remedy) -> bool:
+            worst = 1 - THRESHOLD if remedy.rewrite == SETTINGS else _CLEAR_LOSS
+            return remedy.status == "ok" and (remedy.ready_ratio or 0) < worst
+
+        again = {index for index in self._entered if undecided(self._assess(index))}
+        wanted = (bool(again) and index in (0, *again) for index in range(len(self._sampler.points)))
+        self._sampler.run(self._snapshot, [self._planned.sweep.request.samples if more else 1 for more in wanted])
+
+    def _add(self, names: Sequence[str], options: CompilerOptions | None = None) -> int:
+        base = self._planned.settings
+        settings = base.model_copy(update={"rewrite": "+".join(names) or None, "xla": base.xla | (options or {})})
+        return self._sampler.include(dataclasses.replace(self._planned, settings=settings))
+
+    def _applicable(self) -> list[rewrites.Rewrite]:
+        """A finding needs a fifth of the cost, so a slow program gets every rewrite that finds something to change."""
+        slow, codes = ready_seconds(self._original) >= QUICK_SECONDS, {f.code for f in self._findings}
+        chosen = []
+        for rewrite in rewrites.every().values():
+            if rewrite.wraps and not self._own_function:
+                self._untried.append(remedies.not_applicable(rewrite.name, "a library makes this function, not you"))
+            elif slow or codes & set(rewrite.codes):
+                chosen.append(rewrite)
+            else:
+                self._untried.append(remedies.not_applicable(rewrite.name, "explain finds no such cost"))
+        return chosen
+
+    def _winners(self) -> list[str]:
+        choosing, left = remedies.Choosing(self._original, self._calls), list(map(self._assess, self._entered))
+        chosen: list[rewrites.Rewrite] = []
+        while best := choosing.best(left):
+            left.remove(best)
+            rewrite = rewrites.every()[best.rewrite]
+            if not any(rewrite.name in other.includes or other.name in rewrite.includes for other in chosen):
+                chosen.append(rewrite)
+        return [rewrite.name for rewrite in sorted(chosen, key=lambda rewrite: (rewrite.wraps, rewrite.name))]
+
+    def _combine(self, winners: list[str]) -> None:
+        """The setting is chosen for the rewritten program, which is what it would apply to, and compiles sooner."""
+        base = self._add(winners)
+        self._sample_once()
+        options = self._best_options(winners, self._sampler.ledger.point(base))
+        if options and self._original.status == "ok":
+            self._entered.append(self._add([], options))
+        elif options:
+            self._untried.append(remedies.not_applicable(SETTINGS, "the original does not finish"))
+        if len(winners) + bool(options) > 1:
+            self._entered.append(self._add(winners, options))
+        self._sample_once()
+
+    def _best_options(self, winners: list[str], base: Point) -> CompilerOptions | None:
+        if self._lab.stop or (base.seconds.compile is not None and base.seconds.compile < _WORTH_TUNING):
+            self._untried.append(remedies.not_applicable(SETTINGS, "too little compiling is left to save on"))
+            return None
+        own = self._planned.settings.xla.keys()
+        offered = [
+            options for options in offered_options(self._lab, self._planned).accepted if not options.keys() & own
+        ]
+        tried = {self._add(winners, options): options for options in offered}
+        self._sample_once()
+        found = {index: remedies.assess(base, self._sampler.ledger.point(index)) for index in tried}
+
+        def cost(index: int) -> tuple[bool, float]:
+            remedy, run = found[index], self._sampler.ledger.point(index).seconds.run or 0.0
+            slower = not self._calls and (remedy.run_ratio or 1.0) >= tuning.LOOKS_SLOWER
+            return slower or (remedy.ready_ratio or 0) > 1 - THRESHOLD, (remedy.ready_seconds or 0.0) + (
+                self._calls or 0
+            ) * run
+
+        usable = [i for i, remedy in found.items() if remedy.status == "ok" and remedy.outputs_match is not False]
+        if not usable:
+            self._untried.append(remedies.not_applicable(SETTINGS, "under none does it finish with the same outputs"))
+        return tried[min(usable, key=cost)] if usable else None
+
+    def _report(self) -> FixReport:
+        measured = self._sampler.report()
+        choosing = remedies.Choosing(self._original, self._calls)
+        candidates, advice = choosing.ranked([*map(self._assess, self._entered), *self._untried])
+        if self._lab.stop or (self._original.status != "ok" and advice.paste is None):
+            advice = FixAdvice(message="No recommendation: the measurements did not finish.")
+        points = [point for point in measured.points if not point.evidence.not_applicable]
+        return FixReport(
+            **measured.model_copy(update={"points": points}).measurements(),
+            findings=[*measured.findings, *(_without_pointer(f) for f in self._findings if f not in measured.findings)],
+            calls=self._calls,
+            candidates=candidates,
+            recommendation=advice,
+        )
+
+
+def _without_pointer(finding: Finding) -> Finding:
+    return finding.model_copy(update={"advice": finding.advice.removesuffix(rewrites.pointer(finding.code))})

@@ -1,0 +1,61 @@
+"""Store the arrays that a loop goes over as one, with their optimizer's state, as a scan over layers does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from jaxlat.protocol.facts import ChangeMade
+from jaxlat.rewrites import Rewrite
+
+if TYPE_CHECKING:
+    from jaxlat.worker.program.program import Program, Traced
+    from jaxlat.worker.program.rewritten import Trace, Tracing
+
+_PATTERNS = {
+    "nnx": (
+        "layers = nnx.vmap(lambda key: Layer(rngs=nnx.Rngs(key)))(jax.random.split(rngs.params(), {count}))",
+        "x = nnx.scan(lambda x, layer: layer(x), in_axes=(nnx.Carry, 0), out_axes=nnx.Carry)(x, layers)",
+    ),
+    "linen": (
+        'Layers = nn.scan(Layer, variable_axes={{"params": 0}}, split_rngs={{"params": True}}, length={count})',
+        "x, _ = Layers()(x, None)  # Layer takes (x, _) and returns (x, None)",
+    ),
+    "": (
+        "layers = jax.tree.map(lambda *leaves: jnp.stack(leaves), *layers)",
+        "x, _ = jax.lax.scan(lambda x, layer: (apply(layer, x), None), x, layers)",
+    ),
+}
+
+
+@contextmanager
+def _applying() -> Iterator[Tracing]:
+    from jaxlat.worker.rewriting import stacking, wrapping
+
+    def tracing(program: Program, trace: Trace) -> tuple[Traced, ChangeMade]:
+        stacked = stacking.Stacked(program, trace)
+        loop = max([*differentiated, *wrapping.described(stacked.rolled)], key=lambda wrapped: wrapped.spared)
+        making, using = _PATTERNS[loop.library]
+        where = f" at {loop.loop.file}:{loop.loop.line}" if loop.loop else ""
+        lines = [
+            f"# A pattern to adapt. Where the {stacked.layers} layers are made:",
+            making.format(count=stacked.layers),
+            f"# In place of the loop{where}:",
+            using,
+        ]
+        return stacked.traced, ChangeMade("\n".join(lines), loop.loop)
+
+    with wrapping.rolling_before_differentiating() as differentiated:
+        yield tracing
+
+
+REWRITE = Rewrite(
+    "stack-layers",
+    "Scanning over stacked layers",
+    ("unrolled-loop", "repeated-block"),
+    _applying,
+    by_hand=True,
+    wraps=True,
+    includes=("roll-loops",),
+)

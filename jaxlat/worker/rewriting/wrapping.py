@@ -1,0 +1,120 @@
+"""Apply `roll` where its user would, and say where that is."""
+
+from __future__ import annotations
+
+import itertools
+import linecache
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import CodeType, FrameType
+from typing import Any
+
+from jaxlat.host.places import ownership, shorten
+from jaxlat.protocol.common import Location
+from jaxlat.worker import compat
+from jaxlat.worker.compat import binding
+from jaxlat.worker.program import jaxprs
+from jaxlat.worker.rewriting import tables
+from jaxlat.worker.rewriting.interpreter import Interpreter, RolledLoop
+from jaxlat.worker.rewriting.roll import roll
+
+_WORKER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_TRANSFORMING = ("jax", "flax", "equinox", None)
+"""Packages whose frames stand between a user's `grad` or `jit` and JAX's own. `None` is Python."""
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    """A function whose loops were rolled."""
+
+    use: str
+    name: str | None
+    """`None` for a lambda, a method or a library's function."""
+    at: Location | None
+    decorated: bool
+    loop: Location | None
+    library: str
+    """`nnx` or `linen`, if its layers are of one of those."""
+    spared: int
+
+
+@contextmanager
+def rolling_before_differentiating() -> Iterator[list[Wrapped]]:
+    found: list[Wrapped] = []
+
+    def wrap(function: Any) -> Any:
+        if not _asked_by_user(sys._getframe(2)):
+            return function
+        return roll(function, lambda interpreter: found.extend(described(interpreter.rolled, "differentiated")))
+
+    with binding.around_differentiated(wrap):
+        yield found
+
+
+def _asked_by_user(frame: FrameType | None) -> bool:
+    """What a library differentiates for its own ends is no function that the user could wrap."""
+    while frame is not None and not frame.f_code.co_filename.startswith(_WORKER):
+        if (package := ownership.package_of(frame.f_code.co_filename)) not in _TRANSFORMING:
+            return package == ""
+        frame = frame.f_back
+    return True
+
+
+def roll_in_place(closed: Any, only_sequential: bool) -> list[Wrapped]:
+    """Of a jaxpr that has not been lowered. Its wrapper keeps its donations, shardings and static arguments."""
+    interpreter = Interpreter()
+    block = interpreter.reader.read(closed)
+    steps = interpreter.plan(block, only_sequential)
+    if not interpreter.would_change(steps):
+        return []
+
+    binding.replace_equations(
+        closed, lambda *arguments: list(map(tables.whole, interpreter.run(block, steps, arguments)))
+    )
+    return described(interpreter.rolled)
+
+
+def described(loops: Iterable[RolledLoop], use: str = "jitted") -> list[Wrapped]:
+    """One entry, unless there is no loop."""
+    loops = sorted(loops, key=lambda loop: -loop.spared)
+    if not loops:
+        return []
+    largest = loops[0].equations
+    codes = _calls_to(largest[0])
+    users = [code for code in codes if ownership.is_users(code.co_filename)]
+    files = {code.co_filename for equation in largest for code in _calls_to(equation)}
+    library = next((name for name in ("nnx", "linen") if any(f"flax{os.sep}{name}" in file for file in files)), "")
+    line, spared = _loop_line(largest), sum(loop.spared for loop in loops)
+    if not users:
+        return [Wrapped(use, None, None, False, line, library, spared)]
+    outer = users[-1]
+    between = {ownership.package_of(code.co_filename) for code in codes[codes.index(outer) + 1 :]}
+    plain = outer.co_name.isidentifier() and outer.co_varnames[:1] != ("self",) and between <= set(_TRANSFORMING)
+    decorated = linecache.getline(outer.co_filename, outer.co_firstlineno).lstrip().startswith("@")
+    at = Location(shorten(outer.co_filename), outer.co_firstlineno)
+    return [Wrapped(use, outer.co_name if plain else None, at, decorated, line, library, spared)]
+
+
+def _calls_to(equation: Any) -> list[CodeType]:
+    """From the innermost to the function that jaxlat called."""
+    codes = compat.traceback_codes(equation.source_info.traceback)
+    return list(itertools.takewhile(lambda code: not code.co_filename.startswith(_WORKER), codes))
+
+
+def _loop_line(equations: list[Any]) -> Location | None:
+    """The innermost line of the user's that the first and the last operation of a round are both under."""
+
+    def lines(equation: Any) -> list[tuple[str, int, str]]:
+        traceback = equation.source_info.traceback
+        return compat.traceback_frames(traceback, lambda code: ownership.is_users(code.co_filename))[::-1]
+
+    shared = None
+    for first, last in zip(lines(equations[0]), lines(equations[-1]), strict=False):
+        shared = first if (first[0], first[2]) == (last[0], last[2]) else shared
+        if first != last:
+            break
+    found = Location(*shared[:2]) if shared else jaxprs.users_line(equations[0])
+    return Location(shorten(found.file), found.line) if found else None
