@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from jaxlat import rewrites
 from jaxlat.analysis import tuning
-from jaxlat.analysis.comparison import ranks
+from jaxlat.analysis.comparison import THRESHOLD, ranks
 from jaxlat.analysis.findings.profiles.case import ready_seconds
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.schema.fix import COMBINED, SETTINGS, FixAdvice, Remedy
@@ -75,6 +75,11 @@ def _figures(original: Point, point: Point) -> dict[str, object]:
     }
 
 
+def is_sooner(base: Point, point: Point) -> bool:
+    """Of the compile, on the samples so far."""
+    return (point.seconds.compile or 0.0) < (1 - THRESHOLD) * (base.seconds.compile or math.inf)
+
+
 class Choosing:
     def __init__(self, original: Point, calls: int | None) -> None:
         self._original, self._calls = original, calls
@@ -83,6 +88,13 @@ class Choosing:
         """Seconds for the job, beyond the original's own runs."""
         slower = max((remedy.run_ratio or 1.0) - 1, 0.0) * (self._original.seconds.run or 0.0)
         return (remedy.ready_seconds or math.inf) + (self._calls or _USUAL_CALLS) * slower
+
+    def helps(self, base: Point, tuned: Point) -> bool:
+        """Whether settings are worth adding. For a job of unknown length, they must not make it run slower."""
+        run, before = tuned.seconds.run or 0.0, base.seconds.run or 0.0
+        if self._calls:
+            return is_sooner(base, tuned) and self._calls * (run - before) < ready_seconds(base) - ready_seconds(tuned)
+        return is_sooner(base, tuned) and run <= tuning.LOOKS_SLOWER * max(before, self._original.seconds.run or 0.0)
 
     def looks_sooner(self, remedy: Remedy) -> bool:
         """On the samples so far, however few."""

@@ -102,9 +102,9 @@ def recommend(default: Point, candidates: Sequence[Candidate], calls: int | None
         job = (
             f"For {plural(calls, 'call')}, keep the default." if calls else "Keep the default, unless the job is short."
         )
+        saves = f"{title(nearest.settings, default)} saves {format_seconds(nearest.saved_seconds or 0.0)} once"
         return Recommendation(
-            message=f"{job} {title(nearest.settings, default)} saves {format_seconds(nearest.saved_seconds or 0.0)} once, but "
-            f"is sure to win only below {plural(nearest.safe_calls or 1, 'call')}.{asking}"
+            message=f"{job} {saves}, but is sure to win only below {plural(nearest.safe_calls or 1, 'call')}.{asking}"
         )
     best = max(winners, key=gain)
     paste = f"jax.jit(fn, compiler_options={as_options(best.settings)})\n# or, in the shell, for every program:\n"

@@ -38,7 +38,7 @@ class Log(Quiet):
         parts = [f"{phase_name(s)} {format_seconds(outcome.wall[s])}" for s in STAGES if s in outcome.wall]
         if outcome.error is not None:
             parts.append(f"{outcome.status} in {phase_name(outcome.error.phase)}")
-        self.note(f"{one_line(self._line)}: {', '.join(parts)}")
+        self.note(f"{one_line(self._line)}: {', '.join(parts) or 'nothing to measure'}")
 
 
 class Screen(Quiet):

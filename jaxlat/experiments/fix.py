@@ -48,6 +48,10 @@ class Fixing:
     def _original(self) -> Point:
         return self._sampler.ledger.point(0)
 
+    @property
+    def _choosing(self) -> remedies.Choosing:
+        return remedies.Choosing(self._original, self._calls)
+
     def _assess(self, index: int) -> Remedy:
         return remedies.assess(self._original, self._sampler.ledger.point(index), self._findings)
 
@@ -87,9 +91,9 @@ class Fixing:
         return chosen
 
     def _winners(self) -> list[str]:
-        choosing, left = remedies.Choosing(self._original, self._calls), list(map(self._assess, self._entered))
+        left = list(map(self._assess, self._entered))
         chosen: list[rewrites.Rewrite] = []
-        while best := choosing.best(left):
+        while best := self._choosing.best(left):
             left.remove(best)
             rewrite = rewrites.every()[best.rewrite]
             if not any(rewrite.name in other.includes or other.name in rewrite.includes for other in chosen):
@@ -97,46 +101,47 @@ class Fixing:
         return [rewrite.name for rewrite in sorted(chosen, key=lambda rewrite: (rewrite.wraps, rewrite.name))]
 
     def _combine(self, winners: list[str]) -> None:
-        """The setting is chosen for the rewritten program, which is what it would apply to, and compiles sooner."""
-        base = self._add(winners)
+        """Settings are chosen for the rewritten program, which is what they would apply to, and compiles sooner."""
+        index = self._add(winners)
         self._sample_once()
-        options = self._best_options(winners, self._sampler.ledger.point(base))
+        base = self._sampler.ledger.point(index)
+        tuned = self._tuned(winners, base)
+        options = tuned.settings.xla if tuned else {}
         if options and self._original.status == "ok":
             self._entered.append(self._add([], options))
         elif options:
             self._untried.append(remedies.not_applicable(SETTINGS, "the original does not finish"))
-        if len(winners) + bool(options) > 1:
-            self._entered.append(self._add(winners, options))
+        helps = tuned is not None and self._choosing.helps(base, tuned)
+        if len(winners) + helps > 1:
+            self._entered.append(self._add(winners, options if helps else None))
         self._sample_once()
 
-    def _best_options(self, winners: list[str], base: Point) -> CompilerOptions | None:
+    def _tuned(self, winners: list[str], base: Point) -> Point | None:
+        """Under the best of the settings, or the two soonest together."""
         if self._lab.stop or (base.seconds.compile is not None and base.seconds.compile < _WORTH_TUNING):
             self._untried.append(remedies.not_applicable(SETTINGS, "too little compiling is left to save on"))
             return None
+
+        def tried(each: list[CompilerOptions]) -> list[Point]:
+            indices = [self._add(winners, options) for options in each]
+            self._sample_once()
+            points = map(self._sampler.ledger.point, indices)
+            return [p for p in points if p.status == "ok" and tuning.outputs_match(self._original, p) is not False]
+
         own = self._planned.settings.xla.keys()
-        offered = [
-            options for options in offered_options(self._lab, self._planned).accepted if not options.keys() & own
-        ]
-        tried = {self._add(winners, options): options for options in offered}
-        self._sample_once()
-        found = {index: remedies.assess(base, self._sampler.ledger.point(index)) for index in tried}
-
-        def cost(index: int) -> tuple[bool, float]:
-            remedy, run = found[index], self._sampler.ledger.point(index).seconds.run or 0.0
-            slower = not self._calls and (remedy.run_ratio or 1.0) >= tuning.LOOKS_SLOWER
-            return slower or (remedy.ready_ratio or 0) > 1 - THRESHOLD, (remedy.ready_seconds or 0.0) + (
-                self._calls or 0
-            ) * run
-
-        usable = [i for i, remedy in found.items() if remedy.status == "ok" and remedy.outputs_match is not False]
-        if not usable:
+        points = tried([xla for xla in offered_options(self._lab, self._planned).accepted if not xla.keys() & own])
+        sooner = sorted((point for point in points if remedies.is_sooner(base, point)), key=ready_seconds)
+        if winners and len(sooner) > 1:
+            points += tried([sooner[1].settings.xla | sooner[0].settings.xla])
+        if not points:
             self._untried.append(remedies.not_applicable(SETTINGS, "under none does it finish with the same outputs"))
-        return tried[min(usable, key=cost)] if usable else None
+        return min(
+            points, key=lambda point: (not self._choosing.helps(base, point), ready_seconds(point)), default=None
+        )
 
     def _report(self) -> FixReport:
         measured = self._sampler.report()
-        choosing = remedies.Choosing(self._original, self._calls)
-        candidates, advice = choosing.ranked([*map(self._assess, self._entered), *self._untried])
+        candidates, advice = self._choosing.ranked([*map(self._assess, self._entered), *self._untried])
         if self._lab.stop or (self._original.status != "ok" and advice.paste is None):
             advice = FixAdvice(message="No recommendation: the measurements did not finish.")
         points = [point for point in measured.points if not point.evidence.not_applicable]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -14,19 +15,20 @@ if TYPE_CHECKING:
     from jaxlat.worker.program.rewritten import Trace, Tracing
 
 _PATTERNS = {
-    "nnx": (
+    "flax.nnx": (
         "layers = nnx.vmap(lambda key: Layer(rngs=nnx.Rngs(key)))(jax.random.split(rngs.params(), {count}))",
         "x = nnx.scan(lambda x, layer: layer(x), in_axes=(nnx.Carry, 0), out_axes=nnx.Carry)(x, layers)",
     ),
-    "linen": (
+    "flax.linen": (
         'Layers = nn.scan(Layer, variable_axes={{"params": 0}}, split_rngs={{"params": True}}, length={count})',
         "x, _ = Layers()(x, None)  # Layer takes (x, _) and returns (x, None)",
     ),
-    "": (
+    "jax": (
         "layers = jax.tree.map(lambda *leaves: jnp.stack(leaves), *layers)",
         "x, _ = jax.lax.scan(lambda x, layer: (apply(layer, x), None), x, layers)",
     ),
 }
+"""For the first of these that the target has imported."""
 
 
 @contextmanager
@@ -35,8 +37,12 @@ def _applying() -> Iterator[Tracing]:
 
     def tracing(program: Program, trace: Trace) -> tuple[Traced, ChangeMade]:
         stacked = stacking.Stacked(program, trace)
-        loop = max([*differentiated, *wrapping.described(stacked.rolled)], key=lambda wrapped: wrapped.spared)
-        making, using = _PATTERNS[loop.library]
+        loops = [wrapped for wrapped in (*differentiated, *wrapping.described(stacked.rolled)) if wrapped.sequential]
+        if not loops:
+            paste = f"# A pattern to adapt. Keep these {stacked.layers} arrays as one from the start, and index it:"
+            return stacked.traced, ChangeMade(f"{paste}\nstacked = jnp.stack(arrays)", None)
+        loop = max(loops, key=lambda wrapped: wrapped.spared)
+        making, using = next(lines for module, lines in _PATTERNS.items() if module in sys.modules)
         where = f" at {loop.loop.file}:{loop.loop.line}" if loop.loop else ""
         lines = [
             f"# A pattern to adapt. Where the {stacked.layers} layers are made:",
@@ -52,8 +58,8 @@ def _applying() -> Iterator[Tracing]:
 
 REWRITE = Rewrite(
     "stack-layers",
-    "Scanning over stacked layers",
-    ("unrolled-loop", "repeated-block"),
+    "Storing the repeated arrays stacked",
+    ("unrolled-loop", "repeated-block", "many-leaves"),
     _applying,
     by_hand=True,
     wraps=True,

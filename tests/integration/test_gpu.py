@@ -28,5 +28,8 @@ def test_a_workload_on_the_gpu(cli, workload):
 
 
 @needs_gpu
-def test_explain_on_the_gpu(cli):
-    assert cli("explain recurrent --device gpu --json").codes[0] == "unrolled-loop"
+def test_explain_takes_kernels_and_autotuning_to_lines(cli):
+    report = cli("explain split --device gpu --json").json
+    assert {"autotuning", "LLVM", "ptxas"} <= {entry["name"] for entry in report["passes"]}
+    assert all(report[table][0]["file"] == "jaxlat/models/split.py" for table in ("kernels", "autotuned"))
+    assert report["attributed"]["compile_seconds"] > 0

@@ -37,6 +37,7 @@ class RolledLoop(NamedTuple):
     equations: list[Any]
     """Of its first round."""
     spared: int
+    sequential: bool
 
 
 class Interpreter:
@@ -75,7 +76,8 @@ class Interpreter:
             first = step.written[0].equation
             try:
                 binding.as_if_at(first, functools.partial(self._loop, step, values), named=False)
-                self.rolled.append(RolledLoop([one.equation for one in step.first_round], step.spared))
+                equations = [operation.equation for operation in step.first_round]
+                self.rolled.append(RolledLoop(equations, step.spared, step.is_sequential))
             except Exception as refusal:  # Of types, such as a sharded first axis.
                 if nested:
                     raise

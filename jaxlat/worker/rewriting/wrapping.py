@@ -36,9 +36,8 @@ class Wrapped:
     at: Location | None
     decorated: bool
     loop: Location | None
-    library: str
-    """`nnx` or `linen`, if its layers are of one of those."""
     spared: int
+    sequential: bool
 
 
 @contextmanager
@@ -85,17 +84,16 @@ def described(loops: Iterable[RolledLoop], use: str = "jitted") -> list[Wrapped]
     largest = loops[0].equations
     codes = _calls_to(largest[0])
     users = [code for code in codes if ownership.is_users(code.co_filename)]
-    files = {code.co_filename for equation in largest for code in _calls_to(equation)}
-    library = next((name for name in ("nnx", "linen") if any(f"flax{os.sep}{name}" in file for file in files)), "")
     line, spared = _loop_line(largest), sum(loop.spared for loop in loops)
+    sequential = any(loop.sequential for loop in loops)
     if not users:
-        return [Wrapped(use, None, None, False, line, library, spared)]
+        return [Wrapped(use, None, None, False, line, spared, sequential)]
     outer = users[-1]
     between = {ownership.package_of(code.co_filename) for code in codes[codes.index(outer) + 1 :]}
     plain = outer.co_name.isidentifier() and outer.co_varnames[:1] != ("self",) and between <= set(_TRANSFORMING)
     decorated = linecache.getline(outer.co_filename, outer.co_firstlineno).lstrip().startswith("@")
     at = Location(shorten(outer.co_filename), outer.co_firstlineno)
-    return [Wrapped(use, outer.co_name if plain else None, at, decorated, line, library, spared)]
+    return [Wrapped(use, outer.co_name if plain else None, at, decorated, line, spared, sequential)]
 
 
 def _calls_to(equation: Any) -> list[CodeType]:
