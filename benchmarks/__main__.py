@@ -17,6 +17,7 @@ NAMES = (
     "diagnosis",
     "watch",
     "replay",
+    "roll",
     "compare",
     "gate",
 )

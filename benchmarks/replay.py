@@ -22,9 +22,13 @@ def run() -> Iterator[Figure]:
             ratios.append(replayed / watched)
         yield Figure("a replayed compile / the script's", statistics.median(ratios), least=0.9, most=1.1)
 
-        report = jaxlat("tune fitting.py", cwd=folder)[1]
-        estimate = report["candidates"][-1]["wall_seconds"]
-        script.write_text(f"{report['cache_recommendation']['paste']}\n{script.read_text()}")
-        _, *warm = (timed([sys.executable, script], cwd=folder)[0] for _ in range(1 + ROUNDS))
-        ratio, detail = estimate / statistics.median(warm), f"{estimate:.1f} s"
-        yield Figure("tune's estimate for the cache / a stopwatch", ratio, least=0.8, most=1.2, detail=detail)
+        paste = jaxlat("tune fitting.py", cwd=folder)[1]["cache_recommendation"]["paste"]
+        pasted = [sys.executable, script.with_name("pasted.py")]
+        pasted[1].write_text(f"{paste}\n{script.read_text()}")
+        timed(pasted, cwd=folder)  # It fills the cache.
+        ratios = []
+        for _ in range(ROUNDS):  # An estimate rests on one run of the script, so it is as noisy as the stopwatch.
+            estimate = jaxlat("tune fitting.py --samples 1", cwd=folder)[1]["candidates"][-1]["wall_seconds"]
+            ratios.append(estimate / timed(pasted, cwd=folder)[0])
+        detail = f"from {min(ratios):.2f} to {max(ratios):.2f}"
+        yield Figure("tune's estimate for the cache / a stopwatch", statistics.median(ratios), 0.8, 1.2, detail)

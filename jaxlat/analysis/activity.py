@@ -225,7 +225,8 @@ class Activity:
             if not event.storable:
                 self._unstorable += seconds
             elif event.cache != "hit":
-                self._compiles.append((start.at, start.at + event.wall, event.wall >= _STORED_FROM_SECONDS))
+                stored = event.cache == "stored" or event.wall >= _STORED_FROM_SECONDS
+                self._compiles.append((start.at, start.at + event.wall, stored))
             whole = row.prepared.pop(start.thread)
             if finished:
                 row.compiled(event, whole)

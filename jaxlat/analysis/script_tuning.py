@@ -20,9 +20,9 @@ _ENOUGH_RUN = 0.8
 """The share of the compile time whose programs must have been run, for their run time to stand for all."""
 _CACHE_LINES = """\
 import os
-os.environ["JAX_COMPILATION_CACHE_DIR"] = ".jax-cache"
+os.environ["JAX_COMPILATION_CACHE_DIR"] = os.path.abspath(".jax-cache")
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0\""""
-_AT_THE_TOP = "at the top of the script, before it imports JAX"
+_AT_THE_TOP = "before the script imports JAX"
 
 
 def _times(point: Point, program: CapturedProgram, phase: str) -> list[float]:
@@ -107,6 +107,9 @@ class ScriptTuning:
         tried = [self.candidates, *map(self._assess, self._functions())]
         return [any((c.compile_ratio or 1) < 1 / (1 + THRESHOLD) for c in same) for same in zip(*tried, strict=True)]
 
+    def _shortens(self, candidate: Candidate) -> bool:
+        return (candidate.startup_seconds or 0.0) <= self.startup_seconds * (1 - THRESHOLD / 2)
+
     def _gain(self, candidate: Candidate) -> str:
         run, now = self._index.run, candidate.startup_seconds or 0.0
         text = f"about {format_seconds(now)}"
@@ -138,7 +141,7 @@ class ScriptTuning:
         best = next((candidate for candidate in candidates if candidate.settings == choice.settings), None)
         if best is None:
             return choice
-        if (best.startup_seconds or 0.0) > self.startup_seconds * (1 - THRESHOLD / 2):
+        if not self._shortens(best):
             return Recommendation(message="Keep the default: no compiler setting shortens the start-up by 5%.")
         if alone:
             first = programs[0]
@@ -166,7 +169,7 @@ class ScriptTuning:
         best = next(
             (candidate for candidate in self.candidates if choice and candidate.settings == choice.settings), None
         )
-        if best is None or not self._whole or not any(program.storable for program in self._replayed):
+        if best is None or not self._whole or not self._shortens(best):
             return None
         return Recommendation(
             message=f"Start-up is {format_seconds(self.startup_seconds)}. These lines, {_AT_THE_TOP}, make it "
@@ -194,6 +197,9 @@ class ScriptTuning:
             "Outputs cannot be checked without the script's own arguments. "
             + ("Run times are on made-up inputs, and a call is one of each program." if ran else "Nor can run times.")
         )
+        if unstorable := [program for program in self._replayed if not program.storable]:
+            seconds = format_seconds(sum(program.compile_seconds for program in unstorable))
+            notes.append(f"This JAX keeps no program with a host callback in its cache, which leaves {seconds}.")
         if cached := len(self._index.programs) - len(compiled):
             notes.append(
                 f"{plural(cached, 'program')} came from the persistent cache, and no setting is tried on those."

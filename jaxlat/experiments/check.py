@@ -36,7 +36,7 @@ def checked(config: str, planned: Sequence[Planned], measured: Report, compared:
         growth = [entry for entry in measured.growth if entry.points[0] in ids]
         applied += budgets.apply(parse_budget(request.budget), by_sweep[index], growth)
     if compared is None:
-        unlimited = "The config has no budget, so this only checked that every point can be measured."
+        unlimited = "There is no budget, so this only checked that every point can be measured."
         compared = Changes(notes=[] if applied else [unlimited])
     return CheckReport(
         **measured.measurements(),

@@ -84,7 +84,10 @@ class CaptureFolder:
             raise InputError(f"cannot make the folder {path}: {error.strerror}.") from None
         if used and not (path / INDEX).is_file():
             raise InputError(f"{path} holds other files, and no earlier capture. Choose another folder.")
-        self._earlier = read_index(path).files if used else {}
+        try:
+            self._earlier = read_index(path).files if used else {}
+        except InputError as error:
+            raise InputError(f"{error}\nDelete that folder, or choose another.") from None
         self._index = Destination(path / INDEX, "capture")
         self._index.try_out()
 

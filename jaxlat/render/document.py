@@ -60,6 +60,7 @@ class Table:
     labels: int = 1
     """How many columns at the left name the row."""
     legend: list[str] = field(default_factory=list)
+    """A part that no row has is empty, so that the others keep their looks."""
     groups: bool = False
     """Whether a terminal always gives those columns lines of their own."""
 

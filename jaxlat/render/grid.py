@@ -39,7 +39,8 @@ def lines(table: Table, width: int) -> Iterator[Text]:
     if bar:
         legend = Text(" ")
         for glyph, style, name in zip(BAR_GLYPHS, _BAR_STYLES, table.legend, strict=False):
-            legend.append(" " + glyph, style).append(f" {name} ", "dim")
+            if name:
+                legend.append(" " + glyph, style).append(f" {name} ", "dim")
         legend.rstrip()
         legend.pad_left(max(len(join(titles)) + gap + bar - len(legend), 0))
         yield legend

@@ -109,7 +109,7 @@ def _item(item: Item) -> str:
 
 def _table(table: Table) -> Iterator[str]:
     extra = any(row.split or row.remark for row in table.rows)
-    legend = " ".join(f"{glyph} {name}" for glyph, name in zip(BAR_GLYPHS, table.legend, strict=False))
+    legend = " ".join(f"{glyph} {name}" for glyph, name in zip(BAR_GLYPHS, table.legend, strict=False) if name)
 
     def cells(row: Row) -> list[str]:
         bar = "".join(g * n for g, n in zip(BAR_GLYPHS, bar_lengths(row.split, 12), strict=False))

@@ -1,5 +1,6 @@
 """The report of `watch`. Seconds are self time, so they can be added up."""
 
+import signal
 from collections import Counter
 from typing import Literal
 
@@ -152,7 +153,8 @@ class WatchReport(WallTime, Report):
     def problems(self) -> list[str]:
         found = super().problems()
         if self.exit_code:
-            found.append(f"The script ended with status {self.exit_code}.")
+            killed = {128 + number: f" ({number.name})" for number in signal.Signals}.get(self.exit_code, "")
+            found.append(f"The script ended with status {self.exit_code}{killed}.")
         if self.events_lost:
             found.append("Some of the script's events could not be recorded.")
         if self.totals.share is None:

@@ -285,6 +285,14 @@ def _(name):
     return profiles.find(case(site(10, equations=14), site(11, equations=2), passes={name: 3.0}))
 
 
+@example("autotuning", 3.5, 0.3, line=12)
+def _(seconds):
+    loop = site(frame(10, loops=(9,)), called(rounds=50), equations=500, kernels=0.1, autotuning=0.2 * seconds)
+    found = profiles.find(case(loop, site(12, equations=1, autotuning=0.7 * seconds), passes={"autotuning": seconds}))
+    assert ("unrolled-loop" in {finding.code for finding in found}) == (seconds < 1)
+    return found
+
+
 @example("hot-spot", 5000, 1000, line=10)
 def _(equations):
     return spread(site(10, called(), equations=equations))

@@ -8,6 +8,7 @@ from jaxlat.experiments.planning.targets import Target
 from jaxlat.files.captures import OpenCapture
 from jaxlat.protocol.jobs import Saved
 from jaxlat.schema.script_run import CapturedProgram
+from jaxlat.schema.watch import OP_BY_OP
 
 _MOST_NAMED = 8
 _MOST_PROGRAMS, _LEAST_SHARE, _LEAST_SECONDS = 3, 0.1, 1.0
@@ -17,7 +18,7 @@ def named(capture: OpenCapture, name: str | None) -> list[CapturedProgram]:
     """The costliest first. With no name, all of them."""
     ranked = sorted(capture.index.programs, key=lambda program: -program.seconds)
     found = [program for program in ranked if name in (None, program.id, program.name)]
-    if found := found or [program for program in ranked if program.function == name]:
+    if found := found or [program for program in ranked if name == (OP_BY_OP if program.eager else program.function)]:
         return found
     names = list(dict.fromkeys(program.name for program in ranked))
     listing = f" Its costliest programs: {', '.join(names[:_MOST_NAMED])}." if names else ""

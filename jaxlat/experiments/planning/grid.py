@@ -147,8 +147,9 @@ def _parameter_axes(request: SweepRequest, target: Target) -> dict[str, list[Val
         axes[parameter.name] = values.parse_saved(True if given is None else given, parameter, f"--{name}")
     for parameter in target.parameters:
         if parameter.required and parameter.name not in axes:
+            hint = " If the file is a script, add --script." * target.given.endswith(".py")
             raise InputError(
-                f"{target.name} has no default for {parameter.name}. Give it with --{parameter.name} VALUE."
+                f"{target.name} has no default for {parameter.name}. Give it with --{parameter.name} VALUE.{hint}"
             )
     return axes
 

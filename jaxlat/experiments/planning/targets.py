@@ -117,6 +117,8 @@ def resolve(given: str, base: Path) -> Target:
     if colon and _DOTTED.fullmatch(where):
         return Target(given, given, where, function)
     hint = f" Did you mean {where}.py:{function}?" if os.path.isfile(base / f"{where}.py") else ""
+    if Path(given).name == INDEX:
+        raise InputError(f"a capture is its whole folder. Did you mean {Path(given).parent}?")
     if not hint and os.path.isdir(base / given):
         raise InputError(f"{given} is a folder, but no capture: it has no {INDEX}. jaxlat watch --capture makes one.")
     raise InputError(

@@ -47,7 +47,9 @@ def _lines(report: ExplainReport, most: int) -> list[Block]:
     )
     others = Cost(**{name: _less(total, sum(getattr(x, name) or 0 for x in lines)) for name, total in placed})
     names = [[f"{x.file}:{x.line}", x.function, " ".join(callers[x.file, x.line])] for x in lines]
-    names += [["other lines", "", ""], [UNATTRIBUTED, "", ""]]
+    program = report.program if report.library_lines else None
+    called = [] if program is None or program.call_file is None else [parts.place(program.call_file, program.call_line)]
+    names += [["other lines", "", ""], ["libraries, or unknown", "", *called] if called else [UNATTRIBUTED, "", ""]]
     rows = [
         Row([*name, *cells], tone="plain" if name[1] else "quiet")
         for name, cells, cost in zip(names, _cost_cells([*lines, others, rest]), [*lines, others, rest], strict=True)

@@ -40,7 +40,7 @@ def latency_table(points: Sequence[Point], waiting: bool = False) -> Table:
     for i, point in enumerate(points):
         cells = [texts[metric][i] for metric in metrics]
         if point.status == "ok":
-            split = [point.figure(stage) or 0.0 for stage in STAGES if stage in metrics]
+            split = [point.figure(stage) or 0.0 for stage in STAGES]
             rows.append(Row([*labels.cells(point), *cells, equations[i]], split=split))
         else:
             finished = next((k for k, metric in enumerate(metrics) if point.figure(metric) is None), len(metrics))
@@ -55,7 +55,7 @@ def latency_table(points: Sequence[Point], waiting: bool = False) -> Table:
         ],
         rows,
         len(labels.axes),
-        [TITLES[stage] for stage in STAGES if stage in metrics],
+        [TITLES[stage] if stage in metrics else "" for stage in STAGES],
     )
 
 

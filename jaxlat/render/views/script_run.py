@@ -13,12 +13,10 @@ _STAGES = ("trace", "lower", "compile")
 
 def opening(run: ScriptRun, details: bool) -> list[Block]:
     took = f"{run.script} ran for {format_seconds(run.wall_seconds)}, and made {plural(run.compiles, 'program')}"
+    conclusion = [] if run.exit_code else wall_time.conclusion(run)
     return [
-        Paragraph(
-            [*wall_time.conclusion(run), f"{took}: the last after {format_seconds(run.startup_seconds or 0)}."],
-            "strong",
-        ),
-        *([Paragraph(run.problems, "bad")] if run.problems else []),
+        *([Paragraph([*run.problems, "All that follows is of the part that ran."], "bad")] if run.problems else []),
+        Paragraph([*conclusion, f"{took}: the last after {format_seconds(run.startup_seconds or 0)}."], "strong"),
         *([Paragraph(run.notes, "warn")] if run.notes else []),
         *wall_time.table(run, details),
     ]

@@ -2,22 +2,40 @@
 
 from __future__ import annotations
 
+import _thread
 import gc
+import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import FrameType
 
 
-@contextmanager
-def uncollected() -> Iterator[None]:
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
+class _Pause:
+    """Python's collector is off for as long as any thread is inside."""
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._was_on = _thread.RLock(), 0, False
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._was_on = gc.isenabled() or (self._was_on and self._inside > 0)
+            self._inside += 1
+            gc.disable()
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside = max(self._inside - 1, 0)
+            if not self._inside and self._was_on:
+                gc.enable()
+
+    def reset(self) -> None:
+        """In a forked child, which lacks the other threads."""
+        self._lock, inside, self._inside = _thread.RLock(), self._inside, 0
+        if inside and self._was_on:
             gc.enable()
+
+
+uncollected = _Pause()
+os.register_at_fork(after_in_child=uncollected.reset)
 
 
 def frames_by_thread(whole: int) -> dict[int, FrameType]:
@@ -26,7 +44,7 @@ def frames_by_thread(whole: int) -> dict[int, FrameType]:
     Python 3.11 makes a frame's object when it is first asked for. A collection at that moment can let the other thread
     run and free the frame, so they are all made here.
     """
-    with uncollected():
+    with uncollected:
         frames = sys._current_frames()
         frame = frames.get(whole)
         while frame is not None:

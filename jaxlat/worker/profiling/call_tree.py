@@ -119,6 +119,7 @@ class CallTree:
         self._thread: int | None = None
         self._made: dict[int, tuple[Any, Position]] = {}
         self._packages: dict[str, str | None] = {}
+        self._unread: list[tuple[Callable[[FrameType], None], FrameType]] = []
 
     @contextmanager
     def following(self, bottom: FrameType, seen: Callable[[FrameType], None] = _ignore) -> Iterator[None]:
@@ -131,6 +132,7 @@ class CallTree:
                 yield
         finally:
             with self.busy:
+                self._catch_up()
                 self._stacks, self._seen, self._thread = [], _ignore, None
 
     def position_of(self, traceback: Any) -> Position:
@@ -141,6 +143,7 @@ class CallTree:
             return traceback
         with self.busy:
             started = time.perf_counter()
+            self._catch_up()
             position, live = self.locate(frame), self._stacks[-1].live
             # A custom derivative or a check is new code, but JAX would file it under the equation that it is for.
             if renew is None or (live and (live[-1][3] or live[-1][1].checks)):
@@ -180,7 +183,7 @@ class CallTree:
         position, foreign = stack.position, False
         if kept:
             _, function, run, foreign = stack.live[-1]
-            position = function.at(frame, self._seen)
+            position = function.at(frame, self._see)
         for frame in reversed(new):
             function = position.callees.get(id(frame.f_code)) or self._first_call(position, frame)
             function.calls += 1
@@ -189,8 +192,23 @@ class CallTree:
             run, foreign = object(), foreign or function.package not in ("jax", None)
             stack.live.append((frame, function, run, foreign))
             stack.depths[frame] = len(stack.live)
-            position = function.at(frame, self._seen)
+            position = function.at(frame, self._see)
         return position
+
+    def _see(self, frame: FrameType) -> None:
+        self._read(self._seen, frame)
+
+    def _read(self, reader: Callable[[FrameType], None], frame: FrameType) -> None:
+        """Only a frame's own thread may read its variables. Python crashes if that thread moves on meanwhile."""
+        if threading.get_ident() == self._thread:
+            reader(frame)
+        else:
+            self._unread.append((reader, frame))
+
+    def _catch_up(self) -> None:
+        for reader, frame in self._unread:
+            reader(frame)
+        self._unread.clear()
 
     def _first_call(self, caller: Position, frame: FrameType) -> Function:
         code = frame.f_code
@@ -198,5 +216,5 @@ class CallTree:
             self._packages[code.co_filename] = ownership.package_of(code.co_filename)
         function = caller.callees[id(code)] = Function(caller, code, self._packages[code.co_filename])
         if function.package not in ("", "jax", None) and function.importer is None:
-            function.note_arguments(frame)
+            self._read(function.note_arguments, frame)
         return function

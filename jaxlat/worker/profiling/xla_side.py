@@ -46,7 +46,7 @@ class XlaSide:
     @contextlib.contextmanager
     def analysing(self) -> Iterator[None]:
         """Each collection would walk the whole program again, which makes a long one's analysis superlinear."""
-        with uncollected(), self._channel.phase("analyse"):
+        with uncollected, self._channel.phase("analyse"):
             yield
 
     def report(self, **news: Any) -> None:

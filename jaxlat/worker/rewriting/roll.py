@@ -59,7 +59,7 @@ class _Recording:
 
     def play(self, notice: Callable[[Interpreter], None]) -> Any:
         interpreter = Interpreter(self._prints)
-        with uncollected():  # Each collection would walk the whole program again.
+        with uncollected:  # Each collection would walk the whole program again.
             outputs = interpreter.evaluate(self._jaxpr, [0])
         for place, output in zip(self._places, outputs, strict=True):
             self._leaves[place] = output if isinstance(output, jax.Array) else jnp.asarray(output)

@@ -120,7 +120,7 @@ class Capturing:
     def lowering(self, stage: Followed, frame: FrameType, bottom: FrameType) -> Iterator[None]:
         jaxpr = lowered_modules.being_lowered(frame)
         with contextlib.ExitStack() as tags:
-            with uncollected():
+            with uncollected:
                 traces = [trace for trace in list(self._traces) if trace.name == stage.owner.name]
                 python = PythonSide(self._tree, self._text)
                 for trace in traces:
@@ -135,7 +135,7 @@ class Capturing:
                 yield
         if stage.frame is None or (module := lowered_modules.just_lowered(stage.frame)) is None:
             return
-        with uncollected():
+        with uncollected:
             if sampler:
                 python.add_lowering(sampler)
             loops = any(equation.primitive.name == "while" for equation, _ in equations.origins.values())
@@ -148,7 +148,7 @@ class Capturing:
         """`spent` is the recorder's time so far, which takes in all that it has had done here."""
         stem = refusal = None
         started = time.perf_counter()
-        with uncollected():
+        with uncollected:
             compiling = lowered_modules.being_compiled(frame)
             lowering = next((x for x in list(self._lowerings) if x.module is compiling.module), _Lowering())
             if lowering.module is not None:

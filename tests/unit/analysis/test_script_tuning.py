@@ -70,3 +70,10 @@ def test_a_program_that_the_cache_never_stores_still_compiles():
 def test_a_setting_that_cannot_compile_a_program_does_not_look_quick():
     candidate = tuning(step=40, draw=None).candidates[0]
     assert (candidate.status, candidate.startup_seconds) == ("error", None)
+
+
+def test_a_cache_that_cannot_hold_the_costly_programs_is_not_advised():
+    found = tuning(step=40, draw=20, storable=False)
+    assert found.recommend_cache() is not None and "host callback" in found.notes()[-1]
+    found.candidates[-1] = found.candidates[-1].model_copy(update={"startup_seconds": 39.5})
+    assert found.recommend_cache() is None

@@ -1,5 +1,6 @@
 """A program that is compiled, or loaded from the persistent cache, more than once."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -29,6 +30,7 @@ _BY_DETAIL = {
     "optimizer": "Each Optax optimizer is made of new functions. Make one, with optax.inject_hyperparams, and set "
     "what changes in its state.",
 }
+_NUMBER_AND_ARRAY = re.compile(r"(-?\d[\d.e+-]*|True|False) \w+\[\]")
 _TEXT = "Text is always static. Keep it out of the arguments; if the function must know it, pass an index as an array."
 _PIN = (
     "It was placed already, so if it is a result of the call before, XLA chose another sharding for it. Pin the "
@@ -49,6 +51,9 @@ def _advice(again: Recompile, library: str | None) -> str:
         )
     if again.cause == "static-value" and (again.before or "").startswith("'"):
         return _TEXT
+    sides = sorted(filter(None, (again.before, again.after)))
+    if again.cause == "structure" and _NUMBER_AND_ARRAY.fullmatch(" ".join(sides)):
+        return "Here a Python number is static, and an array is not. Always pass an array: jnp.asarray(x, dtype)."
     if again.cause == "placement" and all(" on a mesh " in (side or "") for side in (again.before, again.after)):
         return _PIN
     return _BY_DETAIL[again.detail] if again.detail else _ADVICE[again.cause]

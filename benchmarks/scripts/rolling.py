@@ -1,0 +1,56 @@
+"""Print the seconds to trace a program of about so many equations, and those that `roll` adds, from one trace."""
+
+import random
+import sys
+import time
+
+import jax
+import jax.numpy as jnp
+
+import jaxlat
+
+
+def filtering(xs, equations):
+    mean, spread = xs[0], jnp.eye(4)
+    for t in range(equations // 10):
+        gain = spread @ xs[t] / (1 + mean @ mean)
+        mean, spread = mean + gain, spread * 0.9 + t
+    return mean, spread
+
+
+def summing(xs, equations):
+    return sum(xs[t] for t in range(equations // 3))
+
+
+def nested(xs, equations):
+    h, side = xs[0], int((equations / 5) ** 0.5)
+    for i in range(side):
+        h = jnp.cos(h)
+        for j in range(side):
+            h = jnp.sin(h * xs[i * side + j] + j)
+    return h
+
+
+def no_repeats(xs, equations):
+    h, rng = xs[0], random.Random(0)
+    for _ in range(equations):
+        h = rng.choice((jnp.sin, jnp.cos, jnp.tanh, jnp.abs, jnp.negative, jnp.arctan))(h)
+    return h
+
+
+PROGRAMS = {"filter": filtering, "sum": summing, "nested": nested, "no-repeats": no_repeats}
+own = []
+
+
+def timed(xs):
+    started = time.perf_counter()
+    result = PROGRAMS[sys.argv[1]](xs, int(sys.argv[2]))
+    own.append(time.perf_counter() - started)
+    return result
+
+
+rolled = jaxlat.roll(timed)
+jax.make_jaxpr(jaxlat.roll(lambda xs: summing(xs, 30)))(jnp.ones((10, 4)))
+started = time.perf_counter()
+jax.make_jaxpr(rolled)(jax.ShapeDtypeStruct((100_000, 4), jnp.float32))
+print([own[0], time.perf_counter() - started - own[0]])

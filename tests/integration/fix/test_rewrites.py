@@ -1,0 +1,162 @@
+"""Each rewrite, really applied, beside the original."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import pytest
+
+from jaxlat.experiments.sampling.record import record_of
+from jaxlat.protocol.jobs import Builder, Job, OutputCheck, TakeSample
+from support import in_process as workers
+
+MODEL = """
+    import equinox as eqx, jax, jax.numpy as jnp, numpy as np, optax
+    from flax import nnx
+
+    def loss(layers, x):
+        for w in layers:
+            x = jnp.tanh(x @ w) + x
+        return jnp.mean(x**2)
+
+    def step(layers, state, x, optimizer):
+        updates, state = optimizer.update(jax.grad(loss)(layers, x), state, layers)
+        return optax.apply_updates(layers, updates), state
+
+    class Tower(nnx.Module):
+        def __init__(self, n):
+            self.layers = nnx.List([nnx.Linear(3, 3, rngs=nnx.Rngs(k)) for k in range(n)])
+
+    @nnx.jit
+    def train(model, optimizer, x):
+        def misfit(model):
+            h = x
+            for layer in model.layers:
+                h = jnp.tanh(layer(h)) + h
+            return jnp.mean(h**2)
+        optimizer.update(model, nnx.grad(misfit)(model))
+
+    def unrolled(layers, x):
+        return jax.lax.scan(lambda x, w: (jnp.tanh(x @ w), None), x, jnp.stack(layers), unroll=True)[0].sum()
+
+    def build(n: int = 8, how: str = "plain"):
+        rng = np.random.default_rng(0)
+        layers, x = [rng.normal(size=(3, 3)).astype("f") / 3 for _ in range(n)], np.ones((2, 3), "f")
+        if how == "nnx":
+            return train, (model := Tower(n), nnx.Optimizer(model, optax.adam(0.1), wrt=nnx.Param), x)
+        if how == "step":
+            jitted = jax.jit(step, static_argnums=3, donate_argnums=(0, 1))
+            return jitted, (layers, optax.adam(0.1).init(layers), x, optax.adam(0.1))
+        return {"plain": loss, "equinox": eqx.filter_jit(loss), "unrolled": unrolled}[how], (layers, x)
+    """
+
+
+@pytest.fixture
+def sample(write):
+    path = write("model.py", MODEL)
+
+    def take(*rewrites, mode=None, **params):
+        task = TakeSample(runs=1, check=OutputCheck(str(Path("outputs.npz").absolute()), {}, 1e-3, True))
+        outcome = workers.run(Job(task, Builder(str(path), params=params), mode, execute=True, rewrites=rewrites))
+        assert outcome.error is None, outcome.error.spelled()
+        return record_of(0, outcome)
+
+    return take
+
+
+@pytest.mark.parametrize(
+    ("mode", "how", "paste"),
+    [
+        *((mode, "plain", "loss = jaxlat.roll(loss)") for mode in ("forward", "pullback", "vjp", "backward", "step")),
+        (None, "equinox", "loss = jaxlat.roll(loss)"),
+        (None, "step", "loss = jaxlat.roll(loss)"),
+        (None, "nnx", "misfit = jaxlat.roll(misfit)"),
+    ],
+)
+def test_rolling_keeps_the_outputs_and_names_the_function(sample, mode, how, paste):
+    original, rolled = sample(mode=mode, how=how), sample("roll-loops", mode=mode, how=how)
+    assert rolled.sample.outputs_match and rolled.counts.equations < original.counts.equations
+    change = rolled.evidence.changes["roll-loops"]
+    assert [line.partition("  #")[0] for line in change.paste.splitlines()] == ["import jaxlat", paste]
+    assert (change.file, change.line) == ("model.py", 22 if how == "nnx" else 6)
+
+
+@pytest.mark.parametrize(("mode", "how"), [("step", "plain"), (None, "step"), (None, "nnx")])
+def test_stacked_layers_and_their_optimizer_do_not_grow(sample, mode, how):
+    sample(mode=mode, how=how)
+    stacked, deeper = (sample("stack-layers", mode=mode, how=how, n=n) for n in (8, 16))
+    assert (stacked.sample.outputs_match, deeper.sample.outputs_match) == (True, False)
+    assert stacked.counts.equations == deeper.counts.equations
+    assert "the 8 layers" in stacked.evidence.changes["stack-layers"].paste
+
+
+def test_an_unrolled_scan_gets_one_body(sample):
+    original, lowered = (sample(*names, mode="pullback", how="unrolled", n=12) for names in ((), ["scan-unroll"]))
+    assert lowered.sample.outputs_match and lowered.counts.hlo_instructions < original.counts.hlo_instructions
+    assert lowered.evidence.changes["scan-unroll"].line == 27
+
+
+@pytest.mark.parametrize("name", ["roll-loops", "stack-layers", "scan-unroll", "constants-to-arguments"])
+def test_a_rewrite_with_nothing_to_change_says_why_and_compiles_nothing(sample, name):
+    refused = sample(name, n=2)
+    assert refused.evidence.not_applicable and "compile" not in refused.sample.wall
+
+
+@pytest.fixture
+def every_rewrite(monkeypatch):
+    """No clock decides what is tried."""
+    monkeypatch.setattr("jaxlat.experiments.fix.QUICK_SECONDS", 0)
+    monkeypatch.setattr("jaxlat.experiments.fix._WORTH_TUNING", 1e9)
+
+
+def test_captured_arrays_become_arguments(cli, write, every_rewrite):
+    text = """
+        import jax.numpy as jnp
+        def build():
+            table = jnp.arange(50_000.0)
+            return lambda x: x @ table, (jnp.ones(50_000),)
+        """
+    write("lookup.py", text)
+    done = cli("fix lookup.py --samples 1 --json")
+    (found,) = (one for one in done.json["candidates"] if one["rewrite"] == "constants-to-arguments")
+    if jax.__version_info__ >= (0, 12):
+        assert "already" in found["reason"]
+    else:
+        assert (found["outputs_match"], found["file"], found["line"]) == (True, "lookup.py", 4)
+        assert [point["memory"]["arguments"] for point in done.points] == [200_000, 400_000]
+
+
+def test_a_script_is_rewritten_at_its_call_and_goes_no_further(cli, write, every_rewrite, forked):
+    script = write(
+        "train.py",
+        """
+        import sys, jax, jax.numpy as jnp
+
+        @jax.jit
+        def settle(x):
+            for t in range(int(sys.argv[1])):
+                x = jnp.tanh(x) + t
+            return x
+
+        try:
+            print("result", settle(jnp.ones(3)))
+        finally:
+            open("ends", "a").write("x")
+        """,
+    )
+    before, done = script.read_text(), cli("fix train.py --samples 1 --json -- 30")
+    (rolled,) = (one for one in done.json["candidates"] if one["rewrite"] == "roll-loops")
+    assert (done.status, done.json["program"]["name"], rolled["outputs_match"]) == (0, "settle", True)
+    assert (Path("ends").read_text(), done.err.count("result"), script.read_text()) == ("x", 1, before)
+    assert "@jaxlat.roll  # the last decorator of settle, at train.py:3" in rolled["paste"]
+
+
+def test_a_capture_is_refused(cli):
+    done = cli("fix", Path(__file__).parents[2] / "formats/captures/1")
+    assert done.status == 2 and "script itself" in done.err
+
+
+def test_listing_the_rewrites_imports_no_jax():
+    code = "import sys; from jaxlat.rewrites import every; sys.exit(not every() or 'jax' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
