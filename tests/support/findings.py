@@ -287,7 +287,7 @@ def _(name):
 
 @example("autotuning", 3.5, 0.3, line=12)
 def _(seconds):
-    loop = site(frame(10, loops=(9,)), called(rounds=50), equations=500, kernels=0.1, autotuning=0.2 * seconds)
+    loop = site(frame(10, 9), called(rounds=50), equations=500, kernels=0.1, autotuning=0.2 * seconds)
     found = profiles.find(case(loop, site(12, equations=1, autotuning=0.7 * seconds), passes={"autotuning": seconds}))
     assert ("unrolled-loop" in {finding.code for finding in found}) == (seconds < 1)
     return found

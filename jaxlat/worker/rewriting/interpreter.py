@@ -18,8 +18,17 @@ from jaxlat.worker.rewriting import loops, tables
 from jaxlat.worker.rewriting.batching import may_batch
 from jaxlat.worker.rewriting.fingerprints import Fingerprints
 from jaxlat.worker.rewriting.loops import Loop, Step
-from jaxlat.worker.rewriting.operations import Block, Constant, Operation, Reader, Source, Stack, Variable, Window
-from jaxlat.worker.rewriting.tables import Cut, Row, Table
+from jaxlat.worker.rewriting.operations import (
+    Application,
+    Block,
+    BlockReader,
+    HostValue,
+    Pile,
+    Source,
+    Variable,
+    Window,
+)
+from jaxlat.worker.rewriting.tables import Cut, LazyRow, LazyTable
 
 log = logging.getLogger("jaxlat")
 
@@ -43,7 +52,7 @@ class RolledLoop(NamedTuple):
 class Interpreter:
     def __init__(self, prints: Fingerprints | None = None) -> None:
         self.rolled: list[RolledLoop] = []
-        self.reader = Reader(prints or Fingerprints())
+        self.reader = BlockReader(prints or Fingerprints())
 
     def evaluate(self, closed: Any, arguments: Sequence[Any]) -> list[Any]:
         block = self.reader.read(closed)
@@ -62,14 +71,14 @@ class Interpreter:
         return changes
 
     def run(self, block: Block, steps: Sequence[Step], arguments: Sequence[Any]) -> list[Any]:
-        """Arguments and results may be `Row`s."""
+        """Arguments and results may be `LazyRow`s."""
         values = block.captured | dict(zip(block.inputs, arguments, strict=True))
         self._steps(steps, values)
         return [_read(output, values) for output in block.outputs]
 
     def _steps(self, steps: Sequence[Step], values: Values, nested: bool = False) -> None:
         for step in steps:
-            if isinstance(step, Operation):
+            if isinstance(step, Application):
                 outputs = self._operation(step, [_read(source, values) for source in step.inputs])
                 values.update(zip(step.outputs, outputs, strict=True))
                 continue
@@ -84,22 +93,22 @@ class Interpreter:
                 log.warning("jaxlat.roll leaves a loop of %d rounds as it is: %s", step.rounds, refusal)
                 self._steps(step.written, values)
 
-    def _operation(self, operation: Operation, operands: list[Any]) -> Sequence[Any]:
+    def _operation(self, operation: Application, operands: list[Any]) -> Sequence[Any]:
         equation = operation.equation
         if operation.form == "copy":
             return operands
-        if operation.form == "offset" and not isinstance(operands[-1], Constant):
+        if operation.form == "offset" and not isinstance(operands[-1], HostValue):
             moved = binding.as_if_at(equation, lambda: _at_offsets(operation, *map(tables.whole, operands)))
             return [binding.like(moved, operation.outputs[0].aval)]
         if operation.form == "offset":
             operands = operands[:-1]
-        regrouped = len(operands) != len(equation.invars) or any(isinstance(operand, Row) for operand in operands)
+        regrouped = len(operands) != len(equation.invars) or any(isinstance(operand, LazyRow) for operand in operands)
         if equation.primitive.name in ("stack", "concatenate") and regrouped:
             joined = binding.as_if_at(equation, lambda: _join(equation, operands))
             return [binding.like(joined, operation.outputs[0].aval)]
         arrays = list(map(tables.whole, operands))
         if (table := _parts(equation, arrays)) is not None:
-            return [Row(table, index, output.aval) for index, output in enumerate(operation.outputs)]
+            return [LazyRow(table, index, output.aval) for index, output in enumerate(operation.outputs)]
         return binding.bind(equation, arrays, self._params(equation))
 
     def _params(self, equation: Any) -> dict[str, Any] | None:
@@ -180,18 +189,18 @@ def _read(source: Source, values: Values) -> Any:
 
 
 def _array(source: Source, values: Values) -> Any:
-    if not isinstance(source, Stack):
+    if not isinstance(source, Pile):
         return tables.whole(_read(source, values))
     parts, shape = list(source.parts), [len(source.parts)]
-    while isinstance(parts[0], Stack):
+    while isinstance(parts[0], Pile):
         shape.append(len(parts[0].parts))
-        parts = [inner for part in parts if isinstance(part, Stack) for inner in part.parts]
+        parts = [inner for part in parts if isinstance(part, Pile) for inner in part.parts]
     flat = tables.gather([_read(part, values) for part in parts])
     return flat.reshape(*shape, *flat.shape[1:])
 
 
 def _origin(value: Any) -> object:
-    return value.table if isinstance(value, Row) else id(value)
+    return value.table if isinstance(value, LazyRow) else id(value)
 
 
 def _distinct(found: Values) -> list[Any]:
@@ -200,27 +209,27 @@ def _distinct(found: Values) -> list[Any]:
 
 
 def _array_behind(value: Any) -> Any:
-    return value.table.array if isinstance(value, Row) else tables.whole(value)
+    return value.table.array if isinstance(value, LazyRow) else tables.whole(value)
 
 
 def _rows(found: Values, stacks: Sequence[Any]) -> dict[Variable, Any]:
-    """For each value of a body, the function from a round to its `Row`."""
-    made: dict[object, tuple[Table, int]] = {}
+    """For each value of a body, the function from a round to its `LazyRow`."""
+    made: dict[object, tuple[LazyTable, int]] = {}
     for value, stack in zip(_distinct(found), stacks, strict=True):
-        if isinstance(value, Row):
+        if isinstance(value, LazyRow):
             flat = functools.partial(lax.collapse, stack, 0, 2)
-            made[_origin(value)] = Table(flat), stack.shape[1]
+            made[_origin(value)] = LazyTable(flat), stack.shape[1]
         else:
             made[_origin(value)] = tables.table_of(stack), 1
 
-    def row(name: Variable, round: int) -> Row:
+    def row(name: Variable, round: int) -> LazyRow:
         table, each = made[_origin(found[name])]
-        return Row(table, round * each + (found[name].index if isinstance(found[name], Row) else 0), name.aval)
+        return LazyRow(table, round * each + (found[name].index if isinstance(found[name], LazyRow) else 0), name.aval)
 
     return {name: functools.partial(row, name) for name in found}
 
 
-def _at_offsets(operation: Operation, array: Any, *rest: Any) -> Any:
+def _at_offsets(operation: Application, array: Any, *rest: Any) -> Any:
     shape, start = operation.outputs[0].aval.shape, list(rest[-1])
     if operation.equation.primitive.name == "slice":
         return lax.dynamic_slice(array, start, shape)
@@ -233,12 +242,12 @@ def _join(equation: Any, operands: list[Any]) -> Any:
     return tables.concatenate(operands, equation.params["dimension"])
 
 
-def _parts(equation: Any, operands: list[Any]) -> Table | None:
+def _parts(equation: Any, operands: list[Any]) -> LazyTable | None:
     """Of an equation that cuts an array into equal parts."""
     name, count = equation.primitive.name, len(equation.outvars)
     if name not in ("unstack", "split") or count < 3 or len({atom.aval for atom in equation.outvars}) > 1:
         return None
     axis, split = equation.params["axis"], functools.partial(binding.bind, equation, operands)
     if name == "unstack":
-        return Table(lambda: jnp.moveaxis(operands[0], axis, 0), split)
-    return Table(lambda: tables.divided(operands[0], axis, count), split)
+        return LazyTable(lambda: jnp.moveaxis(operands[0], axis, 0), split)
+    return LazyTable(lambda: tables.divided(operands[0], axis, count), split)

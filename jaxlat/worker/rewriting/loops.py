@@ -10,18 +10,18 @@ from typing import Union
 
 from jaxlat.worker.compat import binding
 from jaxlat.worker.rewriting.operations import (
-    Constant,
+    Application,
     Each,
-    Operation,
+    HostValue,
+    Pile,
     Source,
-    Stack,
     Variable,
     Window,
     bytes_of,
     leaves,
 )
-from jaxlat.worker.rewriting.repeats import LEAST_ROUNDS, Repeat, repeats
-from jaxlat.worker.rewriting.wiring import MOST_LAG, Link, Wires, Wiring
+from jaxlat.worker.rewriting.repeats import LEAST_ROUNDS, Tandem, repeats
+from jaxlat.worker.rewriting.wiring import MOST_LAG, Feed, Wires, Wiring
 
 _LEAST_SAVED, _LEAST_SAVED_BY_THREE = 6, 60
 """In equations. A loop has a cost of its own, which three short rounds do not repay."""
@@ -50,11 +50,11 @@ class Loop:
     """The body's inputs that vary by round."""
     shared: dict[Variable, Source]
     """Those that do not."""
-    written: Sequence[Operation]
+    written: Sequence[Application]
     """All the rounds, as they were."""
 
     @property
-    def first_round(self) -> Sequence[Operation]:
+    def first_round(self) -> Sequence[Application]:
         return self.written[: len(self.written) // self.rounds]
 
     @property
@@ -71,10 +71,10 @@ class Loop:
         return [*firsts, *self.shared.values(), *(each.column for each in self.each)]
 
 
-Step = Union[Operation, Loop]  # noqa: UP007
+Step = Union[Application, Loop]  # noqa: UP007
 
 
-def plan(operations: list[Operation], needed: Iterable[Source]) -> list[Step]:
+def plan(operations: list[Application], needed: Iterable[Source]) -> list[Step]:
     """The same operations in the same order, with loops in place of repeats. Larger repeats choose first."""
     if len(operations) < LEAST_ROUNDS:
         return list(operations)
@@ -83,7 +83,7 @@ def plan(operations: list[Operation], needed: Iterable[Source]) -> list[Step]:
 
 
 class _Planner:
-    def __init__(self, operations: list[Operation], needed: Iterable[Source]) -> None:
+    def __init__(self, operations: list[Application], needed: Iterable[Source]) -> None:
         self._operations, self._wires = operations, Wires(operations)
         self._before = [0, *accumulate(operation.weight for operation in operations)]
         self._last_use = {leaf: at for at, operation in enumerate(operations) for leaf in leaves(operation.inputs)}
@@ -91,7 +91,7 @@ class _Planner:
         self._taken = bytearray(len(operations))
         self._loops: dict[int, Loop] = {}
 
-    def plan(self, found: list[Repeat]) -> list[Step]:
+    def plan(self, found: list[Tandem]) -> list[Step]:
         for repeat in sorted(found, key=lambda repeat: -self._saved(*repeat)):
             start = self._taken.find(0, repeat.start, repeat.end)
             while start >= 0:
@@ -147,7 +147,7 @@ class _Planner:
         for place in range(wiring.period):
             for number, column in enumerate(self._columns(wiring, place)):
                 first = column[0]
-                if (place, number) not in wiring.links and isinstance(first, (Variable, Constant)):
+                if (place, number) not in wiring.links and isinstance(first, (Variable, HostValue)):
                     distinct = len(set(column))
                     wasted += (len(column) - distinct) * bytes_of(first.aval) if distinct > 1 else 0
         return wasted > MOST_WASTED_BYTES
@@ -178,9 +178,9 @@ class _Planner:
 class _Writer:
     """Writes a body in the names of the first round."""
 
-    def __init__(self, first_round: Sequence[Operation]) -> None:
+    def __init__(self, first_round: Sequence[Application]) -> None:
         self._first_round = first_round
-        self._body: list[Operation] = []
+        self._body: list[Application] = []
         self._carries: dict[tuple[Variable, tuple[Source | None, ...]], Carry] = {}
         self._held: dict[tuple[Variable, int], Variable] = {}
         """The carry that has a value from so many rounds ago."""
@@ -188,7 +188,7 @@ class _Writer:
         self._collected: dict[Variable, list[Variable]] = {}
         self._last: dict[Variable, Variable] = {}
 
-    def add(self, columns: list[tuple[Source, ...]], links: list[Link | None]) -> None:
+    def add(self, columns: list[tuple[Source, ...]], links: list[Feed | None]) -> None:
         operation = self._first_round[len(self._body)]
         if links[:1] == [None] and (windows := _windows(operation, columns)):
             each = self._varying(windows, operation.outputs[0].aval)
@@ -197,15 +197,15 @@ class _Writer:
         inputs = [self._operand(column, link) for column, link in zip(columns, links, strict=True)]
         self._body.append(dataclasses.replace(operation, inputs=inputs))
 
-    def _operand(self, column: tuple[Source, ...], link: Link | None) -> Source:
+    def _operand(self, column: tuple[Source, ...], link: Feed | None) -> Source:
         if link is not None:
             return self._delayed(self._first_round[link.operation].outputs[link.output], column[: link.lag])
         first = column[0]
-        assert isinstance(first, (Variable, Constant))
+        assert isinstance(first, (Variable, HostValue))
         return first if column.count(first) == len(column) else self._varying(column, first.aval)
 
     def _varying(self, column: tuple[Source, ...], aval: object) -> Each:
-        return self._each.setdefault(column, Each(aval, Stack(column)))
+        return self._each.setdefault(column, Each(aval, Pile(column)))
 
     def _delayed(self, value: Variable, firsts: tuple[Source | None, ...]) -> Variable:
         """`value` as it was some rounds ago. `firsts` are what the rounds that have no such past read instead."""
@@ -237,7 +237,7 @@ class _Writer:
         self._collected[value] = list(names)
         return True
 
-    def finish(self, rounds: int, written: Sequence[Operation]) -> Loop:
+    def finish(self, rounds: int, written: Sequence[Application]) -> Loop:
         carries, own = list(self._carries.values()), set(self._each.values())
         inside = {*(c.variable for c in carries), *(name for operation in self._body for name in operation.outputs)}
         body = plan(self._body, [*self._collected, *(carry.next for carry in carries)])
@@ -248,7 +248,7 @@ class _Writer:
                 shared[table], each.column = each.column, table
             elif _is_table(each.column, own):
                 # What varies in both loops is one input of the outer, and not one for each inner round.
-                each.column = Each(None, Stack(tuple(_in_round(each.column, round) for round in range(rounds))))
+                each.column = Each(None, Pile(tuple(_in_round(each.column, round) for round in range(rounds))))
                 own.add(each.column)
         read = dict.fromkeys(leaf for step in body for leaf in leaves(step.inputs) if leaf not in inside)
         shared = {leaf: leaf for leaf in read if leaf not in own} | shared
@@ -256,13 +256,13 @@ class _Writer:
         return Loop(rounds, body, carries, self._collected, self._last, varying, shared, written)
 
 
-def _windows(operation: Operation, columns: list[tuple[Source, ...]]) -> tuple[Source, ...] | None:
+def _windows(operation: Application, columns: list[tuple[Source, ...]]) -> tuple[Source, ...] | None:
     """Slices of one array are cut before the loop. Cut inside it, each round's gradient would be the whole array."""
     if operation.form != "offset" or operation.equation.primitive.name != "slice":
         return None
     arrays, starts = columns
     whole, part = operation.equation.invars[0].aval, operation.outputs[0].aval
-    offsets = [start.value for start in starts if isinstance(start, Constant)]
+    offsets = [start.value for start in starts if isinstance(start, HostValue)]
     if len(set(arrays)) > 1 or len(set(starts)) == 1 or len(offsets) < len(starts):
         return None
     if len(starts) * bytes_of(part) > bytes_of(whole) + MOST_WASTED_BYTES:
@@ -271,12 +271,12 @@ def _windows(operation: Operation, columns: list[tuple[Source, ...]]) -> tuple[S
 
 
 def _is_table(source: Source, outer: set[Each]) -> bool:
-    if isinstance(source, Stack):
+    if isinstance(source, Pile):
         return all(_is_table(part, outer) for part in source.parts)
-    return isinstance(source, Constant) or source in outer
+    return isinstance(source, HostValue) or source in outer
 
 
 def _in_round(source: Source, round: int) -> Source:
-    if isinstance(source, Stack):
-        return Stack(tuple(_in_round(part, round) for part in source.parts))
-    return source.column.parts[round] if isinstance(source, Each) and isinstance(source.column, Stack) else source
+    if isinstance(source, Pile):
+        return Pile(tuple(_in_round(part, round) for part in source.parts))
+    return source.column.parts[round] if isinstance(source, Each) and isinstance(source.column, Pile) else source

@@ -23,7 +23,7 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class Constant:
+class HostValue:
     """A number or a NumPy array."""
 
     key: Hashable
@@ -41,7 +41,7 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Stack:
+class Pile:
     """Values of one type, along a new first axis."""
 
     parts: tuple[Source, ...]
@@ -54,11 +54,11 @@ class Each(Variable):
     column: Source
 
 
-Source = Union[Variable, Constant, Window, Stack]  # noqa: UP007
+Source = Union[Variable, HostValue, Window, Pile]  # noqa: UP007
 
 
 @dataclass
-class Operation:
+class Application:
     equation: Any
     inputs: list[Source]
     """A `slice` or a `pad` has its offsets last, so that those can vary by round as any other constant does."""
@@ -71,7 +71,7 @@ class Operation:
 
 @dataclass
 class Block:
-    operations: list[Operation]
+    operations: list[Application]
     inputs: list[Variable]
     outputs: list[Source]
     captured: dict[Variable, Any]
@@ -84,7 +84,7 @@ def leaves(sources: Iterable[Source]) -> Iterator[Variable]:
             yield source
         elif isinstance(source, Window):
             yield from leaves([source.of])
-        elif isinstance(source, Stack):
+        elif isinstance(source, Pile):
             yield from leaves(source.parts)
 
 
@@ -92,7 +92,7 @@ def bytes_of(aval: Any) -> int:
     return int(aval.size * aval.dtype.itemsize)
 
 
-class Reader:
+class BlockReader:
     """One for a jaxpr and all those inside it."""
 
     def __init__(self, prints: Fingerprints) -> None:
@@ -105,7 +105,7 @@ class Reader:
 
         def constant(value: Any, aval: Any) -> Source:
             if isinstance(value, (int, float, complex, np.generic)) or binding.is_host_array(value):
-                return Constant((fingerprints.of_array(value), self._prints.of_type(aval)), value, aval)
+                return HostValue((fingerprints.of_array(value), self._prints.of_type(aval)), value, aval)
             block.captured[variable := Variable(aval)] = value
             return variable
 
@@ -120,7 +120,7 @@ class Reader:
         for atom, value in zip(jaxpr.constvars, getattr(closed, "consts", ()), strict=True):
             sources[id(atom)] = constant(value, atom.aval)
         block.inputs = define(jaxpr.invars)
-        block.operations = [Operation(e, list(map(source, e.invars)), define(e.outvars), 0) for e in jaxpr.eqns]
+        block.operations = [Application(e, list(map(source, e.invars)), define(e.outvars), 0) for e in jaxpr.eqns]
         block.outputs = list(map(source, jaxpr.outvars))
         block.operations = _needed_for(block.outputs, block.operations, effects=True)
         _join_concatenations(block)
@@ -142,14 +142,14 @@ class Reader:
             operation.token = self._prints.number((self._likeness(operation), varies, id(operation) in for_loss))
             operation.weight = self._weight(operation.equation)
 
-    def _likeness(self, operation: Operation) -> Hashable:
+    def _likeness(self, operation: Application) -> Hashable:
         equation = operation.equation
         if len(operation.inputs) != len(equation.invars) or not binding.may_loop(equation):
             return object()
         if (offsets := _offsets(equation)) is None:
             return self._prints.of_equation(equation)
         start, names, rest = offsets
-        operation.inputs.append(Constant(start, np.array(start, np.int32), binding.index_type(len(start))))
+        operation.inputs.append(HostValue(start, np.array(start, np.int32), binding.index_type(len(start))))
         operation.form = "offset"
         return self._prints.of_equation(equation, without=names), rest
 
@@ -178,7 +178,7 @@ def _offsets(equation: Any) -> tuple[tuple[int, ...], tuple[str, ...], Hashable]
     return None
 
 
-def _needed_for(outputs: Sequence[Source], operations: list[Operation], effects: bool) -> list[Operation]:
+def _needed_for(outputs: Sequence[Source], operations: list[Application], effects: bool) -> list[Application]:
     needed: set[Source] = set(outputs)
     kept = []
     for operation in reversed(operations):

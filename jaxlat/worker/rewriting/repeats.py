@@ -10,7 +10,7 @@ import numpy as np
 LEAST_ROUNDS = 3
 
 
-class Repeat(NamedTuple):
+class Tandem(NamedTuple):
     """In `start:end`, each item is the one a `period` before it. The last round may be cut short."""
 
     start: int
@@ -18,7 +18,7 @@ class Repeat(NamedTuple):
     period: int
 
 
-def repeats(tokens: Sequence[int]) -> Iterator[Repeat]:
+def repeats(tokens: Sequence[int]) -> Iterator[Tandem]:
     """Each longest stretch of three rounds or more, under its shortest period.
 
     Windows of 1, 2, 4… items are numbered by their contents. In a stretch whose period is at most the window's width,
@@ -37,6 +37,6 @@ def repeats(tokens: Sequence[int]) -> Iterator[Repeat]:
         firsts, periods = starts[:-1], gaps[starts[:-1]]
         ends = starts[1:] - 1 + periods + width
         long = (periods > 0) & (ends - firsts >= LEAST_ROUNDS * periods)
-        yield from map(Repeat, firsts[long].tolist(), ends[long].tolist(), periods[long].tolist())
+        yield from map(Tandem, firsts[long].tolist(), ends[long].tolist(), periods[long].tolist())
         numbers[order] = np.cumsum(np.concatenate([[0], ~same]))
         numbers, width = numbers[:-width] * len(numbers) + numbers[width:], 2 * width

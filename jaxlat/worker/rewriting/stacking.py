@@ -18,9 +18,9 @@ from jaxlat.worker.program.rewritten import Trace
 from jaxlat.worker.rewriting import tables
 from jaxlat.worker.rewriting.interpreter import Interpreter
 from jaxlat.worker.rewriting.loops import Loop, Step
-from jaxlat.worker.rewriting.operations import Source, Stack, Variable
+from jaxlat.worker.rewriting.operations import Pile, Source, Variable
 from jaxlat.worker.rewriting.repeats import LEAST_ROUNDS
-from jaxlat.worker.rewriting.tables import Row
+from jaxlat.worker.rewriting.tables import LazyRow
 
 _MANY_OPERANDS = 8
 
@@ -65,11 +65,11 @@ class Stacked:
         for group, stack in zip(self._groups, stacks, strict=True):
             table = tables.table_of(stack)
             for row, place in enumerate(group):
-                inputs[place] = stack if len(group) == 1 else Row(table, row, inputs[place].aval)
+                inputs[place] = stack if len(group) == 1 else LazyRow(table, row, inputs[place].aval)
         outputs: dict[object, tuple[int, Any]] = {}
         self._places = []
         for value in self._interpreter.run(self._block, self._steps, inputs):
-            if isinstance(value, Row):
+            if isinstance(value, LazyRow):
                 self._places.append(
                     (outputs.setdefault(value.table, (len(outputs), value.table.array))[0], value.index)
                 )
@@ -88,7 +88,7 @@ def _is_key(array: Any) -> bool:
 
 def _columns(steps: Sequence[Step]) -> Iterator[list[Source]]:
     def flat(source: Source) -> list[Source]:
-        return [leaf for part in source.parts for leaf in flat(part)] if isinstance(source, Stack) else [source]
+        return [leaf for part in source.parts for leaf in flat(part)] if isinstance(source, Pile) else [source]
 
     for step in steps:
         if isinstance(step, Loop):

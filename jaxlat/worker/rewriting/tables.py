@@ -18,12 +18,12 @@ import numpy as np
 from jax import lax
 
 from jaxlat.worker.compat import binding
-from jaxlat.worker.rewriting.operations import Constant
+from jaxlat.worker.rewriting.operations import HostValue
 
 _FEW, _SMALL_SHARE = 2, 1 / 16
 
 
-class Table:
+class LazyTable:
     def __init__(self, stack: Callable[[], Any], split: Callable[[], Sequence[Any]] | None = None) -> None:
         """`split` is the program's own way to the rows, if it has one."""
         self._stack, self._split = stack, split
@@ -45,8 +45,8 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Row:
-    table: Table
+class LazyRow:
+    table: LazyTable
     index: int
     aval: Any
 
@@ -60,23 +60,23 @@ class Cut:
     shape: tuple[int, ...]
 
 
-def table_of(array: Any) -> Table:
-    return Table(lambda: array)
+def table_of(array: Any) -> LazyTable:
+    return LazyTable(lambda: array)
 
 
 def whole(value: Any) -> Any:
     """As JAX takes it."""
-    if isinstance(value, Row):
+    if isinstance(value, LazyRow):
         return binding.like(value.table.row(value.index), value.aval)
-    return value.value if isinstance(value, Constant) else value
+    return value.value if isinstance(value, HostValue) else value
 
 
 def gather(values: Sequence[Any]) -> Any:
     """Rows, cuts, constants and arrays of one type, along a new first axis."""
     groups: dict[object, list[int]] = defaultdict(list)
     for place, value in enumerate(values):
-        origin = value.table if isinstance(value, Row) else id(value.array) if isinstance(value, Cut) else None
-        groups[origin, isinstance(value, Constant)].append(place)
+        origin = value.table if isinstance(value, LazyRow) else id(value.array) if isinstance(value, Cut) else None
+        groups[origin, isinstance(value, HostValue)].append(place)
     pieces = [_gather_alike([values[place] for place in places]) for places in groups.values()]
     joined = pieces[0] if len(pieces) == 1 else lax.concatenate(pieces, 0)
     return _take(joined, np.argsort([place for places in groups.values() for place in places]))
@@ -84,11 +84,11 @@ def gather(values: Sequence[Any]) -> Any:
 
 def _gather_alike(values: list[Any]) -> Any:
     first = values[0]
-    if isinstance(first, Row):
+    if isinstance(first, LazyRow):
         return _take(first.table.array, np.array([row.index for row in values]))
     if isinstance(first, Cut):
         return _cut(first.array, np.array([cut.start for cut in values], np.int32), first.shape)
-    if isinstance(first, Constant):
+    if isinstance(first, HostValue):
         return np.stack([np.asarray(constant.value).astype(first.aval.dtype) for constant in values])
     return jnp.stack(values)
 
@@ -122,7 +122,7 @@ def divided(array: Any, axis: int, count: int) -> Any:
 
 def concatenate(values: Sequence[Any], axis: int) -> Any:
     pieces: list[Any] = []
-    for shape, group in groupby(values, key=lambda value: value.aval.shape if isinstance(value, Row) else None):
+    for shape, group in groupby(values, key=lambda value: value.aval.shape if isinstance(value, LazyRow) else None):
         if shape is None:
             pieces += map(whole, group)
         else:

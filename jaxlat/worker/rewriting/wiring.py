@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from jaxlat.worker.rewriting.operations import Operation, Source, Variable
+from jaxlat.worker.rewriting.operations import Application, Source, Variable
 
 MOST_LAG = 4
 """Each round of lag costs a carried copy."""
 
 
 @dataclass(frozen=True)
-class Link:
+class Feed:
     """An operand that a round takes from itself, or from an earlier one."""
 
     operation: int
@@ -26,7 +26,7 @@ class Wiring:
     start: int
     period: int
     rounds: int
-    links: dict[tuple[int, int], Link]
+    links: dict[tuple[int, int], Feed]
     """By an operation's place in the body and an operand's in that. Any other operand is from before the loop."""
     far: int = 0
     """The lag that ended it, if one was too long."""
@@ -37,7 +37,7 @@ class Wiring:
 
 
 class Wires:
-    def __init__(self, operations: Sequence[Operation]) -> None:
+    def __init__(self, operations: Sequence[Application]) -> None:
         self._operations = operations
         self._makers: dict[Source, tuple[int, int]] = {
             output: (index, number)
@@ -47,7 +47,7 @@ class Wires:
 
     def follow(self, start: int, period: int, end: int) -> Wiring:
         """As many rounds from `start` as agree. Their tokens do, up to `end`."""
-        links: dict[tuple[int, int], Link] = {}
+        links: dict[tuple[int, int], Feed] = {}
         rounds = 0
         while start + (rounds + 1) * period <= end:
             found = self._links(start, period, rounds)
@@ -60,12 +60,12 @@ class Wires:
             links, rounds = found, rounds + 1
         return Wiring(start, period, rounds, links)
 
-    def _links(self, start: int, period: int, round: int) -> dict[tuple[int, int], Link]:
+    def _links(self, start: int, period: int, round: int) -> dict[tuple[int, int], Feed]:
         found, first = {}, start + round * period
         for place, operation in enumerate(self._operations[first : first + period]):
             for number, source in enumerate(operation.inputs):
                 maker = self._makers.get(source) if isinstance(source, Variable) else None
                 if maker is not None and maker[0] >= start:
                     made_in, operation_place = divmod(maker[0] - start, period)
-                    found[place, number] = Link(operation_place, maker[1], round - made_in)
+                    found[place, number] = Feed(operation_place, maker[1], round - made_in)
         return found

@@ -93,7 +93,7 @@ def test_stacked_layers_and_their_optimizer_do_not_grow(sample, mode, how):
 
 def test_an_unrolled_scan_gets_one_body(sample):
     original, lowered = (sample(*names, mode="pullback", how="unrolled", n=12) for names in ((), ["scan-unroll"]))
-    assert lowered.sample.outputs_match and lowered.counts.hlo_instructions < original.counts.hlo_instructions
+    assert lowered.sample.outputs_match and lowered.counts.kernels < original.counts.kernels
     assert lowered.evidence.changes["scan-unroll"].line == 27
 
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxlat.worker.rewriting.repeats import Repeat, repeats
+from jaxlat.worker.rewriting.repeats import Tandem, repeats
 
 PIECES = st.lists(st.tuples(st.lists(st.integers(0, 2), min_size=1, max_size=7), st.integers(1, 5)), max_size=4)
 
@@ -15,7 +15,7 @@ def by_brute_force(tokens):
                 if at - start >= 3 * period:
                     found[start, at] = period
                 start = at - period + 1
-    return {Repeat(*stretch, period) for stretch, period in found.items()}
+    return {Tandem(*stretch, period) for stretch, period in found.items()}
 
 
 @given(PIECES)
@@ -26,4 +26,4 @@ def test_every_repeat_is_found_once_under_its_shortest_period(pieces):
 
 def test_nested_repeats_are_found_at_both_levels():
     outer = [9, 1, 2, 1, 2, 1, 2]
-    assert set(repeats(outer * 3)) == {Repeat(0, 21, 7), *(Repeat(at + 1, at + 7, 2) for at in (0, 7, 14))}
+    assert set(repeats(outer * 3)) == {Tandem(0, 21, 7), *(Tandem(at + 1, at + 7, 2) for at in (0, 7, 14))}
