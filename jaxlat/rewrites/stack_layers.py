@@ -49,6 +49,7 @@ def _applying() -> Iterator[Tracing]:
             making.format(count=stacked.layers),
             f"# In place of the loop{where}:",
             using,
+            "# If your optimizer uses each leaf's norm, as LAMB does, vmap it over the layers.",
         ]
         return stacked.traced, ChangeMade("\n".join(lines), loop.loop)
 
