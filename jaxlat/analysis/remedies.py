@@ -34,7 +34,8 @@ def assess(original: Point, point: Point, findings: Sequence[Finding] = ()) -> R
     places = [(f.file, f.line) for f in findings if f.code in codes] + [(edit.file, edit.line) for edit in changes]
     file, line = next((place for place in places if place[0]), (None, None))
     pastes = [change.paste for change in changes]
-    pastes += [f"fn = jax.jit(fn, compiler_options={tuning.as_options(point.settings)})"] if tuned else []
+    jit = f"# Give your jit these options:\nfn = jax.jit(fn, compiler_options={tuning.as_options(point.settings)})"
+    pastes += [jit] if tuned else []
     known = Remedy(
         rewrite=name,
         status=point.status,

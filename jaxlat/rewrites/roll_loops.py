@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 def _paste(wrapped: Wrapped) -> str:
     if wrapped.name is None or wrapped.at is None:
-        near = f", at {wrapped.at.file}:{wrapped.at.line}" if wrapped.at else ""
-        return f"fn = jaxlat.roll(fn)  # the function that is {wrapped.use}{near}"
+        near = f" and leads to {wrapped.at.file}:{wrapped.at.line}" if wrapped.at else ""
+        return f"# fn stands for the function that is {wrapped.use}{near}\nfn = jaxlat.roll(fn)"
     place = f"{wrapped.at.file}:{wrapped.at.line}"
     if wrapped.decorated:
         return f"@jaxlat.roll  # the last decorator of {wrapped.name}, at {place}"

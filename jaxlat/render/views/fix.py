@@ -50,7 +50,9 @@ def _key(report: FixReport) -> list[Block]:
             tuned = remedy.settings.xla != report.points[0].settings.xla
             names = remedy.settings.rewrites()
             names += [tuning.title(remedy.settings, report.points[0])] if tuned else []
-            lines.append(f"{remedy.rewrite}: {' and '.join(names)}.")
+            lines.append(
+                f"{remedy.rewrite}: {' and '.join(names)}{'' if remedy.rewrite == COMBINED else ', on the original'}."
+            )
     lines += [f"{r.rewrite} does not apply: {r.reason}." for r in report.candidates if r.status == "not-applicable"]
     return [Paragraph(lines, "quiet")] if lines else []
 

@@ -9,6 +9,7 @@ from jax import tree_util
 
 from jaxlat.worker import compat
 from jaxlat.worker.program.arguments import flatten
+from jaxlat.worker.rewriting.trees import take_apart
 
 
 class Restructured(Exception):
@@ -27,7 +28,7 @@ class NnxCall:
         if isinstance(fn, MethodType) and _is_node(fn.__self__):
             fn, args = fn.__func__, (fn.__self__, *args)
         self._call = fn, args, kwargs
-        self._leaves, self._structure = flatten(self._call if compat.nnx() else (), _is_node)
+        self._leaves, self._rebuild = take_apart(self._call if compat.nnx() else (), _is_node)
         self._nodes = [leaf for leaf in self._leaves if _is_node(leaf)]
 
     def run(self) -> tuple[Any, dict[int, Any]]:
@@ -40,7 +41,7 @@ class NnxCall:
         before, layout = flatten(state)
         copies = nnx.merge(graph, layout.unflatten(before))
         remaining = iter(copies)
-        fn, args, kwargs = self._structure.unflatten(next(remaining) if _is_node(x) else x for x in self._leaves)
+        fn, args, kwargs = self._rebuild(next(remaining) if _is_node(x) else x for x in self._leaves)
         result = fn(*args, **kwargs)
         graph_after, state = nnx.split(copies)
         after, layout_after = flatten(state)

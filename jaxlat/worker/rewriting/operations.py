@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxlat.worker import compat
-from jaxlat.worker.compat import binding
+from jaxlat.worker.compat import binding, stack
 from jaxlat.worker.rewriting import fingerprints
 from jaxlat.worker.rewriting.fingerprints import Fingerprints
 
@@ -122,7 +123,7 @@ class BlockReader:
         block.inputs = define(jaxpr.invars)
         block.operations = [Application(e, list(map(source, e.invars)), define(e.outvars), 0) for e in jaxpr.eqns]
         block.outputs = list(map(source, jaxpr.outvars))
-        block.operations = _needed_for(block.outputs, block.operations, effects=True)
+        block.operations = _needed(block)
         _join_concatenations(block)
         self._give_tokens(block)
         return block
@@ -130,16 +131,23 @@ class BlockReader:
     def _give_tokens(self, block: Block) -> None:
         """In a scan, a derivative that JAX knew to be zero is a real 0, and 0 times infinity is NaN.
 
-        So rounds are alike only if they agree on what depends on an input, and on what the loss depends on.
+        So rounds are alike only if they agree on where a derivative can come from, and on where it can go.
         """
-        varying = {*block.inputs, *block.captured}
-        loss = [output for output in block.outputs[:1] if isinstance(output, Variable) and _is_number(output.aval)]
-        for_loss = set(map(id, _needed_for(loss, block.operations, effects=False)))
+        perturbed = [name for name, value in block.captured.items() if "JVPTracer" in stack.concrete(value)[1]]
+        loss = [
+            output
+            for output in block.outputs[:1]
+            if isinstance(output, Variable) and getattr(output.aval, "shape", None) == ()
+        ]
+        reached = [
+            _downstream([*block.inputs, *block.captured], block.operations),
+            _downstream(perturbed, block.operations),
+            _differentiated_for(block.outputs, block.operations),
+            _differentiated_for(loss, block.operations),
+        ]
         for operation in block.operations:
-            varies = any(source in varying for source in operation.inputs)
-            if varies:
-                varying.update(operation.outputs)
-            operation.token = self._prints.number((self._likeness(operation), varies, id(operation) in for_loss))
+            flags = tuple(id(operation) in found for found in reached)
+            operation.token = self._prints.number((self._likeness(operation), flags))
             operation.weight = self._weight(operation.equation)
 
     def _likeness(self, operation: Application) -> Hashable:
@@ -148,10 +156,10 @@ class BlockReader:
             return object()
         if (offsets := _offsets(equation)) is None:
             return self._prints.of_equation(equation)
-        start, names, rest = offsets
+        start, names = offsets
         operation.inputs.append(HostValue(start, np.array(start, np.int32), binding.index_type(len(start))))
         operation.form = "offset"
-        return self._prints.of_equation(equation, without=names), rest
+        return self._prints.of_equation(equation, without=names)
 
     def _weight(self, equation: Any) -> int:
         total = 1
@@ -162,30 +170,52 @@ class BlockReader:
         return total
 
 
-def _is_number(aval: Any) -> bool:
-    return getattr(aval, "shape", None) == () and jnp.issubdtype(aval.dtype, jnp.inexact)
-
-
-def _offsets(equation: Any) -> tuple[tuple[int, ...], tuple[str, ...], Hashable] | None:
-    """Where an equation reads or writes a block, the parameters that say so, and whatever else those say."""
+def _offsets(equation: Any) -> tuple[tuple[int, ...], tuple[str, ...]] | None:
+    """Where an equation reads or writes a block, and the parameters that say so."""
     name, params = equation.primitive.name, equation.params
     if name == "slice" and set(params["strides"] or ()) <= {1} and equation.invars[0].aval.ndim:
-        return tuple(map(int, params["start_indices"])), ("start_indices", "limit_indices", "strides"), None
+        return tuple(map(int, params["start_indices"])), ("start_indices", "limit_indices", "strides")
     if name == "pad" and params["padding_config"]:
         lows, highs, between = zip(*params["padding_config"], strict=True)
         if min(*lows, *highs) >= 0 and not any(between):
-            return tuple(map(int, lows)), ("padding_config",), None
+            return tuple(map(int, lows)), ("padding_config",)
     return None
 
 
-def _needed_for(outputs: Sequence[Source], operations: list[Application], effects: bool) -> list[Application]:
-    needed: set[Source] = set(outputs)
+def _needed(block: Block) -> list[Application]:
+    needed: set[Source] = set(block.outputs)
     kept = []
-    for operation in reversed(operations):
-        if (effects and operation.equation.effects) or not needed.isdisjoint(operation.outputs):
+    for operation in reversed(block.operations):
+        if operation.equation.effects or not needed.isdisjoint(operation.outputs):
             needed.update(operation.inputs)
             kept.append(operation)
     return kept[::-1]
+
+
+def _downstream(sources: Sequence[Source], operations: list[Application]) -> set[int]:
+    """The `id`s of the operations that depend on them."""
+    reached, found = set(sources), set()
+    for operation in operations if reached else ():
+        if not reached.isdisjoint(operation.inputs):
+            reached.update(operation.outputs)
+            found.add(id(operation))
+    return found
+
+
+def _differentiated_for(outputs: Sequence[Source], operations: list[Application]) -> set[int]:
+    """The `id`s of the operations that their gradient passes through."""
+    reached, found = set(outputs), set()
+    for operation in reversed(operations) if reached else ():
+        passes = any(name in reached and _is_inexact(getattr(name.aval, "dtype", bool)) for name in operation.outputs)
+        if passes and operation.equation.primitive.name != "stop_gradient":
+            reached.update(operation.inputs)
+            found.add(id(operation))
+    return found
+
+
+@functools.cache
+def _is_inexact(dtype: Any) -> bool:
+    return bool(jnp.issubdtype(dtype, jnp.inexact))
 
 
 def _join_concatenations(block: Block) -> None:

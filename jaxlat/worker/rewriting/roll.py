@@ -11,11 +11,11 @@ import jax.numpy as jnp
 
 from jaxlat.worker.compat import binding
 from jaxlat.worker.process.threads import uncollected
-from jaxlat.worker.program.arguments import flatten
-from jaxlat.worker.rewriting.fingerprints import Fingerprints
+from jaxlat.worker.rewriting.fingerprints import Fingerprints, Walk
 from jaxlat.worker.rewriting.interpreter import Interpreter, log
 from jaxlat.worker.rewriting.nnx_state import NnxCall
 from jaxlat.worker.rewriting.rules import Rules
+from jaxlat.worker.rewriting.trees import take_apart
 
 
 def roll(fn: Callable[..., Any], notice: Callable[[Interpreter], None] = lambda _: None) -> Callable[..., Any]:
@@ -47,7 +47,7 @@ class _Recording:
 
         def traced(marker: Any) -> list[Any]:
             binding.before_each_equation(marker, rules.notice)
-            self._leaves, self._structure = flatten(call.run())
+            self._leaves, self._rebuild = take_apart(call.run())
             self._places = [place for place, leaf in enumerate(self._leaves) if isinstance(leaf, jax.core.Tracer)]
             outputs = [self._leaves[place] for place in self._places]
             for place in self._places:
@@ -56,6 +56,10 @@ class _Recording:
 
         self._jaxpr = jax.make_jaxpr(traced)(0)
         self.objection = rules.objection(self._jaxpr)
+        rest = Walk(self._prints)
+        rest.visit(self._leaves)
+        if rest.tracers:
+            self.objection = "it returns arrays inside an object that is no pytree"
 
     def play(self, notice: Callable[[Interpreter], None]) -> Any:
         interpreter = Interpreter(self._prints)
@@ -64,6 +68,6 @@ class _Recording:
         for place, output in zip(self._places, outputs, strict=True):
             self._leaves[place] = output if isinstance(output, jax.Array) else jnp.asarray(output)
         notice(interpreter)
-        result, written = self._structure.unflatten(self._leaves)
+        result, written = self._rebuild(iter(self._leaves))
         self._call.update(written)
         return result

@@ -32,9 +32,10 @@ class Wrapped:
 
     use: str
     name: str | None
-    """`None` for a lambda, a method or a library's function."""
+    """`None` for a lambda, or a function that a library calls."""
     at: Location | None
     decorated: bool
+    """Or a method: either way, its name cannot simply be bound anew."""
     loop: Location | None
     spared: int
     sequential: bool
@@ -90,8 +91,12 @@ def described(loops: Iterable[RolledLoop], use: str = "jitted") -> list[Wrapped]
         return [Wrapped(use, None, None, False, line, spared, sequential)]
     outer = users[-1]
     between = {ownership.package_of(code.co_filename) for code in codes[codes.index(outer) + 1 :]}
-    plain = outer.co_name.isidentifier() and outer.co_varnames[:1] != ("self",) and between <= set(_TRANSFORMING)
-    decorated = linecache.getline(outer.co_filename, outer.co_firstlineno).lstrip().startswith("@")
+    # Linen keeps a method's variables outside its arguments.
+    linen = any(f"flax{os.sep}linen" in code.co_filename for code in codes[codes.index(outer) + 1 :])
+    plain = outer.co_name.isidentifier() and between <= set(_TRANSFORMING) and not linen
+    decorated = outer.co_varnames[:1] == ("self",) or linecache.getline(
+        outer.co_filename, outer.co_firstlineno
+    ).lstrip().startswith("@")
     at = Location(shorten(outer.co_filename), outer.co_firstlineno)
     return [Wrapped(use, outer.co_name if plain else None, at, decorated, line, spared, sequential)]
 

@@ -93,7 +93,7 @@ def test_winners_are_measured_together_but_not_with_what_they_include(cli, monke
     jobs = install(monkeypatch, {ROLL: (0.7, 1), STACK: (0.3, 1), UNROLL: (0.5, 1), 1: (0.6, 1)})
     combined = by_name(cli("fix drift --json"))["combined"]
     assert combined["compile_ratio"] == pytest.approx(0.09, rel=0.03)
-    assert combined["paste"].splitlines() == [
+    assert combined["paste"].replace("# Give your jit these options:\n", "").splitlines() == [
         f"# {UNROLL}",
         f"# {STACK}",
         f'fn = jax.jit(fn, compiler_options={{"{LEVEL}": 1}})',

@@ -100,6 +100,38 @@ def test_a_constant_first_round_puts_no_nan_in_a_forward_derivative(rolling):
     assert case.scans == 1 and case.agrees(jax.jacfwd) and np.isfinite(jax.jacfwd(case.rolled)(X)).all()
 
 
+def test_a_round_whose_gradient_is_stopped_puts_no_nan_in_it(rolling):
+    def residual(x):
+        v = 0 * x
+        for _ in range(8):
+            size = jnp.linalg.norm(v)
+            v = v + jnp.sin(x) / (1 + jax.lax.stop_gradient(size))
+        return v.sum() + size
+
+    case = rolling(residual, X)
+    assert case.scans == 1 and case.agrees(jax.grad) and np.isfinite(jax.grad(case.rolled)(X)).all()
+
+
+def test_a_first_state_without_a_tangent_puts_no_nan_in_a_forward_derivative(rolling):
+    def function(w, h):
+        for _ in range(8):
+            h = jnp.sqrt(h) + w**2
+        return h
+
+    case = rolling(function, X, jnp.zeros(2))
+    assert case.agrees(jax.jacfwd) and np.isfinite(jax.jacfwd(case.rolled)(*case.args)).all()
+
+
+def test_dicts_keep_their_order():
+    result = jaxlat.roll(lambda x: [{"z": x + 1, "a": {10: x * 2, 9: None, "mixed": x}}])(X)[0]
+    assert (list(result), list(result["a"])) == (["z", "a"], [10, 9, "mixed"]) and (result["a"][10] == 2 * X).all()
+
+
+def test_arrays_in_an_object_that_is_no_pytree_come_from_a_plain_call(caplog):
+    Box = dataclasses.make_dataclass("Box", ["value"])
+    assert jax.jit(lambda x: jaxlat.roll(lambda x: Box(x + 1))(x).value)(1.0) == 2 and "no pytree" in caplog.text
+
+
 @pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.int8, jnp.float32])
 def test_weak_values_stay_weak(rolling, dtype):
     def function(x, number):
