@@ -17,6 +17,7 @@ NAMES = (
     "diagnosis",
     "watch",
     "replay",
+    "fix",
     "roll",
     "compare",
     "gate",
