@@ -6,7 +6,6 @@ import sys
 import jax
 import numpy as np
 
-
 SIZES = 100
 """XLA takes longer over a longer sum, so further programs have the same sizes again, and another static value."""
 

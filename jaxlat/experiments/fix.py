@@ -49,6 +49,10 @@ class Fixing:
         return self._sampler.ledger.point(0)
 
     @property
+    def _is_slow(self) -> bool:
+        return ready_seconds(self._original) >= QUICK_SECONDS
+
+    @property
     def _choosing(self) -> remedies.Choosing:
         return remedies.Choosing(self._original, self._calls)
 
@@ -79,12 +83,11 @@ class Fixing:
 
     def _applicable(self) -> list[rewrites.Rewrite]:
         """A finding needs a fifth of the cost, so a slow program gets every rewrite that finds something to change."""
-        slow, codes = ready_seconds(self._original) >= QUICK_SECONDS, {f.code for f in self._findings}
-        chosen = []
+        chosen, codes = [], {finding.code for finding in self._findings}
         for rewrite in rewrites.every().values():
             if rewrite.wraps and not self._own_function:
                 self._untried.append(remedies.not_applicable(rewrite.name, "a library makes this function, not you"))
-            elif slow or codes & set(rewrite.codes):
+            elif self._is_slow or codes & set(rewrite.codes):
                 chosen.append(rewrite)
             else:
                 self._untried.append(remedies.not_applicable(rewrite.name, "explain finds no such cost"))
@@ -118,7 +121,8 @@ class Fixing:
 
     def _tuned(self, winners: list[str], base: Point) -> Point | None:
         """Under the best of the settings, or the two soonest together."""
-        if self._lab.stop or (base.seconds.compile is not None and base.seconds.compile < _WORTH_TUNING):
+        little = base.seconds.compile is not None and base.seconds.compile < _WORTH_TUNING
+        if self._lab.stop or little or not (winners or self._is_slow):
             self._untried.append(remedies.not_applicable(SETTINGS, "too little compiling is left to save on"))
             return None
 
@@ -145,12 +149,14 @@ class Fixing:
         if self._lab.stop or (self._original.status != "ok" and advice.paste is None):
             advice = FixAdvice(message="No recommendation: the measurements did not finish.")
         points = [point for point in measured.points if not point.evidence.not_applicable]
+        elsewhere = (self._planned.settings.python or self._planned.settings.jax) and "jaxlat" in (advice.paste or "")
         return FixReport(
             **measured.model_copy(update={"points": points}).measurements(),
             findings=[*measured.findings, *(_without_pointer(f) for f in self._findings if f not in measured.findings)],
             calls=self._calls,
             candidates=candidates,
             recommendation=advice,
+            notes=["That needs jaxlat installed beside your own JAX."] if elsewhere else [],
         )
 
 

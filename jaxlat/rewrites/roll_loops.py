@@ -22,8 +22,8 @@ def _paste(wrapped: Wrapped) -> str:
         return f"# fn stands for the function that is {wrapped.use}{near}\nfn = jaxlat.roll(fn)"
     place = f"{wrapped.at.file}:{wrapped.at.line}"
     if wrapped.decorated:
-        return f"@jaxlat.roll  # the last decorator of {wrapped.name}, at {place}"
-    return f"{wrapped.name} = jaxlat.roll({wrapped.name})  # right after its definition at {place}"
+        return f"# As the last decorator of {wrapped.name}, at {place}:\n@jaxlat.roll"
+    return f"# Right after its definition at {place}:\n{wrapped.name} = jaxlat.roll({wrapped.name})"
 
 
 @contextmanager

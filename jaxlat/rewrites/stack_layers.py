@@ -16,11 +16,12 @@ if TYPE_CHECKING:
 
 _PATTERNS = {
     "flax.nnx": (
-        "layers = nnx.vmap(lambda key: Layer(rngs=nnx.Rngs(key)))(jax.random.split(rngs.params(), {count}))",
-        "x = nnx.scan(lambda x, layer: layer(x), in_axes=(nnx.Carry, 0), out_axes=nnx.Carry)(x, layers)",
+        "keys = jax.random.split(rngs.params(), {count})\n"
+        "layers = nnx.vmap(lambda key: Layer(rngs=nnx.Rngs(key)))(keys)",
+        "x = nnx.scan(\n    lambda x, layer: layer(x), in_axes=(nnx.Carry, 0), out_axes=nnx.Carry\n)(x, layers)",
     ),
     "flax.linen": (
-        'Layers = nn.scan(Layer, variable_axes={{"params": 0}}, split_rngs={{"params": True}}, length={count})',
+        'Layers = nn.scan(\n    Layer, variable_axes={{"params": 0}}, split_rngs={{"params": True}}, length={count}\n)',
         "x, _ = Layers()(x, None)  # Layer takes (x, _) and returns (x, None)",
     ),
     "jax": (
@@ -49,7 +50,7 @@ def _applying() -> Iterator[Tracing]:
             making.format(count=stacked.layers),
             f"# In place of the loop{where}:",
             using,
-            "# If your optimizer uses each leaf's norm, as LAMB does, vmap it over the layers.",
+            "# If your optimizer uses each leaf's norm, like LAMB, vmap it over the layers.",
         ]
         return stacked.traced, ChangeMade("\n".join(lines), loop.loop)
 

@@ -119,7 +119,8 @@ def test_a_config_stays_strict(cli, write, text):
 
 def test_only_a_commands_first_options_win_over_a_parameter():
     for name, first in FIRST_OPTIONS.items():
-        assert set(first) == {"-h", "--help", *(word.rstrip("=") for word in RELEASES["0.1.0"]["options"][name])}
+        released = RELEASES["0.1.0"]["options"]["tune" if name == "fix" else name]  # One command line suits both.
+        assert set(first) == {"-h", "--help", *(word.rstrip("=") for word in released)}
 
 
 @pytest.mark.parametrize(

@@ -16,12 +16,14 @@ from jaxlat.host.places import ownership, shorten
 from jaxlat.protocol.common import Location
 from jaxlat.worker import compat
 from jaxlat.worker.compat import binding
+from jaxlat.worker.profiling.source_text import SourceText
 from jaxlat.worker.program import jaxprs
 from jaxlat.worker.rewriting import tables
 from jaxlat.worker.rewriting.interpreter import Interpreter, RolledLoop
 from jaxlat.worker.rewriting.roll import roll
 
 _WORKER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_MOST_STACKS = 50
 _TRANSFORMING = ("jax", "flax", "equinox", None)
 """Packages whose frames stand between a user's `grad` or `jit` and JAX's own. `None` is Python."""
 
@@ -90,15 +92,16 @@ def described(loops: Iterable[RolledLoop], use: str = "jitted") -> list[Wrapped]
     if not users:
         return [Wrapped(use, None, None, False, line, spared, sequential)]
     outer = users[-1]
-    between = {ownership.package_of(code.co_filename) for code in codes[codes.index(outer) + 1 :]}
+    callers = [code.co_filename for code in codes[codes.index(outer) + 1 :]]
     # Linen keeps a method's variables outside its arguments.
-    linen = any(f"flax{os.sep}linen" in code.co_filename for code in codes[codes.index(outer) + 1 :])
-    plain = outer.co_name.isidentifier() and between <= set(_TRANSFORMING) and not linen
-    decorated = outer.co_varnames[:1] == ("self",) or linecache.getline(
-        outer.co_filename, outer.co_firstlineno
-    ).lstrip().startswith("@")
+    direct = all(
+        ownership.package_of(file) in _TRANSFORMING and f"{os.sep}linen{os.sep}" not in file for file in callers
+    )
+    first_line = linecache.getline(outer.co_filename, outer.co_firstlineno).lstrip()
+    decorated = first_line.startswith("@") or outer.co_varnames[:1] == ("self",)
     at = Location(shorten(outer.co_filename), outer.co_firstlineno)
-    return [Wrapped(use, outer.co_name if plain else None, at, decorated, line, spared, sequential)]
+    name = outer.co_name if direct and outer.co_name.isidentifier() else None
+    return [Wrapped(use, name, at, decorated, line, spared, sequential)]
 
 
 def _calls_to(equation: Any) -> list[CodeType]:
@@ -108,16 +111,22 @@ def _calls_to(equation: Any) -> list[CodeType]:
 
 
 def _loop_line(equations: list[Any]) -> Location | None:
-    """The innermost line of the user's that the first and the last operation of a round are both under."""
+    """The innermost loop of the user's that a whole round lies in, or else the innermost line that it is under."""
 
     def lines(equation: Any) -> list[tuple[str, int, str]]:
         traceback = equation.source_info.traceback
         return compat.traceback_frames(traceback, lambda code: ownership.is_users(code.co_filename))[::-1]
 
-    shared = None
-    for first, last in zip(lines(equations[0]), lines(equations[-1]), strict=False):
-        shared = first if (first[0], first[2]) == (last[0], last[2]) else shared
-        if first != last:
+    loop = shared = None
+    spread = [*equations[:: max(1, len(equations) // _MOST_STACKS)], equations[-1]]
+    for frames in zip(*filter(None, map(lines, spread)), strict=False):
+        if len({(file, function) for file, _, function in frames}) > 1:
             break
-    found = Location(*shared[:2]) if shared else jaxprs.users_line(equations[0])
+        file, numbers = frames[0][0], {line for _, line, _ in frames}
+        shared, loops = Location(file, min(numbers)), SourceText(file).loops
+        if around := set.intersection(*(set(loops.get(line, ())) for line in numbers)):
+            loop = Location(file, max(around))
+        if len(numbers) > 1:
+            break
+    found = loop or shared or jaxprs.users_line(equations[0])
     return Location(shorten(found.file), found.line) if found else None

@@ -128,7 +128,7 @@ def test_an_original_that_fails_is_not_rewritten(cli, monkeypatch):
 
 
 def test_a_quick_program_without_findings_is_left_alone(cli, monkeypatch):
-    jobs = install(monkeypatch, {ROLL: (0.1, 1)}, compile=0.1)
+    jobs = install(monkeypatch, {ROLL: (0.1, 1), 1: (0.3, 1)}, compile=0.6)
     done = cli("fix drift --json")
     assert {candidate["status"] for candidate in done.json["candidates"]} == {"not-applicable"}
     assert done.json["recommendation"]["paste"] is None and not any(job.rewrites or job.xla for job in jobs)

@@ -78,8 +78,8 @@ def test_rolling_keeps_the_outputs_and_names_the_function(sample, mode, how, pas
     original, rolled = sample(mode=mode, how=how), sample("roll-loops", mode=mode, how=how)
     assert rolled.sample.outputs_match and rolled.counts.equations < original.counts.equations
     change = rolled.evidence.changes["roll-loops"]
-    assert [line.partition("  #")[0] for line in change.paste.splitlines()] == ["import jaxlat", paste]
-    assert (change.file, change.line) == ("model.py", 22 if how == "nnx" else 6)
+    assert [line for line in change.paste.splitlines() if line[0] != "#"] == ["import jaxlat", paste]
+    assert (change.file, change.line) == ("model.py", 21 if how == "nnx" else 5)
 
 
 @pytest.mark.parametrize(("mode", "how"), [("step", "plain"), (None, "step"), (None, "nnx")])
@@ -89,6 +89,25 @@ def test_stacked_layers_and_their_optimizer_do_not_grow(sample, mode, how):
     assert (stacked.sample.outputs_match, deeper.sample.outputs_match) == (True, False)
     assert stacked.counts.equations == deeper.counts.equations
     assert "the 8 layers" in stacked.evidence.changes["stack-layers"].paste
+
+
+def test_the_loop_is_named_and_not_a_line_of_the_layer_that_it_calls(write):
+    text = """
+        import jax.numpy as jnp
+        def layer(w, x):
+            x = jnp.tanh(x @ w)
+            return x + jnp.sin(x)
+        def fn(layers, x):
+            for w in layers:
+                x = layer(w, x)
+            return x.sum()
+        def build():
+            return fn, ([jnp.eye(3) * k for k in range(8)], jnp.ones(3))
+        """
+    outcome = workers.run(Job(TakeSample(), Builder(str(write("deep.py", text))), "step", rewrites=("stack-layers",)))
+    change = record_of(0, outcome).evidence.changes["stack-layers"]
+    assert Path("deep.py").read_text().splitlines()[change.line - 1].strip() == "for w in layers:"
+    assert max(map(len, change.paste.splitlines())) <= 80
 
 
 def test_an_unrolled_scan_gets_one_body(sample):
@@ -149,7 +168,7 @@ def test_a_script_is_rewritten_at_its_call_and_goes_no_further(cli, write, every
     (rolled,) = (one for one in done.json["candidates"] if one["rewrite"] == "roll-loops")
     assert (done.status, done.json["program"]["name"], rolled["outputs_match"]) == (0, "settle", True)
     assert (Path("ends").read_text(), done.err.count("result"), script.read_text()) == ("x", 1, before)
-    assert "@jaxlat.roll  # the last decorator of settle, at train.py:3" in rolled["paste"]
+    assert "decorator of settle, at train.py:3:\n@jaxlat.roll" in rolled["paste"]
 
 
 def test_a_capture_is_refused(cli):
