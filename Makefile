@@ -5,7 +5,7 @@ JAX_VERSIONS ?= 0.10.2 0.11.2 0.12.1
 PINNED_JAX ?= 0.4.35 0.6.2
 PYTEST := pytest -q -n 2 --dist worksteal
 
-.PHONY: sweep test test-unit test-versions test-pinned lint check bench clean
+.PHONY: sweep test test-unit test-versions test-pinned test-cuda lint check bench clean
 
 sweep: $(VENV)/ready
 	$(BIN)/jaxlat sweep srgan --blocks 0..5
@@ -30,6 +30,10 @@ test-pinned-%: $(VENV)/ready
 	$(BIN)/uv venv --quiet --clear --no-project --python "$$($(BIN)/python -m jaxlat.runner.environments.pythons $*)" .venv-$*
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-$* . 'jax==$*'
 	.venv-$*/bin/jaxlat sweep configs/quick.toml
+
+# The CUDA compiler, 1.1 GB, needs no GPU. jaxlat installs it in a cache of the tests' own.
+test-cuda: $(VENV)/ready
+	JAXLAT_TEST_CUDA=$(abspath .venv-cuda) $(BIN)/$(PYTEST) tests/integration/cuda
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .

@@ -211,6 +211,11 @@ def parameters_among(names: set[str], requests: Sequence[SweepRequest], base: Pa
         files = {r.target for r in requests if r.target.endswith(".py") or (base / r.target).is_file()}
         requests = [r for r in requests if r.target not in files or bindings.may_take(base / r.target, "script")]
     with _lab(None) as lab:
-        found = planner.described(requests, base, lab.read)
+        try:
+            found = planner.described(requests, base, lab.read)
+        except InputError:
+            if "devices" not in names:
+                raise
+            return set()  # Its file may make a mesh, and so load only with those devices.
 
     return {name for name in names if any(target.takes(name) for _, target in found)}

@@ -3,9 +3,12 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from jaxlat.protocol.contract import Value
 from jaxlat.schema.report import Point
+
+DEVICES = "--devices"
 
 
 def by_sweep(points: Iterable[Point]) -> list[list[Point]]:
@@ -32,5 +35,19 @@ def along(points: Sequence[Point], axis: str) -> list[list[Point]]:
 
 
 def numeric(points: Sequence[Point]) -> list[str]:
-    """The swept parameters whose values are all numbers."""
-    return [name for name in varying(points) if all(type(p.params.get(name)) in (int, float) for p in points)]
+    """The swept parameters whose values are all numbers, and the number of devices."""
+    names = (name for name in varying(points) if name == DEVICES or not name.startswith("--"))
+    return [name for name in names if all(type(number(point, name)) in (int, float) for point in points)]
+
+
+def number(point: Point, axis: str) -> Any:
+    return point.settings.devices if axis == DEVICES else point.params.get(axis)
+
+
+def name_of(point: Point, axis: str) -> str:
+    """As a growth entry calls it: without dashes, unless the target has a parameter of that name."""
+    return axis if axis[2:] in point.params else axis.removeprefix("--")
+
+
+def axis_named(point: Point, name: str) -> str:
+    return DEVICES if name == DEVICES[2:] and name not in point.params else name

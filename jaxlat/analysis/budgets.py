@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from jaxlat.errors import did_you_mean
-from jaxlat.notation.units import plural
-from jaxlat.schema.budget import GROWTH_KEYS, STEEPNESS, spell_figure
+from jaxlat.notation.units import format_bytes, plural
+from jaxlat.schema.budget import FITS, GROWTH_KEYS, STEEPNESS, spell_figure
 from jaxlat.schema.report import Budget, Growth, Point
 
 
@@ -12,6 +12,8 @@ def apply(limits: Mapping[str, float | str], points: Sequence[Point], growth: Se
     for key, limit in limits.items():
         if isinstance(limit, str):
             yield from _growth(key, limit, points, growth)
+        elif key == FITS:
+            yield from map(_fits, points)
         elif key.startswith("compiles."):
             yield from (_program(key.partition(".")[2], limit, point) for point in points)
         else:
@@ -32,6 +34,19 @@ def _program(name: str, limit: float, point: Point) -> Budget:
     return Budget(
         metric="compiles", point=point.id, program=name, limit=limit, value=value, passed=passed, message=message
     )
+
+
+def _fits(point: Point) -> Budget:
+    needed, usable = point.memory.needed, point.evidence.usable_memory
+    if needed is None or usable is None:
+        why = " It needs a GPU, or compile_for." if point.status == "ok" else ""
+        message = f"Whether it fits was not measured, so that budget fails.{why}"
+        return Budget(metric=FITS, point=point.id, limit=usable or "the card", passed=False, message=message)
+    message = (
+        f"It needs {format_bytes(needed)} on one device, "
+        f"{'within' if point.fits() else 'over'} the {format_bytes(usable)} that JAX may use."
+    )
+    return Budget(metric=FITS, point=point.id, limit=usable, value=needed, passed=needed <= usable, message=message)
 
 
 def _figure(metric: str, limit: float, point: Point) -> Budget:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from jaxlat.errors import InputError
+from jaxlat.experiments.planning.cards import CARDS
 from jaxlat.models.catalog import WORKLOADS
 from jaxlat.protocol.contract import MODES
 from jaxlat.render.formats import FORMATS
@@ -99,6 +100,13 @@ class Measuring:
     device: Annotated[
         str | None, setting("DEVICES", "cpu, gpu or tpu. Default: JAX's choice.", offers=("cpu", "gpu", "tpu"))
     ] = None
+    compile_for: Annotated[
+        str | None,
+        setting("CARDS", f"Compile for a GPU that is not here: {', '.join(CARDS)}, or a target config.", offers=CARDS),
+    ] = None
+    devices: Annotated[str | None, setting("NUMBERS", "How many devices: virtual CPUs, or cards of --compile-for.")] = (
+        None
+    )
     cache: Annotated[
         str | None, setting("STATES", "cold (default), or warm from a private cache.", offers=("cold", "warm"))
     ] = None

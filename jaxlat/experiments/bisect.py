@@ -126,9 +126,8 @@ class Search:
         words += [word for name, value in point.settings.xla.items() for word in ("--xla", f"{name}={spell(value)}")]
         words += ["--program", request.program] if request.program else []
         words += [word for package in request.packages for word in ("--with", package)]
-        words += [
-            word for name in ("mode", "device", "cache") if (v := getattr(request, name)) for word in (f"--{name}", v)
-        ]
+        for name in ("mode", "device", "cache", "compile_for", "devices"):
+            words += [f"--{name.replace('_', '-')}", str(value)] if (value := getattr(request, name)) else []
         return shlex.join([*words, "--no-run"] if request.no_run else words)
 
     def _report(self, fields: dict[str, Any], message: str) -> BisectReport:
@@ -160,4 +159,6 @@ def request_for(request: SweepRequest, good: str, bad: str, metric: str) -> Swee
     needs_a_run = metric in (STAGES[-1], "first_call", "run", "peak_device", "peak_rss")
     if request.no_run and needs_a_run:
         raise InputError(f"--no-run and --metric {metric} contradict each other.")
+    if request.compile_for and needs_a_run and metric != "peak_rss":
+        raise InputError(f"Nothing runs under --compile-for, so there is no {metric}.")
     return request.model_copy(update={"jax": good, "no_run": request.no_run or not (request.runs or needs_a_run)})

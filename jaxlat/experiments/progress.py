@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,9 @@ from jaxlat.runner.observer import Observer
 if TYPE_CHECKING:
     from jaxlat.runner.executors.outcome import Outcome
     from jaxlat.schema.report import Report
+
+_NO_DRIVER = re.compile(rb"(?m)^(WARNING: All log messages before absl|I\d{4} .* cudart_stub\.cc:).*\n")
+"""The CUDA plugin logs this as it loads, whatever the log level."""
 
 
 class Progress(Observer):
@@ -55,7 +59,10 @@ class OnlyNotes(Progress):
 class Relay(Observer):
     """Passes on what a worker does, and what it prints unless it is `muted`."""
 
-    def __init__(self, observer: Observer, muted: bool, at_each_phase: Callable[[], None]) -> None:
+    def __init__(
+        self, observer: Observer, muted: bool, at_each_phase: Callable[[], None], absent_gpu: bool = False
+    ) -> None:
+        self._absent_gpu = absent_gpu
         self._observer, self._muted, self._at_each_phase = observer, muted, at_each_phase
 
     def phase(self, name: str) -> None:
@@ -63,7 +70,8 @@ class Relay(Observer):
         self._at_each_phase()
 
     def output(self, data: bytes) -> None:
-        if not self._muted:
+        data = _NO_DRIVER.sub(b"", data) if self._absent_gpu else data
+        if data and not self._muted:
             self._observer.output(data)
 
     def tick(self) -> None:

@@ -75,14 +75,15 @@ def under_each_setting(default: Planned, offered: OptionsTried) -> list[Planned]
     settings = [
         base,
         *(base.model_copy(update=change) for change in changes),
-        base.model_copy(update={"cache": "warm"}),
+        *([] if base.compile_for else [base.model_copy(update={"cache": "warm"})]),
     ]
     return [dataclasses.replace(default, settings=chosen) for chosen in settings]
 
 
 def offered_options(lab: Lab, default: Planned) -> OptionsTried:
     lab.progress.begin("finding the settings that this XLA has")
-    outcome = lab.run(default, TryOptions(CANDIDATES))
+    untuned = tuple(options for options in CANDIDATES["gpu"] if "xla_gpu_autotune_level" not in options)
+    outcome = lab.run(default, TryOptions({"gpu": untuned} if default.settings.compile_for else CANDIDATES))
     if outcome.error is not None and (outcome.error.usage or lab.stop):
         raise InputError(outcome.error.spelled())
     return outcome.fact(OptionsTried) or OptionsTried((), ())

@@ -13,6 +13,8 @@ class Workload:
     question: str
     parameters: tuple[Parameter, ...]
     note: str = ""
+    data_parallel: bool = False
+    """Whether `--devices` splits its batch."""
 
     @property
     def module(self) -> str:
@@ -41,6 +43,7 @@ _ALL = (
         ),
         "Without activations the last batch norm makes the loss a constant, so the gradient is zero up to "
         "rounding. Use --activations true when the values matter.",
+        data_parallel=True,
     ),
     Workload(
         "drift",
@@ -80,6 +83,7 @@ _ALL = (
             _choice("heads", "Two dense layers, or one that is sliced.", "separate", "fused"),
             _choice("scales", "Four kernel widths one by one, or in one array.", "loop", "batched"),
         ),
+        data_parallel=True,
     ),
 )
 

@@ -26,6 +26,7 @@ class Surroundings:
     device_count: int | None = None
     runtime: dict[str, str] = field(default_factory=dict)
     config: dict[str, str] = field(default_factory=dict)
+    compile_only: str | None = None
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,9 @@ class ExecutableCounts:
     flops: float | None
     hlo_instructions: int | None
     kernels: int | None
+    collectives: dict[str, int] | None = None
+    """By kind."""
+    devices: int | None = None
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,26 @@ class ExecutableBytes:
     arguments: int
     outputs: int
     temporaries: int
+    needed: int
+    """At once: an output that reuses a donated argument counts once."""
+
+
+@dataclass(frozen=True)
+class DeviceMemory:
+    """Of one accelerator."""
+
+    usable: int | None
+    whole: int | None = None
+
+
+@dataclass(frozen=True)
+class MeshUsed:
+    axes: dict[str, int]
+
+
+@dataclass(frozen=True)
+class BatchFilled:
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -180,6 +203,9 @@ Fact = (
     | CacheHits
     | ExecutableCounts
     | ExecutableBytes
+    | DeviceMemory
+    | MeshUsed
+    | BatchFilled
     | Transferred
     | LossValue
     | GradientValue

@@ -12,6 +12,11 @@ HOST_DEVICES = "xla_force_host_platform_device_count"
 """XLA takes it as a compiler option without a word, but reads it only from XLA_FLAGS, as the backend starts."""
 
 
+def cuda_compiler(jaxlib: str) -> tuple[str, ...]:
+    """The packages that compile for NVIDIA's GPUs. They need no driver, and none of CUDA's libraries."""
+    return f"jax-cuda12-plugin=={jaxlib}", "nvidia-cuda-nvcc-cu12"
+
+
 @dataclass(frozen=True)
 class Builder:
     """A function that keeps the `build` contract."""
@@ -126,3 +131,7 @@ class Job:
     jax: str | None = None
     """The release that was installed for this job, and that it must find."""
     rewrites: tuple[str, ...] = ()
+    card: str | None = None
+    """The target config of a GPU to compile for. The user's code still runs on CPUs, one for each card."""
+    devices: int | None = None
+    data_parallel: bool = False

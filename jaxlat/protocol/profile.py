@@ -9,6 +9,8 @@ from jaxlat.protocol.common import Location
 
 EMISSION, LLVM, PTXAS, AUTOTUNING = "kernel emission", "LLVM", "ptxas", "autotuning"
 """The parts of a compile that are not HLO passes."""
+PARTITIONER = "partitioner"
+"""All the passes that propagate shardings, and that split the program by them."""
 
 Mechanism = Literal["", "leaves", "branches", "alike-branches", "unroll", "recursion"]
 """How one call became many, where the calling frame does not tell."""

@@ -1,6 +1,7 @@
 """Every format, by name and by file extension. Each is imported only when it is used."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,8 @@ def _module(name: str) -> Any:
 
 def document_of(report: "Report", details: bool = False) -> "Document":
     """Each kind of report has a module in `views`, with `document` and `records`."""
-    return _module(f"views.{report.kind}").document(report, details)  # type: ignore[no-any-return]
+    document: Document = _module(f"views.{report.kind}").document(report, details)
+    return replace(document, blocks=[*_module("views.devices").compile_only(report.environments), *document.blocks])
 
 
 FORMATS: dict[str, Callable[["Report", bool], str]] = {

@@ -13,7 +13,8 @@ GROWTH_KEYS = {
     "compile_growth": ("compile",),
     "equations_growth": ("equations",),
 }
-BUDGET_KEYS = (*METRICS, *GROWTH_KEYS)
+FITS = "fits"
+BUDGET_KEYS = (*METRICS, *GROWTH_KEYS, FITS)
 STEEPNESS = {"constant": 0, "sublinear": 1, "linear": 2, "superlinear": 3, "cliff": 4}
 
 
@@ -22,6 +23,8 @@ def _in_bytes(metric: str) -> bool:
 
 
 def spell_figure(metric: str, value: float) -> str:
+    if metric == FITS:
+        return format_bytes(value)
     if metric not in METRICS or METRICS[metric][0] == "seconds":
         return f"{value:,.0f}" if metric.startswith(("compiles", "programs")) else format_seconds(value)
     return format_bytes(value) if _in_bytes(metric) else f"{value:,.0f}" if value < 1e9 else f"{value:.3g}"
@@ -37,6 +40,10 @@ def parse_budget(given: Mapping[str, object]) -> dict[str, float | str]:
         try:
             if key == "compiles" and isinstance(value, dict):
                 limits |= {f"{key}.{program}": _limit(key, count) for program, count in value.items()}
+            elif key == FITS:
+                if not isinstance(value, bool):
+                    raise InputError(f"{value!r} is not true or false. For a limit in bytes, use needed.")
+                limits |= {key: 1} if value else {}
             else:
                 limits[key] = _limit(key, value)
         except InputError as error:

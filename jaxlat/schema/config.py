@@ -30,6 +30,8 @@ class SweepRequest(StrictModel):
     timeout: str | float = "10m"
     max_memory: str | int | None = None
     device: Values = None
+    compile_for: Values = None
+    devices: Values = None
     cache: Values = None
     xla: dict[str, Values] = {}
     jax: Values = None

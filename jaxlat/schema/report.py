@@ -18,7 +18,7 @@ FAILED = ("timeout", "out-of-memory", "crashed", "error")
 Shape = Literal["constant", "sublinear", "linear", "superlinear", "cliff", "unclear"]
 
 _IF_ANY = Field(exclude_if=lambda value: value in (None, {}))
-"""For what only scripts, captures and rewrites have: a reader of builders' points may go through all their fields."""
+"""For what only some points have: a reader may go through all of a point's fields, and expect figures."""
 
 
 class Startup(Model):
@@ -49,6 +49,8 @@ class Environment(Model):
     load: float | None = None
     git: Git | None = None
     startup: Startup | None = None
+    compile_only: Annotated[str | None, _IF_ANY] = None
+    """If the device is only described: what that means for the figures."""
 
     def facts(self) -> dict[str, str]:
         """What makes this environment the one it is, flattened. Load and the code's revision do not."""
@@ -87,6 +89,8 @@ class Settings(Model):
     python: str | None = None
     rewrite: Annotated[str | None, _IF_ANY] = None
     """Under `fix`. Several are joined by `+`."""
+    compile_for: Annotated[str | None, _IF_ANY] = None
+    devices: Annotated[int | None, _IF_ANY] = None
 
     def rewrites(self) -> list[str]:
         return self.rewrite.split("+") if self.rewrite else []
@@ -167,6 +171,7 @@ class Counts(Model):
     argument_leaves: int | None = None
     compiles: Annotated[int | None, _IF_ANY] = None
     """Of a whole script, loads from the persistent cache included."""
+    collectives: Annotated[int | None, _IF_ANY] = None
 
 
 class Memory(Model):
@@ -176,6 +181,8 @@ class Memory(Model):
     outputs: int | None = None
     temporaries: int | None = None
     transfer: int | None = None
+    needed: Annotated[int | None, _IF_ANY] = None
+    """On one device, as are the three that it adds up. An output that reuses a donated argument counts once."""
 
 
 class Result(Model):
@@ -218,6 +225,14 @@ class Evidence(Model):
     changes: Annotated[dict[str, Edit], _IF_ANY] = {}
     """By rewrite: how to make it in the code."""
     not_applicable: Annotated[str | None, _IF_ANY] = None
+    mesh: Annotated[dict[str, int], _IF_ANY] = {}
+    devices_used: Annotated[int | None, _IF_ANY] = None
+    collectives: Annotated[dict[str, int], _IF_ANY] = {}
+    filled_batch: Annotated[int | None, _IF_ANY] = None
+    """Its rows, if some were repeated so that it divides among the devices."""
+    usable_memory: Annotated[int | None, _IF_ANY] = None
+    """What JAX's allocator may take of one accelerator."""
+    device_memory: Annotated[int | None, _IF_ANY] = None
 
 
 class Identity(Model):
@@ -260,6 +275,11 @@ class Point(Model):
         section, field = METRICS[metric]
         return getattr(getattr(self, section), field)  # type: ignore[no-any-return]
 
+    def fits(self) -> bool | None:
+        """Whether JAX's share of one accelerator holds the program. Unknown on a CPU."""
+        needed, usable = self.memory.needed, self.evidence.usable_memory
+        return None if needed is None or usable is None else needed <= usable
+
     def coordinates(self) -> dict[str, Value]:
         """Everything that can tell this point from another of its sweep. Settings start with `--`."""
         settings: dict[str, Value] = {name: value for name, value in self.settings if name != "xla"}
@@ -278,6 +298,8 @@ TIMES = (*STAGES, "first_call", "run", "startup")
 COUNTS = tuple(name for name, (section, _) in METRICS.items() if section == "counts")
 """These two are the metrics that are compared."""
 SCRIPT_METRICS = ("startup", "compiles")
+LATER_METRICS = (*SCRIPT_METRICS, "collectives", "needed")
+"""In the order in which they end a CSV's rows."""
 
 
 class Growth(Model):

@@ -20,6 +20,10 @@ class CannotReplay(Exception):
     """Its message says why, and completes "It cannot be replayed: …"."""
 
 
+class NeedsLibrary(Exception):
+    """Of CUDA's, which a GPU that is only described does not have."""
+
+
 class NotApplicable(Exception):
     """A rewrite finds nothing to change. Its message completes "It does not apply: …"."""
 

@@ -7,7 +7,6 @@ import json
 import signal
 import tomllib
 from pathlib import Path
-from typing import Annotated
 
 import jsonschema
 import pytest
@@ -134,10 +133,8 @@ def test_only_a_commands_first_options_win_over_a_parameter():
     ],
 )
 def test_a_later_option_gives_way_to_a_parameter_of_its_name(write, in_process, target, signature, taken):
-    def sweep(
-        target: options.Target, measuring: options.Measuring, devices: Annotated[str | None, typer.Option()] = None
-    ):
-        return measuring.assign, devices
+    def sweep(target: options.Target, measuring: options.Measuring):
+        return measuring.assign, measuring.devices
 
     write("t.py", f"def build({signature}): pass")
     write("c.toml", '[[sweep]]\ntarget = "t.py"')

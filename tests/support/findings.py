@@ -17,6 +17,7 @@ from jaxlat.schema.report import (
     Evidence,
     Failure,
     Import,
+    Memory,
     Result,
     Sample,
     Seconds,
@@ -51,6 +52,16 @@ def example(code, meant, near, line=None):
 
 
 # A measured point
+
+
+@example("does-not-fit", 8_000_000_001, 8_000_000_000)
+def _(needed):
+    return points.find([point(memory=Memory(needed=needed), evidence=Evidence(usable_memory=8_000_000_000))])
+
+
+@example("unused-devices", 1, 4)
+def _(used):
+    return points.find([point(settings=Settings(devices=4), evidence=Evidence(devices_used=used))])
 
 
 @example("empty-gradient", "pullback", "forward")

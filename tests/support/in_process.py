@@ -34,7 +34,7 @@ def isolate(patch):
     patch.setattr(monitoring, "_event_listeners", list(monitoring._event_listeners))
     cache = importlib.import_module("jax._src.compilation_cache")
     patch.setattr(cache, "get_file_cache", cache.get_file_cache)
-    patch.setattr(backend, "_first_gradient", lambda: None)
+    patch.setattr(backend, "_first_gradient", lambda cards: None)
     patch.setenv("CUDA_CACHE_DISABLE", "1")
 
 

@@ -24,12 +24,12 @@ def growth_of(points: Sequence[Point]) -> list[Growth]:
         for param in axes.numeric(sweep)
         for line in axes.along(sweep, param)
         for metric in METRICS
-        if len({point.params[param] for point in line}) == len(line) > 1
+        if len({_x(point, param) for point in line}) == len(line) > 1
     ]
 
 
 def _x(point: Point, param: str) -> float:
-    return float(point.params[param])  # type: ignore[arg-type]
+    return float(axes.number(point, param))
 
 
 def _growth(line: list[Point], param: str, metric: str) -> Growth:
@@ -51,7 +51,7 @@ def _growth(line: list[Point], param: str, metric: str) -> Growth:
         if bounded and fit.shape in ("constant", "sublinear", "linear"):
             fit = Fit("unclear")  # The true time is higher still.
     return Growth(
-        param=param,
+        param=axes.name_of(line[0], param),
         metric=metric,
         shape=fit.shape,
         points=[point.id for point in line],

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxlat.errors import InputError
+from jaxlat.experiments.planning import cards
 from jaxlat.experiments.planning.targets import Target
 from jaxlat.host import redaction
 from jaxlat.notation import values
@@ -20,9 +21,12 @@ from jaxlat.runner.executors.executor import Limits
 from jaxlat.schema.config import SweepRequest, Values
 from jaxlat.schema.report import Settings
 
+MOST_DEVICES = 1024
 _SETTINGS = {
     "mode": Parameter("mode", "choice", choices=MODES),
     "device": Parameter("device", "choice", choices=("cpu", "gpu", "tpu")),
+    "compile_for": Parameter("compile_for", "str"),
+    "devices": Parameter("devices", "int", minimum=1),
     "cache": Parameter("cache", "choice", choices=("cold", "warm")),
     "jax": Parameter("jax", "str"),
     "python": Parameter("python", "str"),
@@ -54,6 +58,8 @@ class Sweep:
     """The revision, unless it is the working tree."""
     aliases: dict[tuple[str, Value], str] = field(default_factory=dict)
     """How each parameter's value is shown, where it cannot be shown as it is."""
+    cards: dict[str, str] = field(default_factory=dict)
+    """The target config for each value of `compile_for`."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +114,7 @@ def require_release(version: str, option: str) -> str:
 
 def setting_axes(request: SweepRequest, base: Path) -> dict[str, list[Value]]:
     axes = {
-        name: values.parse_saved(given, parameter, f"--{name}")
+        name: values.parse_saved(given, parameter, f"--{name.replace('_', '-')}")
         for name, parameter in _SETTINGS.items()
         if (given := getattr(request, name)) is not None
     }
@@ -120,7 +126,28 @@ def setting_axes(request: SweepRequest, base: Path) -> dict[str, list[Value]]:
         require_release(str(version), "--jax")
     if request.packages and "jax" not in axes:
         raise InputError("--with adds packages to the environments that --jax makes, so it needs --jax.")
+    _check_devices(request, axes)
     return axes
+
+
+def _check_devices(request: SweepRequest, axes: dict[str, list[Value]]) -> None:
+    absent, counts = "compile_for" in axes, [count for count in axes.get("devices", ()) if isinstance(count, int)]
+    if max(counts, default=0) > MOST_DEVICES:
+        raise InputError(f"--devices takes at most {MOST_DEVICES:,}.")
+    if counts and any(name.removeprefix("--") == HOST_DEVICES for name in request.xla):
+        raise InputError(f"--devices and --xla {HOST_DEVICES} both set the number of devices. Give one of them.")
+    if absent and "device" in axes:
+        raise InputError("--compile-for and --device both choose the device. Give one of them.")
+    if counts and set(axes.get("device", ())) - {"cpu"}:
+        raise InputError("--devices counts virtual CPUs, or the cards of --compile-for, and not real accelerators.")
+    if absent and request.runs:
+        raise InputError("Nothing runs under --compile-for, so it takes no --runs.")
+    if absent and "warm" in axes.get("cache", ()):
+        raise InputError("Only a real GPU can load a program from the cache, so --compile-for takes no --cache warm.")
+
+
+def _cards(settings: dict[str, list[Value]], base: Path) -> dict[str, str]:
+    return {str(card): cards.target_config(str(card), base) for card in settings.get("compile_for", ())}
 
 
 def _xla_axes(given: dict[str, Values]) -> dict[str, list[Value]]:
@@ -161,6 +188,8 @@ def _refuse_what_does_not_apply(request: SweepRequest, target: Target) -> None:
         (request.until_quiet is not None, "--until-quiet", ("script",)),
         (request.program is not None, "--program", ("script", "capture")),
         (request.mode is not None, "--mode", ("builder",)),
+        (request.compile_for is not None, "--compile-for", ("builder",)),
+        (request.devices is not None, "--devices", ("builder",)),
     ):
         if given and target.kind not in kinds:
             hint = " To run it as a script, add --script." if target.kind == "builder" and target.is_file else ""
@@ -205,7 +234,8 @@ def size_of(groups: list[dict[str, list[Value]]]) -> int:
 def expand(index: int, request: SweepRequest, target: Target, base: Path) -> list[Planned]:
     params, settings, xla = groups = axes_of(request, target, base)
     swept = tuple(name for group in groups for name, axis in group.items() if len(axis) > 1)
-    sweep = Sweep(index, request, target, limits_of(request), base, swept, aliases=_aliases(target, params))
+    aliases, configs = _aliases(target, params), _cards(settings, base)
+    sweep = Sweep(index, request, target, limits_of(request), base, swept, aliases=aliases, cards=configs)
     variants = []
     for chosen, options in itertools.product(_grid(settings), _grid(xla)):
         fields = {name: value for name, value in chosen.items() if name != "mode"}

@@ -68,7 +68,7 @@ def described(
         _check(pairs, base)
     known: dict[str, Target] = {}
     for index, (request, target) in enumerate(pairs):
-        key = repr((target, request.python, request.jax, request.packages))
+        key = repr((target, request.python, request.jax, request.packages, request.devices))
         if key not in known:
             known[key] = _describe(request, target, base, read)
         pairs[index] = request, known[key]
@@ -94,7 +94,7 @@ def _describe(request: SweepRequest, target: Target, base: Path, read: Read) -> 
     """With its parameters, from the first interpreter that can load it."""
     if target.builtin or target.kind != "builder":
         return target
-    interpreters = request.model_copy(update={"params": {}, "xla": {}, "cache": None})
+    interpreters = request.model_copy(update={"params": {}, "xla": {}, "cache": None, "compile_for": None})
     if not request.jax:  # Otherwise these two decide what is installed.
         interpreters = interpreters.model_copy(update={"mode": None, "device": None})
     errors = []

@@ -47,6 +47,10 @@ class Target:
         return self.kind in ("script", "call") or (self.kind == "builder" and self.location.endswith(".py"))
 
     @property
+    def data_parallel(self) -> bool:
+        return self.builtin and WORKLOADS[self.location.rpartition(".")[2]].data_parallel
+
+    @property
     def folder(self) -> Path:
         return Path(self.location).parent if self.is_file else Path.cwd()
 

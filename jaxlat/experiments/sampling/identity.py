@@ -13,7 +13,8 @@ from jaxlat.schema.report import Environment, Identity, Settings
 def identity_of(program: str, environment: Environment, settings: Settings) -> Identity:
     versions = {name: version for name, version in environment.packages.items() if name.startswith(("jax", "libtpu"))}
     device = environment.cpu if environment.platform == "cpu" else environment.device
-    tables = (versions, environment.runtime, environment.flags(), settings.xla)
+    absent = {"compile_for": settings.compile_for} if settings.compile_for else {}
+    tables = (versions, environment.runtime | absent, environment.flags(), settings.xla)
     deciding = (environment.platform, device, environment.device_count, [sorted(table.items()) for table in tables])
     return Identity(program=program, compiler=hashlib.sha256(ascii(deciding).encode()).hexdigest()[:16])
 

@@ -51,20 +51,25 @@ class Lab:
             return Outcome("interrupted" if self.stop else "error", Failure(phase="install", message=str(error)))
         if point.sweep.target.kind == "script":
             return whole_script.sample(point, launch, self.scratch, self.progress, self.stop)
+        card, devices = point.settings.compile_for, point.settings.devices
         job = Job(
             task,
             point.sweep.target.source(point.given),
             mode=point.mode,
             device=point.settings.device,
             xla=point.settings.xla,
-            execute=execute,
+            execute=execute and card is None,
             cache_dir=cache_dir,
             trees=point.sweep.trees,
             jax=point.settings.jax,
             rewrites=tuple(names),
+            card=None if card is None else point.sweep.cards[card],
+            devices=devices,
+            data_parallel=(devices or 1) > 1 and point.sweep.target.data_parallel,
         )
         muted = muted or point.sweep.target.kind == "call"  # The script has been heard once.
-        return self.executor.run(job, launch, point.sweep.limits, Relay(self.progress, muted, self.at_each_phase))
+        relay = Relay(self.progress, muted, self.at_each_phase, absent_gpu=card is not None)
+        return self.executor.run(job, launch, point.sweep.limits, relay)
 
     def plan(self, requests: Sequence[SweepRequest], base: Path = Path()) -> list[Planned]:
         if planner.uses_own_jax(requests) and (warning := own_jax_warning()):

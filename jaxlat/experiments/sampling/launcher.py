@@ -33,11 +33,11 @@ class Launcher:
         return Releases(self._stop, self._progress.tick, self._progress.note, self._scratch)
 
     def install(self, points: Sequence[Planned]) -> None:
-        """Install the releases of JAX that `points` ask for, so that no download runs between their samples."""
+        """Install what `points` ask for, so that no download runs between their samples."""
         for point in points:
-            if point.settings.jax is not None:
+            if point.settings.jax is not None or point.settings.compile_for is not None:
                 with contextlib.suppress(Unavailable):
-                    self.python(point)
+                    self.launch(point, {})
 
     def note_disk_use(self) -> None:
         if "releases" in vars(self) and (note := self.releases.disk_note()):
@@ -49,15 +49,22 @@ class Launcher:
         target = point.sweep.target
         preload = PRELOAD if target.builtin else REPLAY_PRELOAD if target.kind == "capture" else ()
         forks = not variables and system.can_fork_after_imports()
-        settings = {"JAX_PLATFORMS": "cpu"} if point.settings.device == "cpu" else {}
-        if (devices := point.settings.xla.get(HOST_DEVICES)) is not None:
+        chosen, python = point.settings, self.python(point)
+        settings = {"JAX_PLATFORMS": "cpu"} if chosen.device == "cpu" or chosen.compile_for or chosen.devices else {}
+        if (devices := chosen.devices or chosen.xla.get(HOST_DEVICES)) is not None:
             settings["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --{HOST_DEVICES}={devices}".strip()
+        if chosen.compile_for and chosen.python is None and (compiler := self._cuda_compiler(python)):
+            settings["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), compiler]))
         return Launch(
-            python=self.python(point),
+            python=python,
             preload=preload if forks else (),
             variables=tuple((settings | variables).items()),
             folder=_working_folder(point.sweep.trees),
         )
+
+    def _cuda_compiler(self, python: str) -> str | None:
+        self._progress.phase("install")
+        return self.releases.cuda_compiler(python)
 
     def python(self, point: Planned) -> str:
         settings = point.settings
@@ -71,7 +78,9 @@ class Launcher:
             needed += [self.releases.flax_for(settings.jax), "optax"]
         elif point.mode == "step":
             needed.append("optax")
-        return self.releases.python(settings.jax, settings.device, needed)
+        return self.releases.python(
+            settings.jax, "cpu" if settings.compile_for or settings.devices else settings.device, needed
+        )
 
 
 def _working_folder(trees: Trees | None) -> str | None:

@@ -91,6 +91,7 @@ def _counts(outcome: Outcome) -> Counts:
         flops=executable.flops if executable else None,
         hlo_instructions=executable.hlo_instructions if executable else None,
         kernels=executable.kernels if executable else None,
+        collectives=sum(executable.collectives.values()) if executable and executable.collectives is not None else None,
     )
 
 
@@ -101,6 +102,7 @@ def _memory(outcome: Outcome) -> Memory:
         arguments=sizes.arguments if sizes else None,
         outputs=sizes.outputs if sizes else None,
         temporaries=sizes.temporaries if sizes else None,
+        needed=sizes.needed if sizes else None,
         transfer=sent.bytes if sent else None,
         peak_device=runs.peak_device if runs else None,
     )
@@ -120,7 +122,15 @@ def _evidence(outcome: Outcome) -> Evidence:
     prepared, jaxpr = outcome.fact(facts.Prepared), outcome.fact(facts.JaxprCounts)
     largest, imports = jaxpr.largest_constant if jaxpr else None, outcome.fact(facts.TraceImports)
     script, rewritten = outcome.fact(facts.ScriptCompiles), outcome.fact(facts.Rewritten) or facts.Rewritten({})
+    executable, memory = outcome.fact(facts.ExecutableCounts), outcome.fact(facts.DeviceMemory)
+    mesh, filled = outcome.fact(facts.MeshUsed), outcome.fact(facts.BatchFilled)
     return Evidence(
+        mesh=mesh.axes if mesh else {},
+        devices_used=executable.devices if executable else None,
+        collectives=(executable and executable.collectives) or {},
+        filled_batch=filled.rows if filled else None,
+        usable_memory=memory.usable if memory else None,
+        device_memory=memory.whole if memory else None,
         changes={name: Edit(paste=one.paste, **place_of(one.at)) for name, one in rewritten.changes.items()},
         not_applicable=rewritten.refusal,
         compiles_by_program=script.by_program if script else {},

@@ -20,7 +20,7 @@ def charts(points: Sequence[Point]) -> list[Block]:
     for param in axes.numeric(points):
         labels = Labels(points, without=param)
         lines = [[p for p in line if p.seconds.trace is not None] for line in axes.along(points, param)]
-        lines = [line for line in lines if len({point.params[param] for point in line}) > 1][:_MOST_CHARTS]
+        lines = [line for line in lines if len({axes.number(point, param) for point in line}) > 1][:_MOST_CHARTS]
         most = max((t for line in lines for p in line for stage in STAGES for t in p.times(stage)), default=0.0)
         drawn += [_chart(line, param, most or 1.0) | {"caption": labels.text(line[0])} for line in lines]
     return [Widget("charts", {"charts": drawn, "left": _LEFT, "right": _RIGHT})] if drawn else []
@@ -33,8 +33,8 @@ def _x_scale(xs: list[float]) -> Callable[[float], float]:
 
 
 def _chart(line: list[Point], param: str, most: float) -> dict[str, Any]:
-    placed = sorted(((float(point.params[param] or 0), point) for point in line), key=lambda pair: pair[0])
-    xs = [x for x, _ in placed]
+    placed = sorted(((float(axes.number(point, param) or 0), point) for point in line), key=lambda pair: pair[0])
+    xs, param = [x for x, _ in placed], axes.name_of(line[0], param)
     across, magnitude = _x_scale(xs), 10 ** math.floor(math.log10(most / 4))
     step = next(factor * magnitude for factor in (1, 2, 5, 10) if 4 * factor * magnitude >= most)
     steps = math.ceil(most / step)

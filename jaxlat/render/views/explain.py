@@ -7,9 +7,10 @@ from typing import Any
 from jaxlat.analysis.costliest import STAGE_NAMES
 from jaxlat.analysis.findings.profiles.case import LEAST_SECONDS, QUICK_SECONDS, ready_seconds
 from jaxlat.notation.units import format_seconds
+from jaxlat.protocol.profile import PARTITIONER
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Document, Heading, Paragraph, Row, Table, Widget
-from jaxlat.render.views import latency, parts, script_run, sweep, wall_time
+from jaxlat.render.views import devices, latency, parts, script_run, sweep, wall_time
 from jaxlat.schema.explain import UNATTRIBUTED, Cost, ExplainReport, Kernel
 from jaxlat.schema.script_run import ScriptRun
 
@@ -113,7 +114,8 @@ def _passes(report: ExplainReport, most: int) -> list[Block]:
         return []
     whole = sum(entry.seconds for entry in report.passes)
     shown = [entry for entry in named[: most - 1] if entry[1] >= (0.002 if most > _ROWS else 0.005) * whole]
-    if others := named[len(shown) :]:
+    shown += [entry for entry in named[len(shown) :] if entry[0] == PARTITIONER]
+    if others := [entry for entry in named if entry not in shown]:
         shown.append((f"{len(others)} other HLO passes", sum(seconds for _, seconds in others)))
     shown.append((UNATTRIBUTED, whole - sum(seconds for _, seconds in named)))
     texts = columns.rough_seconds([seconds for _, seconds in shown])
@@ -197,6 +199,7 @@ def body(report: ExplainReport, details: bool) -> list[Block]:
         *_source(report),
         *_modules(report, most),
         *_passes(report, most),
+        *devices.table(report.points),
         *_kernels("Costliest kernels to compile (estimated)", report.kernels[: most // 2]),
         *_kernels("Costliest operations to autotune (estimated)", report.autotuned[: most // 2]),
         *_kernels("Costliest kernels to run (estimated)", report.run_kernels[: most // 2]),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from jaxlat.analysis import axes
 from jaxlat.notation.units import format_seconds
 from jaxlat.render.document import Block, Column, Paragraph, Row, Table
 from jaxlat.render.views.parts import Labels
@@ -57,12 +58,13 @@ def blocks(points: Sequence[Point], entries: Sequence[Growth]) -> list[Block]:
     shown: list[Block] = []
     for param, lines in params.items():
         notes = [_BLAMES_XLA] if any(map(_blames_xla, lines.values())) else []
-        if len({point.params.get(param) for point in points if point.seconds.trace is not None}) < 3:
+        axis = axes.axis_named(points[0], param)
+        if len({axes.number(point, axis) for point in points if point.seconds.trace is not None}) < 3:
             notes = [f"Growth in {param} is unclear from fewer than three measured values."]
         elif len(lines) == 1:
             notes[:0] = [_sentence(curves[m]) for curves in lines.values() for m in _SUBJECTS if m in curves]
         else:
-            labels = Labels(points, without=param)
+            labels = Labels(points, without=axis)
             rows = [
                 Row([*labels.cells(by_id[first]), *(_cell(curves[m]) if m in curves else "" for m in _SUBJECTS)])
                 for first, curves in list(lines.items())[:_MOST_ROWS]

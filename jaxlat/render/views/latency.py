@@ -95,7 +95,7 @@ def memory_table(points: Sequence[Point], details: bool) -> list[Block]:
         "temps": columns.sizes([point.memory.temporaries for point in points]),
         "device peak": columns.sizes([point.memory.peak_device for point in points]),
     }
-    return [Heading("Transfer and memory"), _table_of(points, labels, texts)]
+    return [Heading("Transfer and memory"), table_of(points, labels, texts)]
 
 
 def counts_table(points: Sequence[Point]) -> list[Block]:
@@ -113,10 +113,10 @@ def counts_table(points: Sequence[Point]) -> list[Block]:
         "loss": [columns.UNKNOWN if p.result.loss is None else f"{p.result.loss:.4g}" for p in points],
         "|grad|": [columns.UNKNOWN if (n := p.result.gradient_norm) is None else f"{n:.4g}" for p in points],
     }
-    return [Heading("Counts and results"), _table_of(points, Labels(points), texts)]
+    return [Heading("Counts and results"), table_of(points, Labels(points), texts)]
 
 
-def _table_of(points: Sequence[Point], labels: Labels, texts: dict[str, list[str]]) -> Table:
+def table_of(points: Sequence[Point], labels: Labels, texts: dict[str, list[str]]) -> Table:
     known = {title: cells for title, cells in texts.items() if set(cells) != {columns.UNKNOWN}}
     rows = [Row([*labels.cells(point), *(cells[i] for cells in known.values())]) for i, point in enumerate(points)]
     return Table([*labels.columns(), *map(Column, known)], rows, len(labels.axes))

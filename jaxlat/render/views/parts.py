@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from jaxlat.analysis import axes
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.notation.values import spell
+from jaxlat.protocol.jobs import HOST_DEVICES
 from jaxlat.render.document import Block, Column, Item, Items, Paragraph
 from jaxlat.schema.report import FAILED, Environment, Point, Report
 
@@ -86,10 +87,17 @@ def fixed_values(points: Sequence[Point]) -> str:
     return " ".join([*params, *settings])
 
 
+def _users(variables: dict[str, str]) -> dict[str, str]:
+    """Without what jaxlat sets for `--devices` and `--compile-for`."""
+    flags = " ".join(flag for flag in variables.get("XLA_FLAGS", "").split() if HOST_DEVICES not in flag)
+    return {name: value for name, value in (variables | {"XLA_FLAGS": flags, "JAX_PLATFORMS": ""}).items() if value}
+
+
 def environment_notes(report: Report, details: bool) -> list[Block]:
     lines: dict[str, None] = {}
+    ours = any(point.settings.compile_for or point.settings.devices for point in report.points)
     for environment in report.environments:
-        if settings := {**environment.variables, **environment.config}:
+        if settings := {**(_users(environment.variables) if ours else environment.variables), **environment.config}:
             lines["In effect: " + " ".join(f"{name}={value}" for name, value in settings.items())] = None
         if environment.load is not None and environment.cores and environment.load > environment.cores:
             lines[f"The machine was busy: a load of {environment.load:g} on {environment.cores:g} cores."] = None

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from jaxlat.analysis import axes
 from jaxlat.render.document import Block, Document, Heading, Paragraph
-from jaxlat.render.views import charts, growth, latency, parts
-from jaxlat.schema.report import METRICS, SCRIPT_METRICS, Point, Report
+from jaxlat.render.views import charts, devices, growth, latency, parts
+from jaxlat.schema.report import LATER_METRICS, METRICS, Point, Report
 
 
 def headline(report: Report, points: Sequence[Point]) -> str:
@@ -42,7 +42,7 @@ def tables(report: Report, details: bool) -> tuple[str, list[Block]]:
         blocks += [Heading(headline(report, points))] if points is not sweeps[0] else []
         blocks += [*opening(points), latency.latency_table(points), *latency.mode_ratios(points)]
         blocks += charts.charts(points) if details else []
-        blocks += latency.memory_table(points, details)
+        blocks += [*devices.table(points), *latency.memory_table(points, details)]
         blocks += latency.counts_table(points) if details else []
         blocks += growth.blocks(points, report.growth)
     return (headline(report, sweeps[0]) if sweeps else "No points"), blocks
@@ -90,11 +90,11 @@ def records(report: Report) -> Iterator[dict[str, object]]:
             **{f"settings.{name}": chosen.get(name) for name in settings},
             "status": point.status,
             "samples": len(point.samples),
-            **{".".join(METRICS[metric]): point.figure(metric) for metric in METRICS if metric not in SCRIPT_METRICS},
+            **{".".join(METRICS[metric]): point.figure(metric) for metric in METRICS if metric not in LATER_METRICS},
             "counts.flops_is_lower_bound": point.counts.flops_is_lower_bound,
             "result.loss": point.result.loss,
             "result.gradient_norm": point.result.gradient_norm,
             "error.phase": point.error and point.error.phase,
             "error.message": point.error and point.error.message,
-            **{".".join(METRICS[metric]): point.figure(metric) for metric in SCRIPT_METRICS},
+            **{".".join(METRICS[metric]): point.figure(metric) for metric in LATER_METRICS},
         }

@@ -19,12 +19,14 @@ from packaging.version import Version
 from jaxlat.errors import JaxlatError, Unavailable
 from jaxlat.notation.units import format_bytes
 from jaxlat.protocol.entry import RELEASE_MARKER
+from jaxlat.protocol.jobs import cuda_compiler
 from jaxlat.runner.environments import pythons
 from jaxlat.runner.environments.uv_command import Uv
 from jaxlat.runner.stop import Stop
 
 OLDEST = "0.4.30"
 """The first with `jit(f).trace`."""
+_SITE = "lib/*/site-packages"
 _PARTS = ("environments", "uv", "python")
 
 
@@ -69,6 +71,10 @@ def cuda_extra(version: str, device: str | None) -> str:
     return "[cuda13]" if "cuda13" in here and Version(version) >= Version("0.7.1") else "[cuda12]"
 
 
+def _version_in(path: list[str], name: str) -> str | None:
+    return next((found.version for found in metadata.distributions(name=name, path=path)), None)
+
+
 class Releases:
     def __init__(self, stop: Stop, tick: Callable[[], None], note: Callable[[str], None], scratch: Path) -> None:
         self._stop, self._tick, self._note = stop, tick, note
@@ -83,12 +89,33 @@ class Releases:
 
     def python(self, version: str, device: str | None, packages: Sequence[str]) -> str:
         """The interpreter of an environment with this release. One that failed is not tried again."""
-        wanted = (f"jax{cuda_extra(version, device)}=={version}", *sorted(set(packages)))
+        extra = cuda_extra(version, device)
+        # This release takes nvcc's folder from a package's `__file__`, which later nvcc wheels do not have.
+        nvcc = ["nvidia-cuda-nvcc-cu12<12.9"] if "cuda" in extra and version == "0.4.35" else []
+        wanted = (f"jax{extra}=={version}", *sorted({*packages, *nvcc}))
+        return self._once(wanted, f"JAX {version}", lambda: self._release(version, wanted))
+
+    def cuda_compiler(self, python: str) -> str | None:
+        """A folder to put on the path of jaxlat's own interpreter or of a release's, unless that has a compiler.
+
+        It holds the compiler alone, so that a target keeps all the packages of its interpreter.
+        """
+        path = sys.path if python == sys.executable else [*map(str, Path(python).parents[1].glob(_SITE))]
+        if any(_version_in(path, f"jax-cuda{generation}-plugin") for generation in (12, 13)):
+            return None
+        if (jaxlib := _version_in(path, "jaxlib")) is None:
+            raise Unavailable(f"jaxlib is not installed for {python}, so no CUDA compiler can be chosen for it.")
+        # The plugin is built for one version of Python.
+        tag = "python{}.{}".format(*sys.version_info) if python == sys.executable else Path(path[0]).parent.name
+        wanted = cuda_compiler(jaxlib)
+        return self._once((*wanted, tag), "The CUDA compiler", lambda: self._compiler(python, jaxlib, wanted, tag))
+
+    def _once(self, wanted: tuple[str, ...], name: str, make: Callable[[], str]) -> str:
         if wanted not in self._known:
             try:
-                self._known[wanted] = self._environment(version, wanted)
+                self._known[wanted] = make()
             except Unavailable as error:
-                self._known[wanted] = Unavailable(f"JAX {version} cannot be installed: {error}")
+                self._known[wanted] = Unavailable(f"{name} cannot be installed: {error}")
             except OSError as error:
                 raise JaxlatError(f"cannot use {cache_folder()}: {error.strerror}. Set JAXLAT_CACHE_DIR.") from None
         if isinstance(found := self._known[wanted], Unavailable):
@@ -105,7 +132,21 @@ class Releases:
             return None
         return f"{cache_folder()} now holds {format_bytes(cache_bytes())}. jaxlat cache --clear deletes it."
 
-    def _environment(self, version: str, wanted: tuple[str, ...]) -> str:
+    def _compiler(self, python: str, jaxlib: str, wanted: tuple[str, ...], tag: str) -> str:
+        if sys.platform != "linux":
+            raise Unavailable("NVIDIA makes it for Linux only.")
+        folder = self._part("environments") / f"cuda-{jaxlib}-{tag}"
+        site, marker = folder / "site-packages", folder / RELEASE_MARKER
+        with self._locked(folder.with_name(folder.name + ".lock")):
+            if not marker.exists():
+                self._note(f"Installing the CUDA compiler, about 1.1 GB, in {folder}.")
+                shutil.rmtree(folder, ignore_errors=True)
+                self._uv.run("pip", "install", "--compile-bytecode", "--python", python, "--target", str(site), *wanted)
+                marker.write_text(" ".join(wanted))
+                self._grown = True
+        return str(site)
+
+    def _release(self, version: str, wanted: tuple[str, ...]) -> str:
         if Version(version) < Version(OLDEST):
             raise Unavailable(f"jaxlat measures releases from {OLDEST} on.")
         folder = self._part("environments") / f"{version}-{hashlib.sha256(repr(wanted).encode()).hexdigest()[:10]}"

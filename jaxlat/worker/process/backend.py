@@ -9,11 +9,11 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from jaxlat.host.places import ownership
-from jaxlat.protocol.facts import Folders, ModeChosen, Rewritten
+from jaxlat.protocol.facts import DeviceMemory, Folders, ModeChosen, Rewritten
 from jaxlat.protocol.jobs import HOST_DEVICES, Job
 from jaxlat.worker.boot import when_jax_arrives
-from jaxlat.worker.errors import ContractError, NotApplicable, UsageError
-from jaxlat.worker.process import accelerators, environment
+from jaxlat.worker.errors import ContractError, NeedsLibrary, NotApplicable, UsageError
+from jaxlat.worker.process import absent_gpu, accelerators, environment
 from jaxlat.worker.process.channel import Channel
 from jaxlat.worker.process.persistent_cache import PersistentCache
 from jaxlat.worker.process.relocation import Relocation
@@ -42,6 +42,7 @@ class Backend:
     def __init__(self, job: Job, channel: Channel) -> None:
         self.job, self.channel = job, channel
         self._cache = PersistentCache()
+        self._absent: absent_gpu.AbsentGpus | None = None
         channel.send(environment.without_jax())
         if job.trees is not None:
             Relocation(job.trees.root, job.trees.tree).install()
@@ -62,13 +63,24 @@ class Backend:
         """Returns the device."""
         accelerators.forget_compilations()
         with self.channel.phase("backend"):
-            device = _choose_device(self.job.device)
+            device = _choose_device("cpu" if self.job.card or self.job.devices else self.job.device)
+            if self.job.card is not None:
+                self._absent = absent_gpu.described_by(self.job.card, self.job.devices or _count_cpus())
         _refuse_disabled_jit()
-        _require_device_count(self.job.xla.get(HOST_DEVICES))
-        self.channel.send(environment.with_jax(device))
+        _require_device_count(self.job.xla.get(HOST_DEVICES), f"--xla {HOST_DEVICES}=")
+        _require_device_count(self.job.devices, "--devices ")
+        self.channel.send(environment.with_jax(device, self._absent))
+        if self._absent:
+            self.channel.send(DeviceMemory(self._absent.usable_memory, self._absent.memory))
+        elif device.platform != "cpu":
+            self.channel.send(DeviceMemory((device.memory_stats() or {}).get("bytes_limit")))
         with self.channel.phase("warmup"):
-            _first_gradient()
+            _first_gradient(self._cards)
         return device
+
+    @property
+    def _cards(self) -> tuple[Any, ...]:
+        return self._absent.devices if self._absent else ()
 
     def serve(self, built: Built, device: Any, use: Use) -> None:
         from jaxlat.worker.program import rewritten
@@ -83,6 +95,8 @@ class Backend:
         except Exception as error:
             from jaxlat.worker.program.modes import Subject
 
+            if self._absent and absent_gpu.lacks_library(error):
+                raise NeedsLibrary(str(error)) from None
             missing_rule = not isinstance(error, UsageError) and any(
                 wording in str(error) for wording in _NOT_DIFFERENTIABLE
             )
@@ -100,10 +114,10 @@ class Backend:
         built.mode = self.job.mode or built.mode
         _refuse_disabled_jit()
         self.channel.send(ModeChosen(built.mode))
-        self.channel.send(environment.with_jax(device))
+        self.channel.send(environment.with_jax(device, self._absent))
         self.report_folders()
         with self.channel.phase("prepare"):
-            program = preparation.prepare(built, self.job.execute, self.channel)
+            program = preparation.prepare(built, self.job.execute, self.channel, self.job.data_parallel)
             stages = self.stages(device)
             preparation.forget_set_up()
         return program, stages
@@ -112,7 +126,7 @@ class Backend:
         from jaxlat.worker.program.stages import Stages
 
         self._cache.use(self.job.cache_dir)
-        return Stages(self.channel, device, self._cache, self.job.xla)
+        return Stages(self.channel, device, self._cache, self.job.xla, cards=self._cards)
 
 
 def _refuse_disabled_jit() -> None:
@@ -122,12 +136,16 @@ def _refuse_disabled_jit() -> None:
         raise UsageError("jit is disabled, so nothing would be compiled. Unset JAX_DISABLE_JIT (jax_disable_jit).")
 
 
-def _require_device_count(wanted: object) -> None:
+def _count_cpus() -> int:
     import jax
 
-    if wanted is not None and (found := len(jax.devices("cpu"))) != wanted:
+    return len(jax.devices("cpu"))
+
+
+def _require_device_count(wanted: object, option: str) -> None:
+    if wanted is not None and (found := _count_cpus()) != wanted:
         raise UsageError(
-            f"--xla {HOST_DEVICES}={wanted} did not take effect: there are {found} CPU devices. "
+            f"{option}{wanted} did not take effect: there are {found} CPU devices. "
             "The target sets XLA_FLAGS or jax_num_cpu_devices itself."
         )
 
@@ -154,10 +172,17 @@ def _choose_device(requested: str | None) -> Any:
     return device
 
 
-def _first_gradient() -> None:
+def _first_gradient(cards: tuple[Any, ...]) -> None:
     """A process's first compile loads the lowering rules and starts LLVM, whatever the program."""
     import jax
     import jax.numpy as jnp
     import numpy as np
 
-    jax.block_until_ready(jax.jit(jax.grad(lambda x: jnp.sum(x * x)))(np.ones(3, np.float32)))
+    from jaxlat.worker.compat.retargeting import lowering_for
+
+    gradient, x = jax.jit(jax.grad(lambda x: jnp.sum(x * x))), np.ones(3, np.float32)
+    if not cards:
+        jax.block_until_ready(gradient(x))
+        return
+    with lowering_for(cards):
+        gradient.lower(x).compile()

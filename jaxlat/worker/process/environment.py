@@ -13,6 +13,7 @@ from typing import Any
 from jaxlat.host import system
 from jaxlat.host.libraries import REPORTED
 from jaxlat.protocol.common import Surroundings
+from jaxlat.worker.process.absent_gpu import AbsentGpus
 
 # Settings that change the program and that code can make without leaving a trace in the environment.
 _CONFIG = {
@@ -23,6 +24,7 @@ _CONFIG = {
     "jax_disable_most_optimizations": False,
     "jax_default_prng_impl": "threefry2x32",
 }
+_COMPILE_ONLY = "Nothing ran, and autotuning is left out, so the compile time is a lower bound."
 
 
 @functools.cache
@@ -50,20 +52,22 @@ def without_jax() -> Surroundings:
     )
 
 
-def with_jax(device: Any) -> Surroundings:
+def with_jax(device: Any, absent: AbsentGpus | None = None) -> Surroundings:
     import jax
     import jaxlib
 
     from jaxlat.worker import compat
 
     values = {name: jax.config.values.get(name, default) for name, default in _CONFIG.items()}
+    device = absent.devices[0] if absent else device
     return dataclasses.replace(
         without_jax(),
         # What was imported wins over what is installed: a checkout on PYTHONPATH has no metadata.
         packages=_packages() | {"jax": jax.__version__, "jaxlib": jaxlib.version.__version__},
         platform=device.platform,
         device=device.device_kind,
-        device_count=len(jax.devices(device.platform)),
-        runtime=compat.runtime_versions(device),
+        device_count=len(absent.devices if absent else jax.devices(device.platform)),
+        runtime={} if absent else compat.runtime_versions(device),
+        compile_only=_COMPILE_ONLY if absent else None,
         config={name: str(value) for name, value in values.items() if value != _CONFIG[name]},
     )

@@ -11,7 +11,7 @@ from jaxlat.host.places import ownership, shorten
 from jaxlat.host.redaction import clip
 from jaxlat.protocol.entry import RELEASE_MARKER
 from jaxlat.protocol.events import StackFrame, TaskFailed
-from jaxlat.worker.errors import CannotReplay, UsageError
+from jaxlat.worker.errors import CannotReplay, NeedsLibrary, UsageError
 
 _MESSAGE_LIMIT = 4000
 _FRAME_LIMIT = 20
@@ -34,6 +34,9 @@ def _classify(error: BaseException) -> TaskFailed:
         return TaskFailed("error", str(error), usage=True)
     if isinstance(error, CannotReplay):
         return TaskFailed("error", clip(f"It cannot be replayed: {error}.", _MESSAGE_LIMIT))
+    if isinstance(error, NeedsLibrary):
+        said = "An operation of this program needs a CUDA library, so it compiles only on a real GPU."
+        return TaskFailed("error", clip(f"{said}\n{error}", _MESSAGE_LIMIT))
     try:
         text = f"{type(error).__name__}: {error}".removesuffix(": ")
     except Exception:

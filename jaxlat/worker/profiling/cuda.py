@@ -29,10 +29,15 @@ def compiled_here(threads: list[list[Interval]]) -> bool:
     return any(span.name == _BACKEND for spans in threads for span in spans)
 
 
-def compile_parts(threads: list[list[Interval]], kernels: list[Interval]) -> tuple[dict[str, float], list[Interval]]:
-    """Only the calling thread's spans are wall time: the others compile kernels and candidates side by side."""
+def compile_parts(
+    threads: list[list[Interval]], kernels: list[Interval], tuning: bool = True
+) -> tuple[dict[str, float], list[Interval]]:
+    """Only the calling thread's spans are wall time: the others compile kernels and candidates side by side.
+
+    Without a card there is no `tuning`, and those passes only hand out default configurations.
+    """
     calling = [spans for spans in threads if any(span.name == xla.MARK for span in spans)]
-    parts, spans = xla.compile_parts(calling, _STAGES)
+    parts, spans = xla.compile_parts(calling, {k: v for k, v in _STAGES.items() if tuning or v != AUTOTUNING})
     tools = xla.wall_shares([Interval(span.track.split()[0], span.start, span.end) for span in kernels])
     parts[EMISSION] = max(parts.get(EMISSION, 0.0) - sum(tools.values()), 0.0)
     return parts | tools, spans

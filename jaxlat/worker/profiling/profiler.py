@@ -23,7 +23,7 @@ class Profiler:
     def __init__(self, task: TakeProfile, stages: Stages) -> None:
         self._task, self._stages, self._tree = task, stages, CallTree()
         self._python = PythonSide(self._tree, functools.cache(SourceText))
-        self._xla = XlaSide(stages.channel, task.scratch)
+        self._xla = XlaSide(stages.channel, task.scratch, bool(stages.cards))
 
     def run(self, program: Program) -> None:
         variables = constants.Variables()

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import jax
 
-from jaxlat.protocol.profile import EMISSION, LLVM
+from jaxlat.protocol.profile import EMISSION, LLVM, PARTITIONER
 from jaxlat.worker import compat
 
 T = TypeVar("T")
@@ -27,6 +27,9 @@ _KERNEL_LINE = re.compile(LOGGED + r"Compiled (MLIR|LLVM) module: (\S+) time: .*
 _FOLDING_LINE = re.compile(LOGGED + r'Constant fold(ing|ed): .*op_name="([^"]*)"', re.MULTILINE)
 _MODULE_NAME = re.compile(r"(?:__compute_module_)*(.*?)(?:_(?:kernel|elemental_kernel|comparator)_module)?")
 _STAGES = {"ThunkEmitter::EmitEntryComputation": EMISSION, "ThunkEmitter::ConsumeKernels": EMISSION, "Codegen": LLVM}
+PARTITIONING = dict.fromkeys(
+    ("shardy-xla", "sharding-propagation", "spmd-partitioning", "spmd-partitioner"), PARTITIONER
+)
 
 
 @dataclass
@@ -68,7 +71,7 @@ def compile_parts(
 ) -> tuple[dict[str, float], list[Interval]]:
     """Wall seconds of each HLO pass, less its inner passes, and of each of `stages`; and their spans."""
     seconds: dict[str, float] = defaultdict(float)
-    kept = []
+    kept, stages = [], stages | PARTITIONING
     for spans in threads:
         open_spans: list[tuple[Interval, str]] = []
         for span in sorted(spans, key=lambda span: (span.start, -span.end)):
@@ -86,8 +89,8 @@ def compile_parts(
 
 
 def _part_name(span: Interval, stages: dict[str, str], inside_pipeline: bool) -> str | None:
-    if span.name in stages:
-        return stages[span.name]
+    if (name := span.name.partition(" (")[0]) in stages:
+        return stages[name]
     if inside_pipeline:
         # A pass's own helpers, such as the constant folder's evaluator, belong to the pass.
         return None if "::" in span.name else span.name.partition(" (")[0]

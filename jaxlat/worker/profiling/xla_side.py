@@ -30,10 +30,10 @@ C = TypeVar("C", bound=_HasText)
 class XlaSide:
     """It reports after each stage, so that one that hangs or crashes does not lose the ones before."""
 
-    def __init__(self, channel: Channel, scratch: str) -> None:
+    def __init__(self, channel: Channel, scratch: str, absent_gpu: bool = False) -> None:
         self.profile = Profile()
         self.spans: list[xla.Interval] = []
-        self._channel, self._scratch = channel, scratch
+        self._channel, self._scratch, self._absent_gpu = channel, scratch, absent_gpu
 
     @contextlib.contextmanager
     def span(self, name: str) -> Iterator[None]:
@@ -70,7 +70,7 @@ class XlaSide:
                     folding[site] += folded.end - folded.start
             if cuda.compiled_here(threads):
                 logged = list(cuda.kernels_in(text, kernels.instructions))
-                parts, spans = cuda.compile_parts(threads, logged)
+                parts, spans = cuda.compile_parts(threads, logged, tuning=not self._absent_gpu)
             else:
                 logged = [span for span in logged if span.track != xla.FOLDING]
                 parts, spans = xla.compile_parts(threads)

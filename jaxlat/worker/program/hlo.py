@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 _COMPUTATION = re.compile(r"(ENTRY )?%?([\w.\-]+) (?:\(.*)?\{$")
@@ -10,6 +12,11 @@ _INSTRUCTION = re.compile(r"\s+(?:ROOT )?%?([\w.\-]+) = .*?[\])}] ([a-z][\w\-]*)
 _CALLED = re.compile(r"(?:calls|to_apply|body|condition|\w+_computation)=%?([\w.\-]+)|_computations=\{([^}]*)\}")
 _CONTROL = frozenset({"while", "conditional", "call"})
 _NO_WORK = frozenset({"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "after-all"})
+_COLLECTIVES = frozenset(
+    {"all-reduce", "all-gather", "reduce-scatter", "all-to-all", "ragged-all-to-all"}
+    | {"collective-permute", "collective-broadcast"}
+)
+_DEVICES = re.compile(r"\b(?:num_partitions|replica_count)=(\d+)")
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class HloModule:
     def __init__(self, text: str) -> None:
         self.computations: dict[str, list[Instruction]] = {}
         self.entry = ""
+        self.devices = math.prod(map(int, _DEVICES.findall(text.partition("\n")[0])))
         current: list[Instruction] = []
         for line in text.splitlines():
             if found := _INSTRUCTION.match(line):
@@ -42,6 +50,11 @@ class HloModule:
     @property
     def instruction_count(self) -> int:
         return sum(map(len, self.computations.values()))
+
+    def collectives(self) -> dict[str, int]:
+        """By kind. One that is split into a start and an end counts once, and so does one in a loop."""
+        opcodes = (one.opcode.removesuffix("-start") for some in self.computations.values() for one in some)
+        return dict(Counter(opcode for opcode in opcodes if opcode in _COLLECTIVES))
 
     def kernels(self, everything: bool = False) -> list[Instruction]:
         """The fusions and other instructions that do work, in the entry and its loops and branches.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import re
 from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -11,7 +12,15 @@ from typing import Any
 import numpy as np
 from jax import tree_util
 
-from jaxlat.protocol.facts import ExecutableBytes, ExecutableCounts, Fact, GradientValue, LossValue, LoweredDigest
+from jaxlat.protocol.facts import (
+    ExecutableBytes,
+    ExecutableCounts,
+    Fact,
+    GradientValue,
+    LossValue,
+    LoweredDigest,
+    MeshUsed,
+)
 from jaxlat.worker import compat
 from jaxlat.worker.program.arguments import is_array, is_floating, size
 from jaxlat.worker.program.hlo import HloModule
@@ -29,6 +38,16 @@ def digest_of_module(module: Any) -> LoweredDigest:
     return LoweredDigest(hashed.hexdigest())
 
 
+def mesh_of(lowered: Lowered) -> Iterator[Fact]:
+    """Shardy declares meshes first in a module. Before Shardy, a module does not name its axes."""
+    for operation in compat.jax_stage(lowered.stage).compiler_ir("stablehlo").body.operations:
+        if operation.operation.name != "sdy.mesh":
+            return
+        if axes := re.findall(r'"([^"]*)"=(\d+)', str(operation.attributes["mesh"])):
+            yield MeshUsed({name: int(size) for name, size in axes})
+            return
+
+
 def of_compiled(compiled: Compiled) -> Iterator[Fact]:
     return of_executable(compiled.text(), compat.flops(compiled.executable), compiled.executable.memory_analysis())
 
@@ -36,11 +55,14 @@ def of_compiled(compiled: Compiled) -> Iterator[Fact]:
 def of_executable(text: str, flops: float | None, memory: Any) -> Iterator[Fact]:
     if text:
         module = HloModule(text)
-        yield ExecutableCounts(flops, module.instruction_count, len(module.kernels()))
+        yield ExecutableCounts(
+            flops, module.instruction_count, len(module.kernels()), module.collectives(), module.devices
+        )
     else:
         yield ExecutableCounts(flops, None, None)
     if memory is not None:
-        yield ExecutableBytes(memory.argument_size_in_bytes, memory.output_size_in_bytes, memory.temp_size_in_bytes)
+        sizes = memory.argument_size_in_bytes, memory.output_size_in_bytes, memory.temp_size_in_bytes
+        yield ExecutableBytes(*sizes, needed=sum(sizes) - memory.alias_size_in_bytes)
 
 
 def of_outputs(program: Program, outputs: Any) -> Iterator[Fact]:

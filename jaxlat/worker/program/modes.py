@@ -148,7 +148,7 @@ class Subject:
     def _backward(self, execute: bool) -> Program:
         # The function's pytree holds a jaxpr, so it must come from the lowering that makes the residuals.
         lowered = self._jit(self._vjp).fn.lower(self.arguments.leaves)
-        output, pull, _ = lowered.compile()(self.arguments.leaves) if execute else _shapes(lowered.out_info)
+        output, pull, _ = lowered.compile()(self.arguments.leaves) if execute else _shapes(lowered)
         leaves, structure = flatten((pull, jnp.ones_like(output) if execute else output))
 
         def backward(pull: Any, cotangent: Any) -> Any:
@@ -230,8 +230,14 @@ def _holds_a_tracer(value: Any) -> bool:
     return False
 
 
-def _shapes(info: Any) -> Any:
-    """Early versions describe outputs with a class that cannot be an argument."""
-    return tree_util.tree_map(
-        lambda x: x if isinstance(x, jax.ShapeDtypeStruct) else jax.ShapeDtypeStruct(x.shape, x.dtype), info
+def _shapes(lowered: Any) -> Any:
+    """Of its outputs. Only a compile tells how they are sharded; early versions' own cannot be arguments."""
+    leaves, structure = flatten(lowered.out_info)
+    if jax.device_count() > 1:
+        shardings = tree_util.tree_leaves(lowered.compile().output_shardings)
+        if len(shardings) == len(leaves) and any(len(sharding.device_set) > 1 for sharding in shardings):
+            sharded = zip(leaves, shardings, strict=True)
+            return structure.unflatten(jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=s) for x, s in sharded)
+    return structure.unflatten(
+        x if isinstance(x, jax.ShapeDtypeStruct) else jax.ShapeDtypeStruct(x.shape, x.dtype) for x in leaves
     )

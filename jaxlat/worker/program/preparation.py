@@ -12,21 +12,29 @@ import numpy as np
 
 from jaxlat.protocol.facts import Prepared
 from jaxlat.worker.process.channel import Channel
+from jaxlat.worker.program import data_parallel
 from jaxlat.worker.program.arguments import Arguments, size, without_keys
 from jaxlat.worker.program.modes import Subject
 from jaxlat.worker.program.program import Program
 from jaxlat.worker.sources.contract import Built
 
 
-def prepare(built: Built, execute: bool, channel: Channel) -> Program:
-    subject = Subject(built)
+def prepare(built: Built, execute: bool, channel: Channel, split_batch: bool = False) -> Program:
+    subject = Subject(data_parallel.filled(built, channel) if split_batch else built)
     arguments = subject.arguments
+    if split_batch:
+        data_parallel.spread(arguments, built.batch or ())
     execute = execute and not arguments.abstract
-    batch = _host_batch(arguments, built.batch)
+    batch = _batch(arguments, built.batch)
     for index, leaf in enumerate(arguments.leaves):
         if isinstance(leaf, np.ndarray):
             arguments.leaves[index] = jax.device_put(leaf)
-    program = dataclasses.replace(subject.program(execute), execute=execute, batch=tuple(batch))
+    program = dataclasses.replace(
+        subject.program(execute),
+        execute=execute,
+        batch=tuple(np.asarray(without_keys(leaf)) for leaf in batch),
+        batch_shardings=tuple(map(_sharding_over_several, batch)) if jax.device_count() > 1 else None,
+    )
     program.first_call.wait()
     channel.send(
         Prepared(
@@ -45,12 +53,17 @@ def forget_set_up() -> None:
     gc.collect()
 
 
-def _host_batch(arguments: Arguments, declared: tuple[int, ...] | None) -> list[Any]:
+def _sharding_over_several(leaf: Any) -> Any:
+    sharding = getattr(leaf, "sharding", None)
+    return sharding if sharding is not None and len(sharding.device_set) > 1 else None
+
+
+def _batch(arguments: Arguments, declared: tuple[int, ...] | None) -> list[Any]:
     """The declared batch, or else the NumPy arguments, which plain JAX would send on every call."""
     if declared is None:
         return [leaf for leaf in arguments.leaves if isinstance(leaf, np.ndarray)]
     return [
-        np.asarray(without_keys(leaf))
+        leaf
         for leaf, owner in zip(arguments.leaves, arguments.owners, strict=True)
         if owner in declared and isinstance(leaf, (np.ndarray, jax.Array))
     ]

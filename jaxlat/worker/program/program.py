@@ -31,6 +31,7 @@ class Program:
     """Whether it is to be run. If not, its inputs may be only shapes."""
     batch: tuple[Any, ...] = ()
     """The arrays that a training loop would send to the device on every step."""
+    batch_shardings: tuple[Any, ...] | None = None
     halved: bool = False
     """Whether it is the forward or the backward half of a gradient."""
     outcome: Callable[[Any], Any] = lambda outputs: outputs

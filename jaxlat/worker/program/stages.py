@@ -15,6 +15,7 @@ from jax import tree_util
 from jaxlat.protocol.facts import CacheHits, SteadyRuns, TraceImports, Transferred
 from jaxlat.protocol.jobs import CompilerOptions
 from jaxlat.worker import compat
+from jaxlat.worker.compat.retargeting import lowering_for
 from jaxlat.worker.errors import UsageError
 from jaxlat.worker.process import imports
 from jaxlat.worker.process.channel import Channel, Reading
@@ -36,6 +37,8 @@ class Stages:
     cache: PersistentCache
     xla: CompilerOptions
     tracing: Trace = as_written
+    cards: tuple[Any, ...] = ()
+    """Absent GPUs, to compile for in place of `device`."""
 
     def trace(self, program: Program) -> Traced:
         with imports.timed() as imported, self.channel.phase("trace"):
@@ -44,7 +47,7 @@ class Stages:
         return traced
 
     def lower(self, traced: Traced) -> Lowered:
-        with self.channel.phase("lower"):
+        with lowering_for(self.cards), self.channel.phase("lower"):
             stage = traced.stage.lower()
         return Lowered(traced.program, stage)
 
@@ -84,11 +87,11 @@ class Stages:
         return reading.wall
 
     def transfer(self, program: Program) -> None:
-        if not program.batch:
+        if not program.batch or self.cards:
             return
 
         def send() -> Any:
-            return jax.block_until_ready(jax.device_put(program.batch))
+            return jax.block_until_ready(jax.device_put(program.batch, program.batch_shardings))
 
         with self.channel.phase("transfer") as reading:
             self.channel.send(Transferred(sum(array.nbytes for array in send())))

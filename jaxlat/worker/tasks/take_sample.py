@@ -36,7 +36,7 @@ def measure(task: TakeSample, program: Program, stages: Stages) -> None:
     dump("jaxpr.txt", lambda: str(traced.jaxpr))
     lowered = stages.lower(traced)
     if task.count:
-        _inspect(stages, lambda: [inspection.digest(lowered)])
+        _inspect(stages, lambda: [inspection.digest(lowered), *inspection.mesh_of(lowered)])
     dump("stablehlo.mlir", lowered.text)
     compiled = stages.compile(lowered)
     dump("optimized.hlo", compiled.text)

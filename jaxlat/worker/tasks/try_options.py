@@ -20,8 +20,11 @@ def run(task: TryOptions, job: Job, channel: Channel) -> None:
 
 
 def measure(task: TryOptions, _: object, stages: Stages) -> None:
-    candidates = task.by_platform.get(stages.device.platform, ())
-    accepted = tuple(filter(_compiles, candidates))
+    from jaxlat.worker.compat.retargeting import lowering_for
+
+    candidates = task.by_platform.get("gpu" if stages.cards else stages.device.platform, ())
+    with lowering_for(stages.cards):
+        accepted = tuple(filter(_compiles, candidates))
     stages.channel.send(OptionsTried(accepted, tuple(options for options in candidates if options not in accepted)))
 
 

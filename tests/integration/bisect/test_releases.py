@@ -27,12 +27,16 @@ def _private_index(tmp_path, monkeypatch):
     Path("pip.conf").write_text(f"[install]\nno-index = true\nfind-links = {tmp_path}/wheels\n")
     Path("wheels").mkdir()
     for name, version in [("extra", "1.0"), *(("jax", v) for v in ("0.4.38", "0.5.0", "0.9.0.1", "0.10.0", "0.11.0"))]:
-        with zipfile.ZipFile(f"wheels/{name}-{version}-py3-none-any.whl", "w") as wheel:
-            info = f"{name}-{version}.dist-info"
-            wheel.writestr(f"{name}.py", f"__version__ = {version!r}")
-            wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
-            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-            wheel.writestr(f"{info}/RECORD", "")
+        stand_in(name, version)
+
+
+def stand_in(name, version):
+    with zipfile.ZipFile(f"wheels/{name}-{version}-py3-none-any.whl", "w") as wheel:
+        info = f"{name}-{version}.dist-info"
+        wheel.writestr(f"{name}.py", f"__version__ = {version!r}")
+        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{info}/RECORD", "")
 
 
 def manager(notes):
@@ -48,6 +52,25 @@ def test_an_environment_is_made_once_measured_and_cleared(cli):
     (releases.cache_folder() / "mine.txt").touch()
     assert cli("cache --clear").status == 0
     assert os.listdir(releases.cache_folder()) == ["mine.txt"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="NVIDIA's compiler is for Linux")
+def test_the_cuda_compiler_suits_the_jaxlib_and_is_announced_and_installed_once():
+    for name, version in (("jaxlib", "0.5.1"), ("jax_cuda12_plugin", "0.5.1"), ("nvidia_cuda_nvcc_cu12", "12.9")):
+        stand_in(name, version)
+    stand_in("jax_cuda12_plugin", "0.6.0")
+    python, notes = manager([]).python("0.5.0", "cpu", ["jaxlib"]), []
+    (folder,) = {manager(notes).cuda_compiler(python) for _ in range(2)}
+    assert "0.5.1" in Path(folder, "jax_cuda12_plugin.py").read_text()
+    assert len(notes) == 1 and "about 1.1 GB" in notes[0]
+    assert manager([]).cuda_compiler(manager([]).python("0.5.0", "cpu", ["jax-cuda12-plugin"])) is None
+
+
+def test_a_release_that_cannot_import_beside_a_new_nvcc_gets_an_old_one():
+    for name, version in (("jax", "0.4.35"), ("nvidia_cuda_nvcc_cu12", "12.8"), ("nvidia_cuda_nvcc_cu12", "12.9")):
+        stand_in(name, version)
+    environment = Path(manager([]).python("0.4.35", "gpu", [])).parents[1]
+    assert "12.8" in next(environment.rglob("nvidia_cuda_nvcc_cu12.py")).read_text()
 
 
 def test_releases_are_listed_in_order_either_way():

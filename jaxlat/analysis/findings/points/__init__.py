@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable
 
 from jaxlat.analysis.findings import ranked
-from jaxlat.analysis.findings.points import cache_missed, constants, gradient, noise, slow_build, trace_imports
+from jaxlat.analysis.findings.points import cache_missed, constants, devices, gradient, noise, slow_build, trace_imports
 from jaxlat.schema.report import Finding, Point
 
 RULES: tuple[Callable[[Point], Finding | None], ...] = (
+    devices.check_memory,
+    devices.check_use,
     gradient.check,
     constants.check,
     noise.check,

@@ -1,0 +1,41 @@
+"""Have JAX lower a program for other devices than those that its arrays and meshes are on."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import jax
+
+from jaxlat.worker.errors import UsageError
+
+_CHOOSING = "_get_and_check_device_assignment"
+
+
+@contextmanager
+def lowering_for(devices: Sequence[Any]) -> Iterator[None]:
+    """CPU number n stands for `devices[n]`. With none, nothing changes.
+
+    Lowering asks once for a backend and devices, which pick the platform's rules and later its compiler.
+    Shardings reach XLA as positions in that list, so they need no change.
+    """
+    if not devices:
+        yield
+        return
+    module = importlib.import_module("jax._src.interpreters.pxla")
+    if (original := getattr(module, _CHOOSING, None)) is None:
+        raise UsageError(f"--compile-for does not work with JAX {jax.__version__}. Try --jax 0.10.2.")
+
+    def choose(*args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        _, cpus, *rest = original(*args, **kwargs)
+        if cpus and (needed := max(cpu.id for cpu in cpus) + 1) > len(devices):
+            raise UsageError(f"The program uses {needed} devices. Add --devices {needed}.")
+        return devices[0].client, cpus and tuple(devices[cpu.id] for cpu in cpus), *rest
+
+    setattr(module, _CHOOSING, choose)
+    try:
+        yield
+    finally:
+        setattr(module, _CHOOSING, original)
