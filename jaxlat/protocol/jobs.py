@@ -10,6 +10,7 @@ CompilerOptions = dict[str, Value]
 
 HOST_DEVICES = "xla_force_host_platform_device_count"
 """XLA takes it as a compiler option without a word, but reads it only from XLA_FLAGS, as the backend starts."""
+SKIP_CUDA_CHECK = "JAX_SKIP_CUDA_CONSTRAINTS_CHECK"
 
 
 def cuda_compiler(jaxlib: str) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.progress import Progress
 from jaxlat.host import system
 from jaxlat.protocol.entry import PRELOAD, REPLAY_PRELOAD
-from jaxlat.protocol.jobs import HOST_DEVICES, Trees
+from jaxlat.protocol.jobs import HOST_DEVICES, SKIP_CUDA_CHECK, Trees
 from jaxlat.runner.environments.interpreters import find_python
 from jaxlat.runner.executors.executor import Launch
 from jaxlat.runner.stop import Stop
@@ -53,6 +53,8 @@ class Launcher:
         settings = {"JAX_PLATFORMS": "cpu"} if chosen.device == "cpu" or chosen.compile_for or chosen.devices else {}
         if (devices := chosen.devices or chosen.xla.get(HOST_DEVICES)) is not None:
             settings["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --{HOST_DEVICES}={devices}".strip()
+        if chosen.compile_for:  # Older plugins do not load unless they find all of CUDA's libraries.
+            settings[SKIP_CUDA_CHECK] = "1"
         if chosen.compile_for and chosen.python is None and (compiler := self._cuda_compiler(python)):
             settings["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), compiler]))
         return Launch(

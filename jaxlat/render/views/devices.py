@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from jaxlat.notation.units import format_bytes
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Heading, Paragraph
 from jaxlat.render.views.latency import table_of
@@ -22,6 +23,11 @@ def table(points: Sequence[Point]) -> list[Block]:
     sharded = any((point.evidence.devices_used or 1) > 1 for point in points)
     if not sharded and all(point.fits() is None for point in points):
         return []
+    if not sharded and all(point.fits() for point in points):
+        fullest = max(points, key=lambda point: (point.memory.needed or 0) / (point.evidence.usable_memory or 1))
+        needed, usable = (format_bytes(size or 0) for size in (fullest.memory.needed, fullest.evidence.usable_memory))
+        said = "It fits the card: it" if len(points) == 1 else "Every point fits its card. The tightest"
+        return [Paragraph([f"{said} needs {needed} of the {usable} that JAX may use.", *_notes(fullest, False)])]
     texts = {
         "mesh": [_mesh(point) for point in points],
         "collectives": columns.counts([point.counts.collectives if sharded else None for point in points]),
@@ -44,7 +50,6 @@ def _notes(point: Point, alone: bool) -> list[str]:
         notes.append(f"Collectives: {', '.join(f'{n:,} {kind}' for kind, n in evidence.collectives.items())}.")
     if evidence.filled_batch:
         notes.append(f"For {point.settings.devices} devices, the batch was filled up to {evidence.filled_batch} rows.")
-    if evidence.usable_memory and evidence.device_memory:
-        share = evidence.usable_memory / evidence.device_memory
-        notes.append(f"JAX may use {share:.0%} of a card. A real one may pick kernels that need more scratch space.")
+    if point.settings.compile_for:
+        notes.append("A real card may pick kernels that need more scratch space.")
     return notes

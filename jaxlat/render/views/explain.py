@@ -114,7 +114,8 @@ def _passes(report: ExplainReport, most: int) -> list[Block]:
         return []
     whole = sum(entry.seconds for entry in report.passes)
     shown = [entry for entry in named[: most - 1] if entry[1] >= (0.002 if most > _ROWS else 0.005) * whole]
-    shown += [entry for entry in named[len(shown) :] if entry[0] == PARTITIONER]
+    if (report.points[0].evidence.devices_used or 1) > 1:
+        shown += [entry for entry in named[len(shown) :] if entry[0] == PARTITIONER]
     if others := [entry for entry in named if entry not in shown]:
         shown.append((f"{len(others)} other HLO passes", sum(seconds for _, seconds in others)))
     shown.append((UNATTRIBUTED, whole - sum(seconds for _, seconds in named)))

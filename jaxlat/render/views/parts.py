@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from jaxlat.analysis import axes
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.notation.values import spell
-from jaxlat.protocol.jobs import HOST_DEVICES
+from jaxlat.protocol.jobs import HOST_DEVICES, SKIP_CUDA_CHECK
 from jaxlat.render.document import Block, Column, Item, Items, Paragraph
 from jaxlat.schema.report import FAILED, Environment, Point, Report
 
@@ -90,7 +90,8 @@ def fixed_values(points: Sequence[Point]) -> str:
 def _users(variables: dict[str, str]) -> dict[str, str]:
     """Without what jaxlat sets for `--devices` and `--compile-for`."""
     flags = " ".join(flag for flag in variables.get("XLA_FLAGS", "").split() if HOST_DEVICES not in flag)
-    return {name: value for name, value in (variables | {"XLA_FLAGS": flags, "JAX_PLATFORMS": ""}).items() if value}
+    left = variables | {"XLA_FLAGS": flags, "JAX_PLATFORMS": "", SKIP_CUDA_CHECK: ""}
+    return {name: value for name, value in left.items() if value}
 
 
 def environment_notes(report: Report, details: bool) -> list[Block]:

@@ -34,8 +34,18 @@ def lowering_for(devices: Sequence[Any]) -> Iterator[None]:
             raise UsageError(f"The program uses {needed} devices. Add --devices {needed}.")
         return devices[0].client, cpus and tuple(devices[cpu.id] for cpu in cpus), *rest
 
+    # A host callback's rule asks which kind of GPU "gpu" is, and JAX looks only at those that are present.
+    bridge: Any = importlib.import_module("jax._src.xla_bridge")
+    canonical = bridge.canonicalize_platform
     setattr(module, _CHOOSING, choose)
+    bridge.canonicalize_platform = lambda platform: "cuda" if platform == "gpu" else canonical(platform)
     try:
         yield
     finally:
         setattr(module, _CHOOSING, original)
+        bridge.canonicalize_platform = canonical
+
+
+def drop_host_callbacks(lowered: Any) -> None:
+    """A client that only compiles refuses them. The module names each by number, and only a run looks it up."""
+    lowered._lowering.compile_args["host_callbacks"] = []

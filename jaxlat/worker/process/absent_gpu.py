@@ -6,6 +6,7 @@ import importlib.util
 import os
 import re
 import sys
+import traceback
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,12 @@ _A_HOST = 8
 _DEFAULT_SHARE = 0.75
 """Of a card's memory: what JAX takes unless one of `_SHARE_VARIABLES` says otherwise."""
 _SHARE_VARIABLES = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")
-_LIBRARY_MISSING = ("Error loading CUDA libraries", "No FFI handler registered", "DNN library initialization failed")
+_LIBRARY_MISSING = (
+    "Error loading CUDA libraries",
+    "No FFI handler registered",
+    "DNN library initialization failed",
+    "cuDNN not found",
+)
 
 
 @dataclass(frozen=True)
@@ -51,9 +57,13 @@ def described_by(config: str, count: int) -> AbsentGpus:
         )
     except (RuntimeError, NotImplementedError) as error:
         raise UsageError(f"The CUDA compiler of JAX {jax.__version__} does not take this card.\n{error}") from None
+    if not topology.devices[0].addressable_memories():  # Such a JAX compiles, and then fails to place the outputs.
+        raise UsageError(f"JAX {jax.__version__} is too old for --compile-for. Use 0.10.2 or later.")
     size = re.search(r"(?m)^[^#\n]*\bdevice_memory_size\s*:\s*(\d+)", config)
     return AbsentGpus(tuple(topology.devices), int(size[1]) if size else None)
 
 
 def lacks_library(error: Exception) -> bool:
-    return any(wording in str(error) for wording in _LIBRARY_MISSING)
+    """In some releases, what JAX's look for cuDNN raises does not name it."""
+    functions = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__))
+    return "check_cudnn_version" in functions or any(wording in str(error) for wording in _LIBRARY_MISSING)

@@ -15,7 +15,7 @@ from jax import tree_util
 from jaxlat.protocol.facts import CacheHits, SteadyRuns, TraceImports, Transferred
 from jaxlat.protocol.jobs import CompilerOptions
 from jaxlat.worker import compat
-from jaxlat.worker.compat.retargeting import lowering_for
+from jaxlat.worker.compat.retargeting import drop_host_callbacks, lowering_for
 from jaxlat.worker.errors import UsageError
 from jaxlat.worker.process import imports
 from jaxlat.worker.process.channel import Channel, Reading
@@ -49,6 +49,8 @@ class Stages:
     def lower(self, traced: Traced) -> Lowered:
         with lowering_for(self.cards), self.channel.phase("lower"):
             stage = traced.stage.lower()
+        if self.cards:
+            drop_host_callbacks(compat.jax_stage(stage))
         return Lowered(traced.program, stage)
 
     @contextmanager

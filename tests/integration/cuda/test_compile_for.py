@@ -75,13 +75,15 @@ def test_explain_reaches_lines_and_claims_no_autotuning(cli):
 
 def test_an_operation_that_needs_a_library_costs_its_own_row(cli, write):
     text = """
-        import jax.numpy as jnp
-        def build(op: str = "sin"):
-            return getattr(jnp, op), (jnp.ones(2**20),)
+        import jax, jax.numpy as jnp
+        def build(how: str = "xla"):
+            def attend(x):
+                jax.debug.print("{}", x.sum())
+                return jax.nn.dot_product_attention(x, x, x, implementation=how)
+            return attend, (jnp.ones((1, 64, 1, 64), "bfloat16"),)
         """
-    done = cli(f"sweep --op sin,sort --compile-for h100 {ONE}", write("model.py", text))
-    fine, sort = done.points
-    assert fine["status"] == "ok" and (sort["status"] == "ok" or "needs a CUDA library" in sort["error"]["message"])
+    plain, cudnn = cli(f"sweep --how xla,cudnn --compile-for h100 {ONE}", write("model.py", text)).points
+    assert plain["status"] == "ok" and "needs a CUDA library" in cudnn["error"]["message"]
 
 
 def test_check_catches_what_one_card_holds_and_another_does_not(cli, write):
