@@ -57,8 +57,6 @@ def described_by(config: str, count: int) -> AbsentGpus:
         )
     except (RuntimeError, NotImplementedError) as error:
         raise UsageError(f"The CUDA compiler of JAX {jax.__version__} does not take this card.\n{error}") from None
-    if not topology.devices[0].addressable_memories():  # Such a JAX compiles, and then fails to place the outputs.
-        raise UsageError(f"JAX {jax.__version__} is too old for --compile-for. Use 0.10.2 or later.")
     size = re.search(r"(?m)^[^#\n]*\bdevice_memory_size\s*:\s*(\d+)", config)
     return AbsentGpus(tuple(topology.devices), int(size[1]) if size else None)
 

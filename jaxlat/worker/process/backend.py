@@ -184,5 +184,9 @@ def _first_gradient(cards: tuple[Any, ...]) -> None:
     if not cards:
         jax.block_until_ready(gradient(x))
         return
-    with lowering_for(cards):
-        gradient.lower(x).compile()
+    try:
+        with lowering_for(cards):
+            gradient.lower(x).compile()
+    except (ValueError, RuntimeError, TypeError) as error:
+        said = f"JAX {jax.__version__} cannot compile even a trivial program for this card without it."
+        raise UsageError(f"{said} --compile-for is tested from JAX 0.10.2 on.\n{error}") from None
