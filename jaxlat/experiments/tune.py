@@ -82,8 +82,10 @@ def under_each_setting(default: Planned, offered: OptionsTried) -> list[Planned]
 
 def offered_options(lab: Lab, default: Planned) -> OptionsTried:
     lab.progress.begin("finding the settings that this XLA has")
-    untuned = tuple(options for options in CANDIDATES["gpu"] if "xla_gpu_autotune_level" not in options)
-    outcome = lab.run(default, TryOptions({"gpu": untuned} if default.settings.compile_for else CANDIDATES))
+    candidates = CANDIDATES
+    if default.settings.compile_for:  # Nothing is autotuned there, at any level.
+        candidates = {"gpu": tuple(one for one in CANDIDATES["gpu"] if "xla_gpu_autotune_level" not in one)}
+    outcome = lab.run(default, TryOptions(candidates))
     if outcome.error is not None and (outcome.error.usage or lab.stop):
         raise InputError(outcome.error.spelled())
     return outcome.fact(OptionsTried) or OptionsTried((), ())

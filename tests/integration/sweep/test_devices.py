@@ -134,9 +134,9 @@ def test_a_step_that_does_not_fit_fails_its_budget(cli, write, monkeypatch, no_i
 
 def test_a_sweep_says_whether_its_points_fit(cli, monkeypatch, no_install):
     fakes.install(monkeypatch, lambda job: absent(job, job.source.params["layers"] * 3e9))
-    assert "The tightest needs 6.0 GB of the 8.0 GB" in cli("sweep drift --layers 1,2 --compile-for h100").out
+    assert "The tightest needs 6.00 GB of the 8.00 GB" in cli("sweep drift --layers 1,2 --compile-for h100").out
     rows = [line.split() for line in cli("sweep drift --layers 2,3 --compile-for h100").out.splitlines()]
-    assert ["2", "6.0GB", "8.0GB", "yes"] in rows and ["3", "9.0GB", "8.0GB", "no"] in rows
+    assert ["2", "6.00GB", "8.00GB", "yes"] in rows and ["3", "9.00GB", "8.00GB", "no"] in rows
 
 
 def test_whether_it_fits_is_unknown_on_a_cpu(cli, write, monkeypatch):
