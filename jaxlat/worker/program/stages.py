@@ -104,12 +104,14 @@ def ready_to_run(compiled: Compiled) -> Callable[[], Any]:
     """One execution, waited for, with fresh copies if the program consumes its arguments."""
     program = compiled.program
     call = program.first_call
-    if compiled.donates:
+    updates_in_place = compat.wrapper_kind(program.fn) == "nnx"
+    # XLA may shard the updates otherwise than the arguments that they replace.
+    if compiled.donates or (updates_in_place and jax.device_count() > 1):
         call = program.call(compiled.fresh_leaves())
         call.wait()
     execute = compiled.bind(call)
     # nnx.jit hands its updates to the arguments, and may return nothing to wait for.
-    updated = call.nodes if compat.wrapper_kind(program.fn) == "nnx" else []
+    updated = call.nodes if updates_in_place else []
 
     def run() -> Any:
         outputs = execute()

@@ -50,7 +50,8 @@ class RolledLoop(NamedTuple):
 
 
 class Interpreter:
-    def __init__(self, prints: Fingerprints | None = None) -> None:
+    def __init__(self, prints: Fingerprints | None = None, only_sequential: bool = False) -> None:
+        self._only_sequential = only_sequential
         self.rolled: list[RolledLoop] = []
         self.reader = BlockReader(prints or Fingerprints())
 
@@ -58,10 +59,13 @@ class Interpreter:
         block = self.reader.read(closed)
         return list(map(tables.whole, self.run(block, self.plan(block), arguments)))
 
-    def plan(self, block: Block, only_sequential: bool = False) -> list[Step]:
+    def plan(self, block: Block) -> list[Step]:
         steps: list[Step] = []
         for step in loops.plan(block.operations, block.outputs):
-            steps += step.written if only_sequential and isinstance(step, Loop) and not step.is_sequential else [step]
+            if self._only_sequential and isinstance(step, Loop) and not step.is_sequential:
+                steps += step.written
+            else:
+                steps.append(step)
         return steps
 
     def would_change(self, steps: Sequence[Step]) -> bool:

@@ -67,9 +67,9 @@ def _asked_by_user(frame: FrameType | None) -> bool:
 
 def roll_in_place(closed: Any, only_sequential: bool) -> list[Wrapped]:
     """Of a jaxpr that has not been lowered. Its wrapper keeps its donations, shardings and static arguments."""
-    interpreter = Interpreter()
+    interpreter = Interpreter(only_sequential=only_sequential)
     block = interpreter.reader.read(closed)
-    steps = interpreter.plan(block, only_sequential)
+    steps = interpreter.plan(block)
     if not interpreter.would_change(steps):
         return []
 

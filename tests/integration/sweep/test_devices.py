@@ -38,6 +38,23 @@ def test_a_sharded_target_in_every_mode(cli, write, forked, how):
     assert [point["result"]["loss"] for point in points] == pytest.approx([points[0]["result"]["loss"]] * len(MODES))
 
 
+def test_an_nnx_step_runs_again_although_its_updates_are_sharded_otherwise(cli, write):
+    text = """
+        import jax, numpy as np
+        from flax import nnx
+        from jax.sharding import Mesh, NamedSharding, PartitionSpec as P
+        def build():
+            mesh = Mesh(np.array(jax.devices()), ("model",))
+            @nnx.jit
+            def step(counter, x):
+                counter.total[...] += x
+            counter = nnx.Dict(total=nnx.Param(jax.device_put(np.zeros(4, "f"), NamedSharding(mesh, P()))))
+            return step, (counter, jax.device_put(np.ones(4, "f"), NamedSharding(mesh, P("model"))))
+        """
+    (point,) = cli("sweep --devices 2 --samples 1 --runs 2 --json", write("model.py", text)).points
+    assert (point["status"], point["samples"][0]["runs"]) == ("ok", 2)
+
+
 def test_explain_times_the_partitioner(cli):
     report = cli(f"explain {SPLIT} --devices 2 --json").json
     assert "partitioner" in {entry["name"] for entry in report["passes"]}
