@@ -30,8 +30,6 @@ def lowering_for(devices: Sequence[Any]) -> Iterator[None]:
 
     def choose(*args: Any, **kwargs: Any) -> tuple[Any, ...]:
         _, cpus, *rest = original(*args, **kwargs)
-        if cpus and (needed := max(cpu.id for cpu in cpus) + 1) > len(devices):
-            raise UsageError(f"The program uses {needed} devices. Add --devices {needed}.")
         return devices[0].client, cpus and tuple(devices[cpu.id] for cpu in cpus), *rest
 
     # A host callback's rule asks which kind of GPU "gpu" is, and JAX looks only at those that are present.

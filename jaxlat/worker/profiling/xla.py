@@ -27,7 +27,7 @@ _KERNEL_LINE = re.compile(LOGGED + r"Compiled (MLIR|LLVM) module: (\S+) time: .*
 _FOLDING_LINE = re.compile(LOGGED + r'Constant fold(ing|ed): .*op_name="([^"]*)"', re.MULTILINE)
 _MODULE_NAME = re.compile(r"(?:__compute_module_)*(.*?)(?:_(?:kernel|elemental_kernel|comparator)_module)?")
 _STAGES = {"ThunkEmitter::EmitEntryComputation": EMISSION, "ThunkEmitter::ConsumeKernels": EMISSION, "Codegen": LLVM}
-PARTITIONING = dict.fromkeys(
+_PARTITIONING = dict.fromkeys(
     ("shardy-xla", "sharding-propagation", "spmd-partitioning", "spmd-partitioner"), PARTITIONER
 )
 
@@ -71,7 +71,7 @@ def compile_parts(
 ) -> tuple[dict[str, float], list[Interval]]:
     """Wall seconds of each HLO pass, less its inner passes, and of each of `stages`; and their spans."""
     seconds: dict[str, float] = defaultdict(float)
-    kept, stages = [], stages | PARTITIONING
+    kept, stages = [], stages | _PARTITIONING
     for spans in threads:
         open_spans: list[tuple[Interval, str]] = []
         for span in sorted(spans, key=lambda span: (span.start, -span.end)):
@@ -93,9 +93,9 @@ def _part_name(span: Interval, stages: dict[str, str], inside_pipeline: bool) ->
         return stages[name]
     if inside_pipeline:
         # A pass's own helpers, such as the constant folder's evaluator, belong to the pass.
-        return None if "::" in span.name else span.name.partition(" (")[0]
+        return None if "::" in span.name else name
     pipeline = span.name.endswith(")") and "hlo_pass_pipeline" in str(dict(span.event.stats).get("_src"))
-    return span.name.partition(" (")[0] if pipeline else None
+    return name if pipeline else None
 
 
 def run_seconds(threads: list[list[Interval]], instructions: Iterable[str]) -> dict[str, float]:
