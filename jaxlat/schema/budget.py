@@ -43,7 +43,7 @@ def parse_budget(given: Mapping[str, object]) -> dict[str, float | str]:
             elif key == FITS:
                 if not isinstance(value, bool):
                     raise InputError(f"{value!r} is not true or false. For a limit in bytes, use needed.")
-                limits |= {key: 1} if value else {}
+                limits |= {key: True} if value else {}
             else:
                 limits[key] = _limit(key, value)
         except InputError as error:

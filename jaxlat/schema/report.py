@@ -92,6 +92,11 @@ class Settings(Model):
     compile_for: Annotated[str | None, _IF_ANY] = None
     devices: Annotated[int | None, _IF_ANY] = None
 
+    @property
+    def virtual(self) -> bool:
+        """Whether its devices are made up, so that the user's code runs on CPUs."""
+        return bool(self.compile_for or self.devices)
+
     def rewrites(self) -> list[str]:
         return self.rewrite.split("+") if self.rewrite else []
 
@@ -297,8 +302,7 @@ METRICS: dict[str, tuple[str, str]] = {
 TIMES = (*STAGES, "first_call", "run", "startup")
 COUNTS = tuple(name for name, (section, _) in METRICS.items() if section == "counts")
 """These two are the metrics that are compared."""
-SCRIPT_METRICS = ("startup", "compiles")
-LATER_METRICS = (*SCRIPT_METRICS, "collectives", "needed")
+LATER_METRICS = ("startup", "compiles", "collectives", "needed")
 """In the order in which they end a CSV's rows."""
 
 

@@ -56,7 +56,7 @@ class Lab:
             task,
             point.sweep.target.source(point.given),
             mode=point.mode,
-            device=point.settings.device,
+            device="cpu" if point.settings.virtual else point.settings.device,
             xla=point.settings.xla,
             execute=execute and card is None,
             cache_dir=cache_dir,

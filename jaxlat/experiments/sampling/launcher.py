@@ -50,7 +50,7 @@ class Launcher:
         preload = PRELOAD if target.builtin else REPLAY_PRELOAD if target.kind == "capture" else ()
         forks = not variables and system.can_fork_after_imports()
         chosen, python = point.settings, self.python(point)
-        settings = {"JAX_PLATFORMS": "cpu"} if chosen.device == "cpu" or chosen.compile_for or chosen.devices else {}
+        settings = {"JAX_PLATFORMS": "cpu"} if chosen.device == "cpu" or chosen.virtual else {}
         if (devices := chosen.devices or chosen.xla.get(HOST_DEVICES)) is not None:
             settings["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --{HOST_DEVICES}={devices}".strip()
         if chosen.compile_for:  # Older plugins do not load unless they find all of CUDA's libraries.
@@ -80,9 +80,7 @@ class Launcher:
             needed += [self.releases.flax_for(settings.jax), "optax"]
         elif point.mode == "step":
             needed.append("optax")
-        return self.releases.python(
-            settings.jax, "cpu" if settings.compile_for or settings.devices else settings.device, needed
-        )
+        return self.releases.python(settings.jax, "cpu" if settings.virtual else settings.device, needed)
 
 
 def _working_folder(trees: Trees | None) -> str | None:

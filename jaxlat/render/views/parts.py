@@ -96,7 +96,7 @@ def _users(variables: dict[str, str]) -> dict[str, str]:
 
 def environment_notes(report: Report, details: bool) -> list[Block]:
     lines: dict[str, None] = {}
-    ours = any(point.settings.compile_for or point.settings.devices for point in report.points)
+    ours = any(point.settings.virtual for point in report.points)
     for environment in report.environments:
         if settings := {**(_users(environment.variables) if ours else environment.variables), **environment.config}:
             lines["In effect: " + " ".join(f"{name}={value}" for name, value in settings.items())] = None

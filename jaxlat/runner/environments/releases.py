@@ -71,8 +71,9 @@ def cuda_extra(version: str, device: str | None) -> str:
     return "[cuda13]" if "cuda13" in here and Version(version) >= Version("0.7.1") else "[cuda12]"
 
 
-def _version_in(path: list[str], name: str) -> str | None:
-    return next((found.version for found in metadata.distributions(name=name, path=path)), None)
+@functools.cache
+def _version_in(path: tuple[str, ...], name: str) -> str | None:
+    return next((found.version for found in metadata.distributions(name=name, path=list(path))), None)
 
 
 class Releases:
@@ -100,7 +101,7 @@ class Releases:
 
         It holds the compiler alone, so that a target keeps all the packages of its interpreter.
         """
-        path = sys.path if python == sys.executable else [*map(str, Path(python).parents[1].glob(_SITE))]
+        path = tuple(sys.path if python == sys.executable else map(str, Path(python).parents[1].glob(_SITE)))
         if any(_version_in(path, f"jax-cuda{generation}-plugin") for generation in (12, 13)):
             return None
         if (jaxlib := _version_in(path, "jaxlib")) is None:
@@ -136,34 +137,40 @@ class Releases:
         if sys.platform != "linux":
             raise Unavailable("NVIDIA makes it for Linux only.")
         folder = self._part("environments") / f"cuda-{jaxlib}-{tag}"
-        site, marker = folder / "site-packages", folder / RELEASE_MARKER
-        with self._locked(folder.with_name(folder.name + ".lock")):
-            if not marker.exists():
-                self._note(f"Installing the CUDA compiler, about 1.1 GB, in {folder}.")
-                shutil.rmtree(folder, ignore_errors=True)
-                self._uv.run("pip", "install", "--compile-bytecode", "--python", python, "--target", str(site), *wanted)
-                marker.write_text(" ".join(wanted))
-                self._grown = True
-        return str(site)
+        site = folder / "site-packages"
+
+        def install() -> None:
+            self._note(f"Installing the CUDA compiler, about 1.1 GB, in {folder}.")
+            shutil.rmtree(folder, ignore_errors=True)
+            self._uv.run("pip", "install", "--compile-bytecode", "--python", python, "--target", str(site), *wanted)
+
+        return self._ensure(folder, site, wanted, install)
 
     def _release(self, version: str, wanted: tuple[str, ...]) -> str:
         if Version(version) < Version(OLDEST):
             raise Unavailable(f"jaxlat measures releases from {OLDEST} on.")
         folder = self._part("environments") / f"{version}-{hashlib.sha256(repr(wanted).encode()).hexdigest()[:10]}"
-        python, marker = folder / "bin" / "python", folder / RELEASE_MARKER
+
+        def install() -> None:
+            self._note(f"Installing {' '.join(wanted)}.")
+            try:
+                self._install(folder, version, pythons.suitable(version), wanted)
+            except Unavailable as error:
+                # A release that is newer than this code may need a newer Python.
+                if not (needed := re.search(r"depends on\s+Python>=3\.(\d+)", str(error))):
+                    raise
+                self._install(folder, version, [int(needed[1])], wanted)
+
+        return self._ensure(folder, folder / "bin" / "python", wanted, install)
+
+    def _ensure(self, folder: Path, product: Path, wanted: Sequence[str], install: Callable[[], None]) -> str:
+        marker = folder / RELEASE_MARKER
         with self._locked(folder.with_name(folder.name + ".lock")):
-            if not (marker.exists() and python.exists()):
-                self._note(f"Installing {' '.join(wanted)}.")
-                try:
-                    self._install(folder, version, pythons.suitable(version), wanted)
-                except Unavailable as error:
-                    # A release that is newer than this code may need a newer Python.
-                    if not (needed := re.search(r"depends on\s+Python>=3\.(\d+)", str(error))):
-                        raise
-                    self._install(folder, version, [int(needed[1])], wanted)
+            if not (marker.exists() and product.exists()):
+                install()
                 marker.write_text(" ".join(wanted))
                 self._grown = True
-        return str(python)
+        return str(product)
 
     def _install(self, folder: Path, version: str, minors: list[int], wanted: Sequence[str]) -> None:
         shutil.rmtree(folder, ignore_errors=True)

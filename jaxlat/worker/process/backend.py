@@ -63,7 +63,7 @@ class Backend:
         """Returns the device."""
         accelerators.forget_compilations()
         with self.channel.phase("backend"):
-            device = _choose_device("cpu" if self.job.card or self.job.devices else self.job.device)
+            device = _choose_device(self.job.device)
             if self.job.card is not None:
                 self._absent = absent_gpu.described_by(self.job.card, self.job.devices or _count_cpus())
         _refuse_disabled_jit()
