@@ -5,7 +5,7 @@ JAX_VERSIONS ?= 0.10.2 0.11.2 0.12.1
 PINNED_JAX ?= 0.4.35 0.6.2
 PYTEST := pytest -q -n 2 --dist worksteal
 
-.PHONY: sweep test test-unit test-versions test-pinned test-cuda lint check bench clean
+.PHONY: sweep test test-unit test-versions test-pinned test-cuda test-slurm lint check bench clean
 
 sweep: $(VENV)/ready
 	$(BIN)/jaxlat sweep srgan --blocks 0..5
@@ -34,6 +34,11 @@ test-pinned-%: $(VENV)/ready
 # The CUDA compiler, 1.1 GB, needs no GPU. jaxlat installs it in a cache of the tests' own.
 test-cuda: $(VENV)/ready
 	JAXLAT_TEST_CUDA=$(abspath .venv-cuda) $(BIN)/$(PYTEST) tests/integration/cuda
+
+# Real daemons, which the tests start and stop, in a network of their own. It needs root, and Debian's slurmctld,
+# slurmd, slurm-client, munge and iproute2.
+test-slurm: $(VENV)/ready
+	unshare --net sh -ec 'ip link set lo up; ip address add 127.0.0.2/8 dev lo; $(BIN)/pytest -q -x tests/integration/slurm'
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .

@@ -6,8 +6,9 @@ and ends it early through a `Stop`. Each imports what it needs when it is called
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from jaxlat.experiments.planning.script import ScriptRequest
     from jaxlat.experiments.sampling.journal import Journal
     from jaxlat.experiments.sampling.lab import Lab
+    from jaxlat.experiments.venue import Venue
+    from jaxlat.runner.executors.slurm_options import Cluster
     from jaxlat.schema.compare import CheckReport, CompareReport
     from jaxlat.schema.config import SweepRequest
     from jaxlat.schema.explain import ExplainReport
@@ -40,11 +43,22 @@ class Control:
     stop: Stop = field(default_factory=Stop)
 
 
-def _lab(control: Control | None) -> AbstractContextManager[Lab]:
+def _lab(control: Control | None, time_limit: str | float | None = None) -> AbstractContextManager[Lab]:
+    from jaxlat.experiments.planning.entrants import parse_time_limit
     from jaxlat.experiments.sampling.lab import open_lab
 
     control = control or Control()
-    return open_lab(control.progress, control.stop)
+    return open_lab(control.progress, control.stop, math.inf if time_limit is None else parse_time_limit(time_limit))
+
+
+def _venue(lab: Lab, cluster: Cluster | None) -> AbstractContextManager[Venue]:
+    from jaxlat.experiments.venue import Venue
+
+    if cluster is None:
+        return nullcontext(Venue(lab, lab.scratch))
+    from jaxlat.experiments.cluster.on_slurm import on_slurm
+
+    return on_slurm(lab, cluster)
 
 
 @publishes
@@ -54,21 +68,21 @@ def sweep(
     *,
     shard: tuple[int, int] | None = None,
     journal: Journal | None = None,
+    cluster: Cluster | None = None,
     control: Control | None = None,
 ) -> SweepReport:
     """`base` is the folder that the requests' paths start from. `shard` is a part, and the number of parts."""
-    from jaxlat.experiments import sweep as experiment
     from jaxlat.experiments.planning import shards
     from jaxlat.experiments.sampling import identity
 
-    with _lab(control) as lab:
+    with _lab(control) as lab, _venue(lab, cluster) as venue:
         points, part = lab.plan(requests, base), None
         if shard is not None:
             reference = identity.reference(lab, points[0])
             points, part = shards.take_shard(points, *shard, reference)
         if journal is not None:
-            journal.begin(lab, points)
-        return experiment.sweep(lab, points, journal, part)
+            journal.begin(lab, points, elsewhere=cluster is not None)
+        return venue.sweep(points, journal, part)
 
 
 @publishes
@@ -88,31 +102,48 @@ def explain(
 
 
 @publishes
-def tune(request: SweepRequest, *, calls: int | None = None, control: Control | None = None) -> TuneReport:
+def tune(
+    request: SweepRequest,
+    *,
+    calls: int | None = None,
+    only: Sequence[str] = (),
+    time_limit: str | float | None = None,
+    control: Control | None = None,
+) -> TuneReport:
     from jaxlat.experiments import tune as experiment
-    from jaxlat.experiments.planning import planner
+    from jaxlat.experiments.planning import entrants, planner
     from jaxlat.experiments.scripts import opening
     from jaxlat.experiments.scripts import tune as scripts
 
-    with _lab(control) as lab:
+    entered = entrants.parse_entrants(only, [entrants.CACHE])
+    with _lab(control, time_limit) as lab:
         if capture := opening.capture_of(lab, request, "tune"):
-            return scripts.tune(lab, request, capture, calls)
+            return scripts.tune(lab, request, capture, calls, entered)
         point = planner.only(lab.plan([request]), "tune")
-        return experiment.tune(lab, point, calls, refine=not request.exact_samples)
+        return experiment.tune(lab, point, calls, entered)
 
 
 @publishes
-def fix(request: SweepRequest, *, calls: int | None = None, control: Control | None = None) -> FixReport:
+def fix(
+    request: SweepRequest,
+    *,
+    calls: int | None = None,
+    only: Sequence[str] = (),
+    time_limit: str | float | None = None,
+    control: Control | None = None,
+) -> FixReport:
+    from jaxlat import rewrites
     from jaxlat.experiments.fix import Fixing
-    from jaxlat.experiments.planning import planner
+    from jaxlat.experiments.planning import entrants, planner
     from jaxlat.experiments.scripts import fix as scripts
     from jaxlat.experiments.scripts import opening
 
     scripts.refuse_capture(request)
-    with _lab(control) as lab:
+    entered = entrants.parse_entrants(only, rewrites.every())
+    with _lab(control, time_limit) as lab:
         if capture := opening.capture_of(lab, request, "fix"):
-            return scripts.fix(lab, request, capture, calls)
-        return Fixing(lab, planner.only(lab.plan([request]), "fix"), calls).run()
+            return scripts.fix(lab, request, capture, calls, entered)
+        return Fixing(lab, planner.only(lab.plan([request]), "fix"), calls, entered).run()
 
 
 @publishes
@@ -140,25 +171,27 @@ def check(
     *,
     baseline: str | None = None,
     against: str | None = None,
+    cluster: Cluster | None = None,
     threshold: float = THRESHOLD,
     control: Control | None = None,
 ) -> CheckReport:
     """`requests` are the sweeps of `config`. `baseline` is a report's path, and `against` a git revision."""
     from jaxlat.experiments import check as experiment
-    from jaxlat.experiments.against import Against
+    from jaxlat.experiments.against import verdict
+    from jaxlat.experiments.against.measuring import Gate
     from jaxlat.runner.environments.checkout import export
 
     if baseline is not None and against is not None:
         raise InputError("--baseline and --against both say what to compare with. Give one of them.")
     saved = None if baseline is None else load(baseline)
-    with _lab(control) as lab:
-        checkout = None if against is None else export(against, config.parent, lab.scratch / "revision")
+    with _lab(control) as lab, _venue(lab, cluster) as venue:
+        checkout = None if against is None else export(against, config.parent, venue.folder / "revision")
         points = lab.plan(requests, config.parent)
         if checkout is not None:
-            return Against(lab, str(config), points, str(against), checkout, threshold).run()
+            return verdict.check_against(venue, str(config), points, Gate(str(against), checkout, threshold))
         if saved is not None:
-            return experiment.check_baseline(lab, str(config), points, str(baseline), saved, threshold)
-        return experiment.check(lab, str(config), points)
+            return experiment.check_baseline(venue, str(config), points, str(baseline), saved, threshold)
+        return experiment.check(venue, str(config), points)
 
 
 @publishes

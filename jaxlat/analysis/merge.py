@@ -17,16 +17,22 @@ def merge(named: Named) -> Report:
         if report.kind != "sweep":
             raise InputError(f"only sweeps can be merged, and {name} is a report of {report.kind}. Show it alone.")
     _refuse_repeated_parts(named)
+    return joined(named, _in_order(named))
+
+
+def joined(named: Named, ordered: list[environments.Placed]) -> SweepReport:
+    """`ordered` has the points of all the parts."""
     missing, unlike = merged_parts.missing(named), merged_parts.unlike(named)
-    places, points = environments.gather(_in_order(named))
-    kept = [finding for _, report in named for finding in report.findings]
+    places, points = environments.gather(ordered)
+    kept = list({repr(finding): finding for _, report in named for finding in report.findings}.values())
     complete = not missing and all(report.complete for _, report in named)
     strangers = merged_parts.unlike_programs(named)
     findings = [*missing, *strangers, *unlike, *kept]
     files = {path: digest for _, report in named for path, digest in report.files.items()}
+    created = named[0][1].created
     merged = analysed(
         SweepReport(
-            created=first.created, complete=complete, environments=places, points=points, findings=findings, files=files
+            created=created, complete=complete, environments=places, points=points, findings=findings, files=files
         )
     )
     measured = {point.id: merged.environment_of(point) for point in points if point.status == "ok"}

@@ -122,8 +122,11 @@ class Choosing:
 
         return min(filter(self.looks_to_pay, remedies), key=cost, default=None)
 
-    def ranked(self, remedies: Sequence[Remedy]) -> tuple[list[Remedy], FixAdvice]:
+    def ranked(self, remedies: Sequence[Remedy], hurried: bool = False) -> tuple[list[Remedy], FixAdvice]:
+        """If the race was `hurried` by a time limit, what is plainly ahead will do."""
         best = self.best([remedy for remedy in remedies if remedy.ready_verdict == "improved"])
+        if best is None and hurried:
+            best = self.best([remedy for remedy in remedies if (remedy.ready_ratio or 0) <= tuning.PLAINLY_SOONER])
 
         def rank(remedy: Remedy) -> tuple[bool, bool, bool, float]:
             untried = remedy.status == "not-applicable"
@@ -131,10 +134,17 @@ class Choosing:
 
         ranked = sorted(remedies, key=rank)
         if best is None:
-            return ranked, FixAdvice(message=self._why_not(ranked))
-        message = self._gain(best)
+            early = "No recommendation: nothing was plainly ahead when the time limit came."
+            return ranked, FixAdvice(message=early if hurried else self._why_not(ranked))
+        unproven = best.ready_verdict != "improved"
+        message = f"{self._gain(best)} {tuning.SO_FAR}" if unproven else self._gain(best)
         return ranked, FixAdvice(
-            message=message, paste=best.paste, rewrite=best.rewrite, file=best.file, line=best.line
+            message=message,
+            paste=best.paste,
+            rewrite=best.rewrite,
+            file=best.file,
+            line=best.line,
+            provisional=unproven,
         )
 
     def _doing(self, remedy: Remedy) -> str:

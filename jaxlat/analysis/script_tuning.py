@@ -48,9 +48,9 @@ def _part(point: Point, programs: Sequence[CapturedProgram]) -> Point:
 
 
 class ScriptTuning:
-    def __init__(self, index: CaptureIndex, points: Sequence[Point], whole: bool) -> None:
+    def __init__(self, index: CaptureIndex, points: Sequence[Point], whole: bool, hurried: bool = False) -> None:
         """The default is the first point. `whole` is whether all the script's programs were candidates for replay."""
-        self._index, self._whole = index, whole
+        self._index, self._whole, self._hurried = index, whole, hurried
         self._default, *self._others = points
         self._replayed = [program for program in index.programs if _times(self._default, program, "compile")]
         self.startup_seconds = max((index.run.startup_seconds or 0.0) - index.overhead_seconds, 0.0)
@@ -137,7 +137,7 @@ class ScriptTuning:
 
     def _recommend(self, programs: Sequence[CapturedProgram], calls: int | None, alone: bool) -> Recommendation:
         candidates, default = self._assess(programs), _part(self._default, programs)
-        choice = tuning.recommend(default, candidates, calls)
+        choice = tuning.recommend(default, candidates, calls, self._hurried)
         best = next((candidate for candidate in candidates if candidate.settings == choice.settings), None)
         if best is None:
             return choice
@@ -162,10 +162,11 @@ class ScriptTuning:
             paste=paste,
             program=programs[0].name if alone else None,
             startup_seconds=best.startup_seconds,
+            provisional=best.compile_verdict != "improved",
         )
 
     def recommend_cache(self) -> Recommendation | None:
-        choice = tuning.recommend_cache(self.candidates)
+        choice = tuning.recommend_cache(self.candidates, self._hurried)
         best = next(
             (candidate for candidate in self.candidates if choice and candidate.settings == choice.settings), None
         )
@@ -177,6 +178,7 @@ class ScriptTuning:
             settings=best.settings,
             paste=_CACHE_LINES,
             startup_seconds=best.startup_seconds,
+            provisional=best.compile_verdict != "improved",
         )
 
     def programs(self) -> list[CapturedProgram]:

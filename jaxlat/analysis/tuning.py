@@ -12,6 +12,10 @@ from jaxlat.schema.tune import Bounds, Candidate, Recommendation
 
 LOOKS_SLOWER = 1.25
 TOO_FEW_SAMPLES = "No recommendation: there are too few samples to tell a gain from noise."
+UNFINISHED = "No recommendation: the measurements did not finish."
+SO_FAR = "This is the best so far: the time limit came before noise could be ruled out."
+PLAINLY_SOONER = 0.75
+"""A ratio that even a single pair of samples seldom shows by chance."""
 BEATS_A_TIMEOUT = 2 / 3
 """Of the time after which the default was given up."""
 _CACHE_LINES = """\
@@ -76,14 +80,25 @@ def title(settings: Settings, default: Point) -> str:
     return " ".join(f"{name}={spell(value)}" for name, value in changed.items()) or "a warm cache"
 
 
-def _usable(candidate: Candidate) -> bool:
-    return candidate.status == "ok" and candidate.compile_verdict == "improved" and candidate.outputs_match is not False
+def _usable(candidate: Candidate, hurried: bool) -> bool:
+    so_far = hurried and (candidate.compile_ratio or 1) <= PLAINLY_SOONER
+    so_far = so_far and (candidate.saved_seconds or 0) > ranks.LEAST_SECONDS
+    sooner = candidate.compile_verdict == "improved" or so_far
+    return candidate.status == "ok" and sooner and candidate.outputs_match is not False
 
 
-def recommend(default: Point, candidates: Sequence[Candidate], calls: int | None) -> Recommendation:
+def recommend(
+    default: Point, candidates: Sequence[Candidate], calls: int | None, hurried: bool = False
+) -> Recommendation:
+    """If the race was `hurried` by a time limit, what is plainly ahead will do."""
     cold = [c for c in candidates if c.settings.cache == "cold"]
-    sooner = [c for c in cold if _usable(c)]
-    if not sooner and any(c.compile_bounds is None and (c.compile_ratio or 1) < 1 / (1 + THRESHOLD) for c in cold):
+    sooner = [c for c in cold if _usable(c, hurried)]
+    if not sooner and hurried:
+        return Recommendation(message="No recommendation: no setting was plainly ahead when the time limit came.")
+    if not cold:
+        return Recommendation(message="No compiler setting was tried.")
+    unbounded = [c for c in cold if c.compile_bounds is None and not c.dropped]
+    if not sooner and any((c.compile_ratio or 1) < 1 / (1 + THRESHOLD) for c in unbounded):
         return Recommendation(message=TOO_FEW_SAMPLES)
     if not sooner:
         differing = ", with the same outputs" if any(c.outputs_match is False for c in cold) else ""
@@ -93,7 +108,7 @@ def recommend(default: Point, candidates: Sequence[Candidate], calls: int | None
         extra = max((candidate.run_ratio or 1.0) - 1, 0.0) * (default.seconds.run or 0.0)
         return (candidate.saved_seconds or 0.0) - (calls or 1) * extra
 
-    safe = [c for c in sooner if c.safe_calls is None or (calls or 1) < c.safe_calls]
+    safe = [c for c in sooner if (gain(c) > 0 if c.safe_calls is None else (calls or 1) < c.safe_calls)]
     # A job of unknown length may be long, so it gets nothing that is known to run slower, or looks it.
     winners = safe if calls else [c for c in safe if c.break_even_calls is None and (c.run_ratio or 1) < LOOKS_SLOWER]
     if not winners:
@@ -103,15 +118,15 @@ def recommend(default: Point, candidates: Sequence[Candidate], calls: int | None
             f"For {plural(calls, 'call')}, keep the default." if calls else "Keep the default, unless the job is short."
         )
         saves = f"{title(nearest.settings, default)} saves {format_seconds(nearest.saved_seconds or 0.0)} once"
-        return Recommendation(
-            message=f"{job} {saves}, but is sure to win only below {plural(nearest.safe_calls or 1, 'call')}.{asking}"
-        )
+        cost = f"is sure to win only below {plural(nearest.safe_calls or 1, 'call')}"
+        if nearest.run_bounds is None:
+            cost = f"seems to run {nearest.run_ratio or 1:.1f}× slower"
+        return Recommendation(message=f"{job} {saves}, but {cost}.{asking}")
     best = max(winners, key=gain)
     paste = f"jax.jit(fn, compiler_options={as_options(best.settings)})\n# or, in the shell, for every program:\n"
     paste += f'export XLA_FLAGS="$XLA_FLAGS {as_flags(best.settings)}"'
-    return Recommendation(
-        message=f"Use {title(best.settings, default)}. {terms(best)}", settings=best.settings, paste=paste
-    )
+    message, unproven = f"Use {title(best.settings, default)}. {terms(best)}", best.compile_verdict != "improved"
+    return Recommendation(message=message, settings=best.settings, paste=paste, provisional=unproven)
 
 
 def as_flags(settings: Settings) -> str:
@@ -138,13 +153,18 @@ def terms(best: Candidate, compiling: bool = True) -> str:
         )
     if best.outputs_match is None:
         sentences.append("Its outputs could not be checked.")
+    if best.compile_verdict != "improved":
+        sentences.append(SO_FAR)
     return " ".join(sentences)
 
 
-def recommend_cache(candidates: Sequence[Candidate]) -> Recommendation | None:
-    for candidate in filter(_usable, candidates):
-        if candidate.settings.cache == "warm":
+def recommend_cache(candidates: Sequence[Candidate], hurried: bool = False) -> Recommendation | None:
+    for candidate in candidates:
+        if candidate.settings.cache == "warm" and _usable(candidate, hurried):
             saved = format_seconds(candidate.saved_seconds or 0.0)
             message = f"The persistent cache saves {saved} in every later process, until the program changes."
-            return Recommendation(message=message, settings=candidate.settings, paste=_CACHE_LINES)
+            unproven = candidate.compile_verdict != "improved"
+            return Recommendation(
+                message=message, settings=candidate.settings, paste=_CACHE_LINES, provisional=unproven
+            )
     return None

@@ -35,7 +35,8 @@ class Log(Quiet):
         self._line = f"[{done + 1}/{total}] {label}" if total else label
 
     def end(self, outcome: Outcome) -> None:
-        parts = [f"{phase_name(s)} {format_seconds(outcome.wall[s])}" for s in STAGES if s in outcome.wall]
+        timed = [stage for stage in STAGES[2 if outcome.replayed else 0 :] if stage in outcome.wall]
+        parts = [f"{phase_name(stage)} {format_seconds(outcome.wall[stage])}" for stage in timed]
         if outcome.error is not None:
             parts.append(f"{outcome.status} in {phase_name(outcome.error.phase)}")
         self.note(f"{one_line(self._line)}: {', '.join(parts) or 'nothing to measure'}")

@@ -11,6 +11,7 @@ from jaxlat.experiments.planning.cards import CARDS
 from jaxlat.models.catalog import WORKLOADS
 from jaxlat.protocol.contract import MODES
 from jaxlat.render.formats import FORMATS
+from jaxlat.runner.executors.slurm_options import EXECUTORS, USUAL_JOBS, Cluster, parse_cluster
 
 if TYPE_CHECKING:
     from jaxlat.schema.config import SweepRequest
@@ -67,7 +68,13 @@ UntilQuiet = Annotated[
     str | None, measuring("TIME", "End the script, with SIGTERM, once it has compiled nothing for this long.")
 ]
 Calls = Annotated[int | None, measuring("N", "How many calls your job makes.", min=1, max=10**15)]
+TimeLimit = Annotated[str | None, measuring("TIME", "End after this long, with the best answer so far.")]
 Json = Annotated[bool, output(None, "Short for --format json.", "--json")]
+
+
+def candidates(names: str) -> Any:
+    help = f"Try only these: {names}, settings, or any xla_NAME=VALUES. Repeat it for more."
+    return Annotated[list[str] | None, measuring("CANDIDATES", help, "--try")]
 
 
 def samples(help: str) -> Any:
@@ -87,6 +94,22 @@ class Reporting:
     trace: Annotated[Path | None, output("FILE", "Save a timeline as Chrome trace events, for Perfetto.")] = None
     details: Annotated[bool, output(None, "Show everything: counts, memory and the environment.", "--details")] = False
     quiet: Annotated[bool, output(None, "Show no progress.", "-q", "--quiet")] = False
+
+
+@dataclass(frozen=True)
+class Executing:
+    """Where the samples are taken."""
+
+    executor: Annotated[str, _option("Cluster", "NAME", "local (default), or slurm.", offers=EXECUTORS)] = "local"
+    jobs: Annotated[int | None, _option("Cluster", "N", f"How many jobs share the points. Default: {USUAL_JOBS}.")] = (
+        None
+    )
+    slurm: Annotated[list[str] | None, _option("Cluster", "NAME=VALUE", "An option of sbatch. Repeat it for more.")] = (
+        None
+    )
+
+    def cluster(self) -> Cluster | None:
+        return parse_cluster(self.executor, self.jobs, self.slurm or ())
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,8 @@ from jaxlat.analysis.comparison.points import (
 from jaxlat.analysis.comparison.ranks import LEAST_SAMPLES
 from jaxlat.analysis.findings import ranked
 from jaxlat.experiments.planning.grid import Planned
-from jaxlat.experiments.sampling.lab import Lab
 from jaxlat.experiments.sampling.record import unmeasured
-from jaxlat.experiments.sweep import sweep
+from jaxlat.experiments.venue import Venue
 from jaxlat.schema.budget import parse_budget
 from jaxlat.schema.compare import Changes, CheckReport
 from jaxlat.schema.report import Budget, Point, Report
@@ -48,12 +47,12 @@ def checked(config: str, planned: Sequence[Planned], measured: Report, compared:
     )
 
 
-def check(lab: Lab, config: str, planned: Sequence[Planned]) -> CheckReport:
-    return checked(config, planned, sweep(lab, planned))
+def check(venue: Venue, config: str, planned: Sequence[Planned]) -> CheckReport:
+    return checked(config, planned, venue.sweep(planned))
 
 
 def check_baseline(
-    lab: Lab, config: str, planned: Sequence[Planned], name: str, baseline: Report, threshold: float
+    venue: Venue, config: str, planned: Sequence[Planned], name: str, baseline: Report, threshold: float
 ) -> CheckReport:
     known = [point.id for point in baseline.points]
     refusal = nothing_in_common(name, known, config, [planned[0].id(planned[0].mode)])
@@ -62,7 +61,7 @@ def check_baseline(
         raise refusal
     # A run is decided only by several samples on each side.
     always_run = any(len(point.times("run")) >= LEAST_SAMPLES for point in baseline.points)
-    measured = sweep(lab, planned, always_run=always_run)
+    measured = venue.sweep(planned, always_run=always_run)
     found = changes(baseline.points, measured.points, Thresholds(threshold, max(threshold, LOOSE)), measured.complete)
     if compared_nothing(found) and all(point.status == "ok" for point in measured.points):
         raise refusal

@@ -4,12 +4,14 @@ import dataclasses
 from collections.abc import Sequence
 
 from jaxlat import rewrites
-from jaxlat.analysis import remedies, tuning
+from jaxlat.analysis import racing, remedies, tuning
 from jaxlat.analysis.comparison import THRESHOLD
 from jaxlat.analysis.findings.profiles.case import QUICK_SECONDS, ready_seconds
 from jaxlat.experiments.explain import profiled
+from jaxlat.experiments.planning.entrants import Entrants
 from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.sampling.lab import Lab
+from jaxlat.experiments.sampling.replaying import Replaying
 from jaxlat.experiments.sampling.sampler import Sampler
 from jaxlat.experiments.tune import offered_options
 from jaxlat.protocol.jobs import CompilerOptions, OutputCheck, TakeSample
@@ -17,18 +19,21 @@ from jaxlat.schema.fix import SETTINGS, FixAdvice, FixReport, Remedy
 from jaxlat.schema.report import Finding, Point, SweepReport
 from jaxlat.schema.tune import TOLERANCE
 
-_CLEAR_LOSS = 1.5
 _WORTH_TUNING = 0.25
 """Seconds of compiling."""
 
 
 class Fixing:
-    def __init__(self, lab: Lab, original: Planned, calls: int | None, own_function: bool = True) -> None:
+    def __init__(
+        self, lab: Lab, original: Planned, calls: int | None, entrants: Entrants, own_function: bool = True
+    ) -> None:
         """`own_function` is false if a library jits the program, so that the user has nothing to wrap."""
         self._lab, self._planned, self._calls, self._own_function = lab, original, calls, own_function
         reference = lab.scratch / f"outputs{len(list(lab.scratch.glob('outputs*.npz')))}.npz"
         check = OutputCheck(str(reference), original.settings.xla, TOLERANCE, across_rewrites=True)
-        self._sampler = Sampler(lab, [original], task=TakeSample(check=check), always_run=True)
+        # A setting's first sample is a replay. Its others trace, since the time until it is ready is what counts.
+        self._entrants, self._replaying = entrants, Replaying(lab.scratch, lambda task: task.count)
+        self._sampler = Sampler(lab, [original], task=TakeSample(check=check), always_run=True, policy=self._replaying)
         self._findings: list[Finding] = []
         self._untried: list[Remedy] = []
         self._entered: list[int] = []
@@ -66,15 +71,22 @@ class Fixing:
         self._sampler.run(self._snapshot, [1] * len(self._sampler.points))
 
     def _sample_again(self) -> None:
-        """A rewrite's loss is an answer too, and gets its bounds. A setting is sampled again only if it may win."""
+        """A setting is sampled again only if it looks sooner, and a rewrite until it has lost."""
+        request = self._planned.sweep.request
 
-        def undecided(remedy: Remedy) -> bool:
-            worst = 1 - THRESHOLD if remedy.rewrite == SETTINGS else _CLEAR_LOSS
-            return remedy.status == "ok" and (remedy.ready_ratio or 0) < worst
+        def goes_on(index: int) -> bool:
+            remedy, times = self._assess(index), self._sampler.ledger.point(index).times("ready")
+            if remedy.status != "ok" or request.exact_samples:
+                return remedy.status == "ok"
+            if remedy.rewrite == SETTINGS or self._original.status != "ok":
+                return (remedy.ready_ratio or 0) < 1 - THRESHOLD
+            to_beat = remedies.WORTH_A_CHANGE * ready_seconds(self._original)
+            return remedy.outputs_match is not False and not racing.has_lost(times, to_beat)
 
-        again = {index for index in self._entered if undecided(self._assess(index))}
-        wanted = (bool(again) and index in (0, *again) for index in range(len(self._sampler.points)))
-        self._sampler.run(self._snapshot, [self._planned.sweep.request.samples if more else 1 for more in wanted])
+        def settled(index: int) -> bool:
+            return not any(map(goes_on, self._entered if index == 0 else {index} & set(self._entered)))
+
+        self._sampler.run(self._snapshot, [request.samples] * len(self._sampler.points), settled)
 
     def _add(self, names: Sequence[str], options: CompilerOptions | None = None) -> int:
         base = self._planned.settings
@@ -85,9 +97,11 @@ class Fixing:
         """A finding needs a fifth of the cost, so a slow program gets every rewrite that finds something to change."""
         chosen, codes = [], {finding.code for finding in self._findings}
         for rewrite in rewrites.every().values():
+            if not self._entrants.has(rewrite.name):
+                continue
             if rewrite.wraps and not self._own_function:
                 self._untried.append(remedies.not_applicable(rewrite.name, "a library makes this function, not you"))
-            elif self._is_slow or codes & set(rewrite.codes):
+            elif self._is_slow or self._entrants.names or codes & set(rewrite.codes):
                 chosen.append(rewrite)
             else:
                 self._untried.append(remedies.not_applicable(rewrite.name, "explain finds no such cost"))
@@ -122,7 +136,9 @@ class Fixing:
     def _tuned(self, winners: list[str], base: Point) -> Point | None:
         """Under the best of the settings, or the two soonest together."""
         little = base.seconds.compile is not None and base.seconds.compile < _WORTH_TUNING
-        if self._lab.stop or little or not (winners or self._is_slow):
+        if self._lab.stop or not self._lab.seconds_left or not any(self._entrants.options().values()):
+            return None
+        if self._entrants.names is None and (little or not (winners or self._is_slow)):
             self._untried.append(remedies.not_applicable(SETTINGS, "too little compiling is left to save on"))
             return None
 
@@ -133,11 +149,12 @@ class Fixing:
             return [p for p in points if p.status == "ok" and tuning.outputs_match(self._original, p) is not False]
 
         own = self._planned.settings.xla.keys()
-        points = tried([xla for xla in offered_options(self._lab, self._planned).accepted if not xla.keys() & own])
+        offered = offered_options(self._lab, self._planned, self._entrants, self._replaying.kept(self._planned))
+        points = tried([xla for xla in offered.accepted if not xla.keys() & own])
         sooner = sorted((point for point in points if remedies.is_sooner(base, point)), key=ready_seconds)
         if winners and len(sooner) > 1:
             points += tried([sooner[1].settings.xla | sooner[0].settings.xla])
-        if not points:
+        if not points and self._lab.seconds_left:
             self._untried.append(remedies.not_applicable(SETTINGS, "under none does it finish with the same outputs"))
         return min(
             points, key=lambda point: (not self._choosing.helps(base, point), ready_seconds(point)), default=None
@@ -145,15 +162,17 @@ class Fixing:
 
     def _report(self) -> FixReport:
         measured = self._sampler.report()
-        candidates, advice = self._choosing.ranked([*map(self._assess, self._entered), *self._untried])
+        hurried = not self._lab.seconds_left
+        candidates, advice = self._choosing.ranked([*map(self._assess, self._entered), *self._untried], hurried)
         if self._lab.stop or (self._original.status != "ok" and advice.paste is None):
-            advice = FixAdvice(message="No recommendation: the measurements did not finish.")
+            advice = FixAdvice(message=tuning.UNFINISHED)
         points = [point for point in measured.points if not point.evidence.not_applicable]
         elsewhere = (self._planned.settings.python or self._planned.settings.jax) and "jaxlat" in (advice.paste or "")
         return FixReport(
             **measured.model_copy(update={"points": points}).measurements(),
             findings=[*measured.findings, *(_without_pointer(f) for f in self._findings if f not in measured.findings)],
             calls=self._calls,
+            out_of_time=hurried,
             candidates=candidates,
             recommendation=advice,
             notes=["That needs jaxlat installed beside your own JAX."] if elsewhere else [],

@@ -13,8 +13,11 @@ if TYPE_CHECKING:
     from jaxlat.runner.executors.outcome import Outcome
     from jaxlat.schema.report import Report
 
-_NO_DRIVER = re.compile(rb"(?m)^(WARNING: All log messages before absl|I\d{4} .* cudart_stub\.cc:).*\n")
-"""The CUDA plugin logs this as it loads, whatever the log level."""
+_NO_NEWS = re.compile(
+    rb"(?m)^(WARNING: All log messages before absl|[IWE]\d{4} .* (cudart_stub|gpu_hlo_schedule|hlo_rematerialization)"
+    rb"\.cc:).*\n"
+)
+"""The CUDA compiler logs that there is no driver, and that a program does not fit, whatever the log level."""
 
 
 class Progress(Observer):
@@ -70,7 +73,7 @@ class Relay(Observer):
         self._at_each_phase()
 
     def output(self, data: bytes) -> None:
-        data = _NO_DRIVER.sub(b"", data) if self._absent_gpu else data
+        data = _NO_NEWS.sub(b"", data) if self._absent_gpu else data
         if data and not self._muted:
             self._observer.output(data)
 

@@ -2,61 +2,54 @@
 
 import dataclasses
 
-from jaxlat.analysis import tuning
-from jaxlat.analysis.comparison import THRESHOLD
+from jaxlat.analysis import racing, tuning
 from jaxlat.errors import InputError
+from jaxlat.experiments.planning.entrants import CACHE, Entrants
 from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.sampling.lab import Lab
+from jaxlat.experiments.sampling.replaying import Replaying
 from jaxlat.experiments.sampling.sampler import Sampler
 from jaxlat.protocol.facts import OptionsTried
-from jaxlat.protocol.jobs import CompilerOptions, OutputCheck, TakeSample, TryOptions
+from jaxlat.protocol.jobs import Kept, OutputCheck, TakeSample, TryOptions
 from jaxlat.schema.report import SweepReport
 from jaxlat.schema.tune import TOLERANCE, Recommendation, TuneReport
 
-_LLVM: tuple[CompilerOptions, ...] = (
-    {"xla_backend_optimization_level": 1},
-    {"xla_backend_optimization_level": 0},
-    {"xla_llvm_disable_expensive_passes": True},
-)
-CANDIDATES: dict[str, tuple[CompilerOptions, ...]] = {
-    "cpu": (*_LLVM, {"xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE"}, {"xla_cpu_use_fusion_emitters": False}),
-    "gpu": (
-        {"xla_gpu_autotune_level": 0},
-        {"xla_gpu_autotune_level": 1},
-        {"xla_gpu_enable_triton_gemm": False},
-        {"xla_gpu_disable_gpuasm_optimizations": True},
-        *_LLVM,
-    ),
-}
 MORE_SAMPLES = 4
-"""For the default and whatever looks sooner: three samples leave wide bounds."""
+"""For a candidate that three samples leave undecided, and then for the default too."""
 
 
-def tune(lab: Lab, default: Planned, calls: int | None, refine: bool) -> TuneReport:
-    offered = offered_options(lab, default)
-    points = under_each_setting(default, offered)
+def tune(lab: Lab, default: Planned, calls: int | None, entrants: Entrants) -> TuneReport:
     check = OutputCheck(f"{lab.scratch}/outputs.npz", default.settings.xla, TOLERANCE)
-    sampler = Sampler(lab, points, task=TakeSample(check=check), always_run=True)
+    replaying, request = Replaying(lab.scratch), default.sweep.request
+    sampler = Sampler(lab, [default], task=TakeSample(check=check), always_run=True, policy=replaying)
 
     def snapshot() -> SweepReport:
         return sampler.ledger.report(complete=False)
 
-    sampler.run(snapshot)
-    if refine and sampler.ledger.point(0).status == "ok":
-        ratios = [
-            tuning.assess(sampler.ledger.point(0), sampler.ledger.point(i)).compile_ratio for i in range(len(points))
-        ]
-        promising = [
-            p.settings.cache == "cold" and (r or 1) < 1 / (1 + THRESHOLD) for p, r in zip(points, ratios, strict=True)
-        ]
-        promising[0] = any(promising)
-        sampler.run(snapshot, [default.sweep.request.samples + (MORE_SAMPLES if more else 0) for more in promising])
-    measured = sampler.report()
+    def settled(index: int) -> bool:
+        first, *others = map(sampler.ledger.point, range(len(sampler.points)))
+        return racing.settled(first, others, calls)[index]
+
+    sampler.run(snapshot, [1])
+    offered = offered_options(lab, default, entrants, replaying.kept(default))
+    for point in under_each_setting(default, offered, entrants):
+        sampler.include(point)
+    if request.exact_samples:
+        sampler.run(snapshot)
+    else:
+        for most in (request.samples, request.samples + MORE_SAMPLES):
+            sampler.run(snapshot, [most] * len(sampler.points), settled)
+    measured, hurried = sampler.report(), not lab.seconds_left
     base, *others = measured.points
-    candidates = [tuning.assess(base, point) for point in others]
-    recommendation = tuning.recommend(base, candidates, calls)
+    candidates = [
+        tuning.assess(base, point).model_copy(
+            update={"dropped": not request.exact_samples and 0 < len(point.samples) < request.samples and settled(i)}
+        )
+        for i, point in enumerate(others, 1)
+    ]
+    recommendation = tuning.recommend(base, candidates, calls, hurried)
     if lab.stop or (base.status != "ok" and recommendation.settings is None):
-        recommendation = Recommendation(message="No recommendation: the measurements did not finish.")
+        recommendation = Recommendation(message=tuning.UNFINISHED)
     return TuneReport(
         **measured.measurements(),
         findings=measured.findings,
@@ -64,28 +57,31 @@ def tune(lab: Lab, default: Planned, calls: int | None, refine: bool) -> TuneRep
         candidates=candidates,
         unavailable=list(offered.refused),
         recommendation=recommendation,
-        cache_recommendation=tuning.recommend_cache(candidates),
+        cache_recommendation=tuning.recommend_cache(candidates, hurried),
+        out_of_time=hurried,
     )
 
 
-def under_each_setting(default: Planned, offered: OptionsTried) -> list[Planned]:
+def under_each_setting(default: Planned, offered: OptionsTried, entrants: Entrants) -> list[Planned]:
     """The default comes first, and the warm cache last."""
     base = default.settings
     changes = [{"xla": base.xla | options} for options in offered.accepted if not options.keys() & base.xla.keys()]
     settings = [
         base,
         *(base.model_copy(update=change) for change in changes),
-        *([] if base.compile_for else [base.model_copy(update={"cache": "warm"})]),
+        *([] if base.compile_for or not entrants.has(CACHE) else [base.model_copy(update={"cache": "warm"})]),
     ]
     return [dataclasses.replace(default, settings=chosen) for chosen in settings]
 
 
-def offered_options(lab: Lab, default: Planned) -> OptionsTried:
+def offered_options(lab: Lab, default: Planned, entrants: Entrants, kept: Kept | None = None) -> OptionsTried:
+    candidates = entrants.options(autotuned=not default.settings.compile_for)
+    if lab.stop or not any(candidates.values()):
+        return OptionsTried((), ())
     lab.progress.begin("finding the settings that this XLA has")
-    candidates = CANDIDATES
-    if default.settings.compile_for:  # Nothing is autotuned there, at any level.
-        candidates = {"gpu": tuple(one for one in CANDIDATES["gpu"] if "xla_gpu_autotune_level" not in one)}
-    outcome = lab.run(default, TryOptions(candidates))
-    if outcome.error is not None and (outcome.error.usage or lab.stop):
+    outcome = lab.run(default, TryOptions(candidates), kept=kept)
+    if outcome.error is not None and kept is not None:
+        return offered_options(lab, default, entrants)
+    if outcome.error is not None and outcome.error.usage:
         raise InputError(outcome.error.spelled())
     return outcome.fact(OptionsTried) or OptionsTried((), ())

@@ -27,14 +27,16 @@ def _clear_stale(parent: Path) -> None:
 
 
 @contextlib.contextmanager
-def scratch_folder() -> Iterator[Path]:
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     with contextlib.ExitStack() as stack:
         try:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)))
+            made = tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True)
+            folder = Path(stack.enter_context(made))
             unlocked = folder / "marker"
             marker = stack.enter_context(unlocked.open("xb"))
         except OSError as error:
-            raise JaxlatError(f"cannot make a temporary folder: {error.strerror}. Set TMPDIR.") from None
+            variable = "JAXLAT_CACHE_DIR" if parent else "TMPDIR"
+            raise JaxlatError(f"cannot make a temporary folder: {error.strerror}. Set {variable}.") from None
         with contextlib.suppress(OSError):  # Without locks there is no marker, and so no clearing.
             fcntl.flock(marker, fcntl.LOCK_EX)
             unlocked.rename(_marker(folder))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import jax
@@ -22,9 +23,15 @@ def normal(rng: np.random.Generator, *shape: int) -> Any:
     return rng.standard_normal(shape, np.float32)
 
 
+def _one_key() -> Any:
+    """In place of `nnx.Rngs`. No key is ever used, and tracing a new one for each array is most of a build."""
+    key = jax.ShapeDtypeStruct((2,), np.uint32)
+    return SimpleNamespace(params=lambda: key)
+
+
 def create(make: Callable[[nnx.Rngs], M], rng: np.random.Generator) -> M:
     """Build `make`'s model abstractly, then fill it from NumPy: LeCun-normal kernels, constants elsewhere."""
-    graph, state = nnx.split(nnx.eval_shape(lambda: make(nnx.Rngs(0))))
+    graph, state = nnx.split(nnx.eval_shape(lambda: make(_one_key())))
 
     def fill(path: Any, leaf: Any) -> jax.Array:
         names = [entry.key for entry in path if hasattr(entry, "key")]

@@ -6,9 +6,13 @@ _WORKER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__)
 
 BOOT = os.path.join(_WORKER, "boot.py")
 """The script that starts a keeper or a worker."""
-PRELOAD = ("jax", "flax.nnx", "optax", "jaxlat.worker.program.stages", "jaxlat.worker.program.preparation")
-"""What every built-in imports, loaded once by the keeper that forks their workers."""
-REPLAY_PRELOAD = ("jax", "jaxlat.worker.program.replay")
+OWN_PRELOAD = tuple(
+    f"jaxlat.worker.{name}"
+    for name in ("tasks", "sources.builder", "program.preparation", "program.inspection", "program.stages")
+)
+"""These are loaded once, by the keeper that forks the workers. This is jaxlat's part of that."""
+PRELOAD = ("jax", "flax.nnx", "optax", *OWN_PRELOAD)
+REPLAY_PRELOAD = ("jax", "jaxlat.worker.program.replay", *OWN_PRELOAD)
 WATCH_SITE = os.path.join(_WORKER, "watching", "site")
 """On PYTHONPATH, it has a script record its compiles in the file that `WATCH_VARIABLE` names."""
 WATCH_VARIABLE = "JAXLAT_WATCH"

@@ -73,7 +73,14 @@ class JaxprCounts:
 
 @dataclass(frozen=True)
 class LoweredDigest:
-    """Of the program's StableHLO, constants included and source lines left out."""
+    """Of the program's StableHLO and its jit's compiler options, with constants included and source lines left out."""
+
+    sha256: str
+
+
+@dataclass(frozen=True)
+class WorkDigest:
+    """Of all that decides how long the compile and the run take."""
 
     sha256: str
 
@@ -199,6 +206,7 @@ Fact = (
     | TraceImports
     | JaxprCounts
     | LoweredDigest
+    | WorkDigest
     | ModuleFiles
     | CacheHits
     | ExecutableCounts

@@ -51,7 +51,14 @@ class ScriptCall:
     function: str
 
 
-Source = Builder | Saved | ScriptCall
+@dataclass(frozen=True)
+class Kept:
+    """A program that an earlier sample of this run has lowered, with its arguments."""
+
+    path: str
+
+
+Source = Builder | Saved | ScriptCall | Kept
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,12 @@ class TakeSample:
     dump: str | None = None
     """A folder for the text of each stage."""
     check: OutputCheck | None = None
+    identify: bool = False
+    """Send a `WorkDigest`, if the program has one."""
+    known_work: str | None = None
+    """Stop after lowering if it is this one."""
+    keep: str | None = None
+    """A file for the lowered program. It is written only if a replay would compile and run just the same."""
 
 
 @dataclass(frozen=True)

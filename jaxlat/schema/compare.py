@@ -21,6 +21,8 @@ class Comparison(Model):
     verdict: Verdict
     reason: str | None = None
     """Why nothing could be compared, which fails the gate."""
+    by_construction: bool = False
+    """It is unchanged because both sides do the same work, and was not timed on both."""
 
 
 class LineChange(Model):

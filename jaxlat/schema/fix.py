@@ -47,6 +47,8 @@ class FixAdvice(Model):
     rewrite: str | None = None
     file: str | None = None
     line: int | None = None
+    provisional: bool = False
+    """As in `tune`."""
 
 
 class FixReport(Report):
@@ -55,6 +57,7 @@ class FixReport(Report):
     kind: Literal["fix"] = "fix"
     points: list[Point] = Field(min_length=1)
     calls: int | None = None
+    out_of_time: bool = False
     tolerance: float = TOLERANCE
     recommendation: FixAdvice
     candidates: list[Remedy] = []

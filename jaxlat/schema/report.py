@@ -150,6 +150,8 @@ class Sample(Model):
     """Under `tune`: whether they are the default's."""
     programs: Annotated[dict[str, ProgramSample], _IF_ANY] = {}
     """Those of a capture that were replayed, by their `stem`."""
+    replayed: Annotated[bool | None, _IF_ANY] = None
+    """It compiled what an earlier sample had lowered, and has that one's figures for the phases until then."""
 
 
 class Seconds(Model):
@@ -187,7 +189,7 @@ class Memory(Model):
     temporaries: int | None = None
     transfer: int | None = None
     needed: Annotated[int | None, _IF_ANY] = None
-    """On one device, as are the three that it adds up. An output that reuses a donated argument counts once."""
+    """On one device: those three and the program's constants. A donated argument that is reused counts once."""
 
 
 class Result(Model):
@@ -269,10 +271,12 @@ class Point(Model):
     result: Result = Field(default_factory=Result)
     evidence: Evidence = Field(default_factory=Evidence)
     identity: Identity | None = None
+    same_work: Annotated[bool | None, _IF_ANY] = None
+    """Under `check --against`: its compile and run are the other side's too, and were measured once for both."""
 
     def times(self, metric: str) -> list[float]:
-        """Each sample's wall seconds for a phase, for `first_call`, or until it was `ready` for that."""
-        phases = {"first_call": STAGES, "ready": STAGES[:-1]}.get(metric, (metric,))
+        """Each sample's wall seconds for a phase, for `first_call`, or until it was `lowered` or `ready` for that."""
+        phases = {"first_call": STAGES, "ready": STAGES[:3], "lowered": STAGES[:2]}.get(metric, (metric,))
         return [sum(map(s.wall.__getitem__, phases)) for s in self.samples if s.wall.keys() >= set(phases)]
 
     def figure(self, metric: str) -> float | None:

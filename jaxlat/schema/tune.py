@@ -48,6 +48,8 @@ class Candidate(Model):
     wall_seconds: float | None = None
     """For a script, estimates of its start-up and, if it ran to its end, of its whole run."""
     programs: list[ProgramEffect] = []
+    dropped: bool = False
+    """From the race, as a clear loser, before it had the samples for bounds."""
 
 
 class Recommendation(Model):
@@ -58,6 +60,8 @@ class Recommendation(Model):
     """The one program of a script that it is for, if not for all."""
     startup_seconds: float | None = None
     """An estimate."""
+    provisional: bool = False
+    """The best so far when the time limit came, on too few samples to rule out noise."""
 
 
 class TuneReport(Report):
@@ -76,6 +80,7 @@ class TuneReport(Report):
     """Of a script, as it ran, less what capturing cost."""
     script: ScriptRun | None = None
     notes: list[str] = []
+    out_of_time: bool = False
 
     def problems(self) -> list[str]:
         return [*super().problems(), *(self.script.problems if self.script else ())]

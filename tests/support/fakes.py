@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import signal
+from types import SimpleNamespace
 
 from jaxlat.experiments.sampling import lab
 from jaxlat.protocol.common import ModuleFiles, Surroundings
@@ -63,3 +64,8 @@ def install(monkeypatch, answer=outcome):
 def wobbling(compile=1.5, equations=100, **more):
     wobble = itertools.cycle([1, 1.01, 1.02, 0.99, 0.98, 1.005, 0.995])
     return lambda job: outcome(job, equations, compile=compile * next(wobble), **more)
+
+
+def take_a_second_each(monkeypatch, jobs):
+    """On the clock that --time-limit reads."""
+    monkeypatch.setattr(lab, "time", SimpleNamespace(monotonic=lambda: len(jobs)))

@@ -41,17 +41,44 @@ def times_of(point: Point, metric: str) -> list[float]:
     return [] if figure is None else point.times(metric) or [figure]
 
 
+def timed(base: Point, new: Point) -> dict[str, tuple[list[float], list[float]]]:
+    """The samples of each time that can differ."""
+    if not (base.same_work and new.same_work):
+        found = {metric: (times_of(base, metric), times_of(new, metric)) for metric in TIMES}
+        return {metric: times for metric, times in found.items() if all(times)}
+    found = {metric: (base.times(metric), new.times(metric)) for metric in ("trace", "lower")}
+    if new.seconds.compile is not None and new.seconds.first_run is not None:
+        rest = new.seconds.compile + new.seconds.first_run
+        old, now = ([rest + seconds for seconds in point.times("lowered")] for point in (base, new))
+        found["first_call"] = old, now
+    return {metric: times for metric, times in found.items() if all(times)}
+
+
+def _by_construction(name: str, metric: str, seconds: float) -> Comparison:
+    same = compare_count(name, metric, seconds, seconds, 0)
+    return same.model_copy(update={"lower": 1.0, "upper": 1.0, "by_construction": True})
+
+
 def compare_points(base: Point, new: Point, thresholds: Thresholds) -> Iterator[Comparison]:
     if base.status == "ok" and new.status in FAILED:
         yield Comparison(point=new.id, metric="status", verdict="regressed")
     elif base.status in FAILED and new.status == "ok":
         yield Comparison(point=new.id, metric="status", verdict="improved")
+    samples = timed(base, new)
     for metric in TIMES:
-        if (old := times_of(base, metric)) and (now := times_of(new, metric)):
-            yield compare_time(new.id, metric, old, now, thresholds.times)
+        if metric in samples:
+            yield compare_time(new.id, metric, *samples[metric], thresholds.times)
+        elif base.same_work and new.same_work and (seconds := new.figure(metric)) is not None:
+            yield _by_construction(new.id, metric, seconds)
     for metric in COUNTS:
         if (before := getattr(base.counts, metric)) is not None and (after := getattr(new.counts, metric)) is not None:
             yield compare_count(new.id, metric, before, after, thresholds.counts)
+    if (before := base.memory.needed) is not None and (after := new.memory.needed) is not None:
+        found = compare_count(new.id, "needed", before, after, thresholds.counts)
+        if base.fits() and new.fits() is False:
+            yield found.model_copy(update={"verdict": "regressed"})
+        elif new.settings.virtual:
+            yield found
     # One more compile of the step is lost in a script's total. Lines that run op by op are in that total.
     for name, after in new.evidence.compiles_by_program.items():
         if name != OP_BY_OP and (before := base.evidence.compiles_by_program.get(name)) is not None:
@@ -83,8 +110,14 @@ def changes(base: Sequence[Point], new: Sequence[Point], thresholds: Thresholds,
     notes += [
         f"{point.id} is compared with {old.id}: a default differs." for old, point in paired if old.id != point.id
     ][:1]
-    if same:
-        notes.append(f"Both sides gave the same compiler the same program at {plural(len(same), 'point')}.")
+    if untimed := sum(bool(old.same_work and point.same_work) for old, point in paired):
+        notes.append(
+            f"At {plural(untimed, 'point')}, both sides give the same compiler the same program, so its compile and "
+            "run are unchanged by construction. Only tracing and lowering were timed on both."
+        )
+    if len(same) > untimed:
+        count = plural(len(same) - untimed, "other point" if untimed else "point")
+        notes.append(f"Both sides gave the same compiler the same program at {count}.")
     added = [*pairing.unmatched, *(point for sweep in pairing.new_sweeps for point in sweep)]
     return Changes(
         threshold=thresholds.counts,

@@ -1,6 +1,6 @@
 """The rules that need a point's comparisons with an earlier measurement."""
 
-from jaxlat.notation.units import format_seconds
+from jaxlat.notation.units import format_bytes, format_seconds
 from jaxlat.schema.compare import Comparison
 from jaxlat.schema.report import COUNTS, FAILED, TIMES, Finding, Point
 
@@ -35,6 +35,11 @@ def _blame(point: Point, found: list[Comparison]) -> Finding:
         else []
     )
     sentences += [f"The program grew: {', '.join(counts)}."] if counts else []
+    sentences += [
+        f"It needs {format_bytes(c.after or 0)} on one device, up from {format_bytes(c.before or 0)}."
+        for c in found
+        if c.metric == "needed" and c.verdict == "regressed"
+    ]
     return Finding(
         code="regression",
         message=" ".join(sentences),

@@ -22,6 +22,7 @@ def check(
     config: Annotated[Path, typer.Argument(metavar="CONFIG.toml", help="The sweeps and their budgets; or a script.")],
     measuring: Annotated[options.Measuring, Except("mode", "assign", "no_skip", "program")],
     reporting: Annotated[options.Reporting, Except("trace")],
+    executing: options.Executing,
     arguments: options.Arguments = None,
     baseline: Annotated[
         str | None, options.comparing("FILE", "A saved report: gate on its counts, and on its times at 1.5×.")
@@ -32,7 +33,7 @@ def check(
     fail_over: options.FailOver = "10%",
 ) -> int:
     """Run a config's sweeps and apply their budgets. A broken budget or a regression exits 1."""
-    threshold = parse_percentage(fail_over)
+    threshold, cluster = parse_percentage(fail_over), executing.cluster()
     if measuring.script or config.suffix == ".py":
         requests = [dataclasses.replace(measuring, script=True).request(config.name, args=arguments)]
     elif arguments:
@@ -42,7 +43,9 @@ def check(
     output = Output("check", reporting, [config, baseline or config, *(arguments or ())])
 
     def run(control: api.Control) -> "CheckReport":
-        return api.check(requests, config, baseline=baseline, against=against, threshold=threshold, control=control)
+        return api.check(
+            requests, config, baseline=baseline, against=against, cluster=cluster, threshold=threshold, control=control
+        )
 
     return measure(run, output, _status)
 

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from jaxlat.schema.fix import FixReport
 
 
-_SAMPLES = options.samples("Cold processes a candidate. Default: 3, which a recommendation needs.")
+_TRY = options.candidates("a rewrite's name")
+_SAMPLES = options.samples("Cold processes a candidate. Default: 3, or fewer for a clear loser.")
 
 
 def fix(
@@ -22,6 +23,8 @@ def fix(
     reporting: Annotated[options.Reporting, Except("trace")],
     arguments: options.Arguments = None,
     calls: options.Calls = None,
+    only: _TRY = None,  # type: ignore[valid-type]
+    time_limit: options.TimeLimit = None,
 ) -> int:
     """Try the remedies for a slow start, measure them, and say what to paste. No file is edited.
 
@@ -29,7 +32,11 @@ def fix(
     """
     request = measuring.request(target, args=arguments)
     output = Output("fix", reporting, [target, *request.args])
-    return measure(lambda control: api.fix(request, calls=calls, control=control), output, _status)
+    return measure(
+        lambda control: api.fix(request, calls=calls, only=only or (), time_limit=time_limit, control=control),
+        output,
+        _status,
+    )
 
 
 def _status(report: "FixReport") -> int:

@@ -14,6 +14,7 @@ def sweep(
     target: options.Target,
     measuring: Annotated[options.Measuring, Except("script", "until_quiet")],
     reporting: Annotated[options.Reporting, Except("trace")],
+    executing: options.Executing,
     resume: Annotated[bool, options.measuring(None, "Go on with the unfinished sweep of -o.", "--resume")] = False,
     shard: Annotated[str | None, options.measuring("K/N", "Measure part K of N; jaxlat show merges them.")] = None,
 ) -> int:
@@ -24,6 +25,7 @@ def sweep(
     from jaxlat.experiments.planning.shards import parse_shard
     from jaxlat.experiments.sampling.journal import Journal
 
+    cluster = executing.cluster()
     requests, base = measuring.requests(target)
     part = None if shard is None else parse_shard(shard)
     output = Output("sweep", reporting)
@@ -33,7 +35,7 @@ def sweep(
     status = None
     try:
         status = measure(
-            lambda control: api.sweep(requests, base, shard=part, journal=journal, control=control),
+            lambda control: api.sweep(requests, base, shard=part, journal=journal, cluster=cluster, control=control),
             output,
         )
     finally:

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from jaxlat.schema.tune import TuneReport
 
 
-_SAMPLES = options.samples("Cold processes a setting. Default: 3, and 7 if it looks sooner.")
+_TRY = options.candidates("cache")
+_SAMPLES = options.samples("Cold processes a setting. Default: 1 to 7, until it is decided.")
 
 
 def tune(
@@ -22,6 +23,8 @@ def tune(
     reporting: Annotated[options.Reporting, Except("trace")],
     arguments: options.Arguments = None,
     calls: options.Calls = None,
+    only: _TRY = None,  # type: ignore[valid-type]
+    time_limit: options.TimeLimit = None,
 ) -> int:
     """Find a compiler setting that starts sooner, and what it costs at run time.
 
@@ -29,7 +32,11 @@ def tune(
     """
     request = measuring.request(target, args=arguments)
     output = Output("tune", reporting, [target, *request.args])
-    return measure(lambda control: api.tune(request, calls=calls, control=control), output, _status)
+    return measure(
+        lambda control: api.tune(request, calls=calls, only=only or (), time_limit=time_limit, control=control),
+        output,
+        _status,
+    )
 
 
 def _status(report: "TuneReport") -> int:

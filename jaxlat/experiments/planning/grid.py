@@ -150,16 +150,16 @@ def _cards(settings: dict[str, list[Value]], base: Path) -> dict[str, str]:
     return {str(card): cards.target_config(str(card), base) for card in settings.get("compile_for", ())}
 
 
-def _xla_axes(given: dict[str, Values]) -> dict[str, list[Value]]:
+def xla_axes(given: dict[str, Values], option: str = "--xla") -> dict[str, list[Value]]:
     axes: dict[str, list[Value]] = {}
     for spelled, text in given.items():
         name = spelled.removeprefix("--")
-        axes[name] = values.parse_saved(text, Parameter(name, "any"), f"--xla {name}")
+        axes[name] = values.parse_saved(text, Parameter(name, "any"), f"{option} {name}")
         # XLA takes any number here without a word.
         if name == "xla_backend_optimization_level" and not set(axes[name]) <= {0, 1, 2, 3, "default"}:
-            raise InputError(f"--xla {name} takes 0, 1, 2 or 3.")
+            raise InputError(f"{option} {name} takes 0, 1, 2 or 3.")
         if name == HOST_DEVICES and not all(n == "default" or (type(n) is int and n > 0) for n in axes[name]):
-            raise InputError(f"--xla {name} takes a number of devices, from 1.")
+            raise InputError(f"{option} {name} takes a number of devices, from 1.")
     return axes
 
 
@@ -201,7 +201,7 @@ def _refuse_what_does_not_apply(request: SweepRequest, target: Target) -> None:
 def axes_of(request: SweepRequest, target: Target, base: Path) -> list[dict[str, list[Value]]]:
     """The parameters', settings' and XLA options' values, refused if their grid is too large."""
     _refuse_what_does_not_apply(request, target)
-    groups = [_parameter_axes(request, target), setting_axes(request, base), _xla_axes(request.xla)]
+    groups = [_parameter_axes(request, target), setting_axes(request, base), xla_axes(request.xla)]
     count = size_of(groups)
     if count > values.MOST_POINTS:
         raise values.TooManyPoints(f"this grid has {count:,} points")

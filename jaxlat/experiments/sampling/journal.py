@@ -6,7 +6,7 @@ import fcntl
 import hashlib
 import json
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -42,12 +42,23 @@ class Header(Model):
         return cls(jaxlat=__version__, plan=hashlib.sha256(ascii(plan).encode()).hexdigest(), limits=repr(limits))
 
 
-class Journal:
+class Keeping:
+    """Where a sweep's samples go as they finish. This one holds them in memory."""
+
+    def __init__(self) -> None:
+        self.earlier: list[Record] = []
+        self.records: list[Record] = []
+
+    def append(self, record: Record) -> None:
+        self.records.append(record)
+
+
+class Journal(Keeping):
     def __init__(self, reports: Sequence[Path], resume: bool) -> None:
         """It lies beside the first of the sweep's `-o` files, or beside the one that has it already."""
+        super().__init__()
         paths = {report.with_name(report.name + ".journal"): report for report in reports}
         self.path = next((path for path in paths if resume and path.exists()), next(iter(paths)))
-        self.earlier: list[Record] = []
         self._resuming, self._destination = resume, Destination(self.path, "journal")
         self._file = self._destination.open_log()
         try:
@@ -58,13 +69,14 @@ class Journal:
                 raise InputError(f"another jaxlat is writing {paths[self.path]}.") from None
             raise InputError(f"cannot lock {self.path}: {error.strerror}.") from None
 
-    def begin(self, lab: Lab, points: Sequence[Planned]) -> None:
+    def begin(self, lab: Lab, points: Sequence[Planned], elsewhere: bool = False) -> None:
+        """If the samples are taken `elsewhere`, this machine can check nothing but the files."""
         header = Header.of(points)
         self._progress = lab.progress
         self._file.seek(0)
         lines = list(filter(None, self._file.read().splitlines())) if self._resuming else []
         if lines:
-            self.earlier = self._resume(lab, points, header, lines)
+            self.earlier = self._resume(lab, points, header, lines, elsewhere)
             lab.progress.note(f"Resuming after {len(self.earlier):,} samples.")
         elif self._resuming:
             lab.progress.note(f"There is nothing to resume in {self.path.name}, so this starts from the beginning.")
@@ -74,7 +86,9 @@ class Journal:
         self._file.truncate(0)
         self._write(b"".join([header.model_dump_json().encode() + b"\n", *map(_line, self.earlier)]))
 
-    def _resume(self, lab: Lab, points: Sequence[Planned], header: Header, lines: list[bytes]) -> list[Record]:
+    def _resume(
+        self, lab: Lab, points: Sequence[Planned], header: Header, lines: list[bytes], elsewhere: bool
+    ) -> list[Record]:
         try:
             saved = Header.model_validate_json(lines[0])
         except ValidationError:
@@ -88,7 +102,12 @@ class Journal:
         _require_same_code(records)
         if saved.plan != header.plan:
             raise InputError(f"cannot resume: {self.path} is of a sweep with other points or options. {_START_OVER}")
-        _require_same_programs(lab, points, records)
+        if elsewhere:  # A point's samples must share a node, so one that lacks some starts over.
+            counts, failed = Counter(r.point for r in records), {r.point for r in records if r.error}
+            whole = {index for index, count in counts.items() if count >= points[index].sweep.request.samples}
+            records = [record for record in records if record.point in whole or record.point in failed]
+        else:
+            _require_same_programs(lab, points, records)
         # Under other limits, a point that failed gets another try.
         return records if saved.limits == header.limits else [record for record in records if record.error is None]
 

@@ -1,5 +1,9 @@
 """Turn planned points into jobs and run them. Every experiment measures through a `Lab`."""
 
+import dataclasses
+import math
+import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -13,7 +17,7 @@ from jaxlat.experiments.sampling import whole_script
 from jaxlat.experiments.sampling.launcher import Launcher
 from jaxlat.experiments.start import Start
 from jaxlat.files.scratch import scratch_folder
-from jaxlat.protocol.jobs import Describe, Job, TakeSample, Task
+from jaxlat.protocol.jobs import Describe, Job, Kept, Probe, TakeSample, Task
 from jaxlat.runner.environments.interpreters import own_jax_warning
 from jaxlat.runner.executors.executor import Executor
 from jaxlat.runner.executors.local import LocalExecutor
@@ -22,14 +26,21 @@ from jaxlat.runner.stop import Stop
 from jaxlat.schema.config import SweepRequest
 from jaxlat.schema.report import Failure
 
+OUT_OF_TIME = Failure(message="The --time-limit came first.")
+
 
 class Lab:
-    def __init__(self, executor: Executor, progress: Progress, scratch: Path) -> None:
+    def __init__(self, executor: Executor, progress: Progress, scratch: Path, time_limit: float = math.inf) -> None:
         self.executor, self.progress, self.scratch = executor, progress, scratch
         self.stop, self.start = executor.stop, Start.now()
         self.launcher = Launcher(self.stop, progress, scratch)
         self.at_each_phase: Callable[[], None] = lambda: None
         self._caches: dict[str, str] = {}
+        self._deadline = time.monotonic() + time_limit
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0.0)
 
     def run(
         self,
@@ -40,22 +51,27 @@ class Lab:
         cache_dir: str | None = None,
         variables: dict[str, str] | None = None,
         muted: bool = False,
+        kept: Kept | None = None,
     ) -> Outcome:
         """Run one worker. `variables` join its environment; what it prints is dropped if it is `muted`."""
-        names, variables = point.settings.rewrites(), dict(variables or {})
+        if not self.seconds_left:
+            return Outcome("skipped", OUT_OF_TIME)
+        names, variables = [] if kept else point.settings.rewrites(), dict(variables or {})
         for name in names:
             variables |= rewrites.every()[name].variables
         try:
-            launch = self.launcher.launch(point, variables)
+            launch = self.launcher.launch(point, variables, kept is not None)
         except Unavailable as error:
             return Outcome("interrupted" if self.stop else "error", Failure(phase="install", message=str(error)))
         if point.sweep.target.kind == "script":
             return whole_script.sample(point, launch, self.scratch, self.progress, self.stop)
+        if isinstance(task, Probe) and not point.sweep.target.builtin:
+            launch = dataclasses.replace(launch, preload=())  # Forks share the order of their sets.
         card, devices = point.settings.compile_for, point.settings.devices
         job = Job(
             task,
-            point.sweep.target.source(point.given),
-            mode=point.mode,
+            kept or point.sweep.target.source(point.given),
+            mode=None if kept else point.mode,
             device="cpu" if point.settings.virtual else point.settings.device,
             xla=point.settings.xla,
             execute=execute and card is None,
@@ -69,7 +85,13 @@ class Lab:
         )
         muted = muted or point.sweep.target.kind == "call"  # The script has been heard once.
         relay = Relay(self.progress, muted, self.at_each_phase, absent_gpu=card is not None)
-        return self.executor.run(job, launch, point.sweep.limits, relay)
+        limits = point.sweep.limits
+        hurried = dataclasses.replace(limits, timeout=min(limits.timeout, self.seconds_left))
+        outcome = self.executor.run(job, launch, hurried, relay)
+        if outcome.status != "timeout" or hurried == limits:
+            return outcome
+        self._deadline = -math.inf
+        return Outcome("skipped", OUT_OF_TIME)
 
     def plan(self, requests: Sequence[SweepRequest], base: Path = Path()) -> list[Planned]:
         if planner.uses_own_jax(requests) and (warning := own_jax_warning()):
@@ -82,23 +104,24 @@ class Lab:
         self.progress.begin(f"reading {point.sweep.target.name}")
         return self.run(point, Describe())
 
-    def sample(self, point: Planned, task: TakeSample, execute: bool) -> Outcome:
+    def sample(self, point: Planned, task: TakeSample, execute: bool, kept: Kept | None = None) -> Outcome:
         """A warm point's first sample is preceded by one that fills its private cache."""
         if point.settings.cache == "cold":
-            return self.run(point, task, execute=execute)
+            return self.run(point, task, execute=execute, kept=kept)
         key = f"{point.sweep.side} {point.id(point.mode)}"
         if key not in self._caches:
-            self._caches[key] = f"{self.scratch}/cache{len(self._caches)}"
-            filling = self.run(point, TakeSample(count=False), cache_dir=self._caches[key])
+            self._caches[key] = tempfile.mkdtemp(dir=self.scratch)
+            filling = self.run(point, TakeSample(count=False), cache_dir=self._caches[key], kept=kept)
             if filling.error is not None:
+                del self._caches[key]
                 filling.wall.clear()  # Those were a cold cache's figures.
                 return filling
-        return self.run(point, task, execute=execute, cache_dir=self._caches[key])
+        return self.run(point, task, execute=execute, cache_dir=self._caches[key], kept=kept)
 
 
 @contextmanager
-def open_lab(progress: Progress, stop: Stop) -> Iterator[Lab]:
+def open_lab(progress: Progress, stop: Stop, time_limit: float = math.inf) -> Iterator[Lab]:
     with scratch_folder() as scratch, LocalExecutor(stop) as executor, closing(progress):
-        lab = Lab(executor, progress, scratch)
+        lab = Lab(executor, progress, scratch, time_limit)
         yield lab
         lab.launcher.note_disk_use()

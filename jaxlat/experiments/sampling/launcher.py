@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxlat.errors import Unavailable
+from jaxlat.experiments.planning import leading_imports
 from jaxlat.experiments.planning.grid import Planned
+from jaxlat.experiments.planning.targets import Target
 from jaxlat.experiments.progress import Progress
 from jaxlat.host import system
-from jaxlat.protocol.entry import PRELOAD, REPLAY_PRELOAD
+from jaxlat.protocol.entry import OWN_PRELOAD, PRELOAD, REPLAY_PRELOAD
 from jaxlat.protocol.jobs import HOST_DEVICES, SKIP_CUDA_CHECK, Trees
 from jaxlat.runner.environments.interpreters import find_python
 from jaxlat.runner.executors.executor import Launch
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 class Launcher:
     def __init__(self, stop: Stop, progress: Progress, scratch: Path) -> None:
         self._stop, self._progress, self._scratch = stop, progress, scratch
+        self._leading_imports = functools.cache(leading_imports.of_file)
 
     @functools.cached_property
     def releases(self) -> "Releases":
@@ -43,12 +46,10 @@ class Launcher:
         if "releases" in vars(self) and (note := self.releases.disk_note()):
             self._progress.note(note)
 
-    def launch(self, point: Planned, variables: dict[str, str]) -> Launch:
-        # A user's file must be the first to import JAX, or what it sets beforehand is ignored. And a keeper that
-        # is started for one worker's own variables would gain nothing by importing first.
-        target = point.sweep.target
-        preload = PRELOAD if target.builtin else REPLAY_PRELOAD if target.kind == "capture" else ()
+    def launch(self, point: Planned, variables: dict[str, str], replaying: bool = False) -> Launch:
+        # A keeper that is started for one worker's own variables would gain nothing by importing first.
         forks = not variables and system.can_fork_after_imports()
+        preload = self._preload(point.sweep.target) or (REPLAY_PRELOAD if replaying else ())
         chosen, python = point.settings, self.python(point)
         settings = {"JAX_PLATFORMS": "cpu"} if chosen.device == "cpu" or chosen.virtual else {}
         if (devices := chosen.devices or chosen.xla.get(HOST_DEVICES)) is not None:
@@ -63,6 +64,14 @@ class Launcher:
             variables=tuple((settings | variables).items()),
             folder=_working_folder(point.sweep.trees),
         )
+
+    def _preload(self, target: Target) -> tuple[str, ...]:
+        if target.builtin:
+            return PRELOAD
+        if target.kind == "capture":
+            return REPLAY_PRELOAD
+        leading = self._leading_imports(Path(target.location)) if target.kind == "builder" and target.is_file else ()
+        return (*leading, *OWN_PRELOAD) if leading else ()
 
     def _cuda_compiler(self, python: str) -> str | None:
         self._progress.phase("install")
@@ -84,6 +93,6 @@ class Launcher:
 
 
 def _working_folder(trees: Trees | None) -> str | None:
-    if trees is None or not Path.cwd().is_relative_to(trees.root):
+    if trees is None or trees.tree == trees.root or not Path.cwd().is_relative_to(trees.root):
         return None
     return str(trees.tree / Path.cwd().relative_to(trees.root))

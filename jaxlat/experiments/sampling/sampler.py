@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from jaxlat.errors import InputError
 from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.sampling.estimate import Estimate
-from jaxlat.experiments.sampling.journal import Journal
-from jaxlat.experiments.sampling.lab import Lab
+from jaxlat.experiments.sampling.journal import Keeping
+from jaxlat.experiments.sampling.lab import OUT_OF_TIME, Lab
 from jaxlat.experiments.sampling.ledger import Ledger
+from jaxlat.experiments.sampling.policy import Policy
 from jaxlat.experiments.sampling.record import Record, record_of
 from jaxlat.notation.values import spell
 from jaxlat.protocol.jobs import TakeSample
-from jaxlat.runner.executors.outcome import Outcome
 from jaxlat.schema.report import Failure, Report, SweepReport
 
 SLOW_RUN_SECONDS = 1.0
@@ -29,22 +29,22 @@ class Sampler:
         self,
         lab: Lab,
         points: Sequence[Planned],
-        journal: Journal | None = None,
+        journal: Keeping | None = None,
         task: TakeSample | None = None,
         *,
         to_and_fro: bool = False,
         always_run: bool = False,
         refusing: bool = True,
-        verify: Callable[[Planned, TakeSample, Outcome], None] | None = None,
+        policy: Policy | None = None,
     ) -> None:
         """`to_and_fro` reverses every other round, so that neither of a pair always goes first.
 
         `always_run` executes even a slow program in every sample. Without `refusing`, points that are all bad
-        input stay rows. `verify` raises if a sample cannot be trusted.
+        input stay rows.
         """
         self._to_and_fro, self._always_run, self._refusing = to_and_fro, always_run, refusing
         self.lab, self.journal, self._task = lab, journal, task or TakeSample()
-        self._verify = verify
+        self._policy = policy or Policy()
         self.ledger = Ledger(points, lab.start)
         self._walls: list[tuple[Planned, Record]] = []
         self._usage_errors: list[Failure] = []
@@ -78,8 +78,21 @@ class Sampler:
     def wanted(self, index: int, samples: int) -> bool:
         return len(self.ledger.records[index]) < samples and not self.ledger.failed(index)
 
-    def run(self, snapshot: Callable[[], Report] | None = None, samples: list[int] | None = None) -> None:
-        """Take samples until each point has `samples`, or else as many as its request asks for."""
+    def owed(self) -> list[int]:
+        """The points that still lack samples."""
+        wanted = (i for i, point in enumerate(self.points) if self.wanted(i, point.sweep.request.samples))
+        return [index for index in wanted if not self._skips(index)]
+
+    def run(
+        self,
+        snapshot: Callable[[], Report] | None = None,
+        samples: list[int] | None = None,
+        settled: Callable[[int], bool] = lambda index: False,
+    ) -> None:
+        """Take samples until each point has `samples`, or else as many as its request asks for.
+
+        Before each round, a point that has samples and is `settled` leaves.
+        """
         samples = samples or [point.sweep.request.samples for point in self.points]
         self.lab.launcher.install(self.points)
         done = sum(map(len, self.ledger.records))
@@ -87,19 +100,24 @@ class Sampler:
         estimate = Estimate(owed)
         total = done + sum(owed.values())
         while owed and not self.lab.stop:
-            turn = min(len(self.ledger.records[index]) for index in owed)
+            for index in [index for index in owed if self.ledger.records[index] and settled(index)]:
+                total -= owed.pop(index)
+                estimate.drop(index)
+            turn = min((len(self.ledger.records[index]) for index in owed), default=0)
             due = [index for index in owed if len(self.ledger.records[index]) == turn]
             for index in reversed(due) if self._to_and_fro and turn % 2 else due:
                 if self.lab.stop:
                     return
-                if not self._skips(index):
+                if self.lab.seconds_left and not self._skips(index):
                     self.lab.progress.begin(self.points[index].label, done, total, estimate.seconds_left())
                     started = time.monotonic()
                     self.take(index)
                     estimate.took(index, time.monotonic() - started, self._not_repeated(index))
                     done += 1
                     owed[index] -= 1
-                if not self.wanted(index, samples[index]):
+                if not self.lab.seconds_left and not self.ledger.records[index]:
+                    self.ledger.skip(index, OUT_OF_TIME)
+                if not self.lab.seconds_left or not self.wanted(index, samples[index]):
                     total -= owed.pop(index)
                     estimate.drop(index)
                 if snapshot is not None:
@@ -119,11 +137,9 @@ class Sampler:
         point, earlier = self.points[index], self.ledger.records[index]
         execute = not point.sweep.request.no_run and not self._runs_once(index)
         task = dataclasses.replace(self._task, count=not earlier, runs=point.sweep.request.runs)
-        outcome = self.lab.sample(point, task, execute)
-        if outcome.status == "interrupted" and earlier:
+        outcome = self._policy.sample(point, task, lambda task, kept=None: self.lab.sample(point, task, execute, kept))
+        if outcome.status == "skipped" or (outcome.status == "interrupted" and earlier):
             return  # The finished samples stand, and a part of one adds nothing to them.
-        if self._verify is not None:
-            self._verify(point, task, outcome)
         record = record_of(index, outcome)
         if self.journal is not None and outcome.status != "interrupted":
             self.journal.append(record)

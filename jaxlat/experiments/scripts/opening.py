@@ -1,5 +1,6 @@
 """The capture that a request is about: one that was saved, or one that its script makes now."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -31,10 +32,11 @@ def capture_of(lab: Lab, request: SweepRequest, command: str, into: Sequence[str
         if into:
             raise InputError("--into needs the script: whose code is whose is settled as a capture is made.")
         return read_capture(Path(request.target), request.target)
+    timeout = min(point.sweep.limits.timeout if "timeout" in request.model_fields_set else math.inf, lab.seconds_left)
     script = ScriptRequest(
         (request.named, *request.args),
         python=point.settings.python,
-        timeout=point.sweep.limits.timeout if "timeout" in request.model_fields_set else None,
+        timeout=timeout if timeout < math.inf else None,
         until_quiet=None if request.until_quiet is None else parse_seconds(request.until_quiet),
         output_aside=True,
         only_startup=True,

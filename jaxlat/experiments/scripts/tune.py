@@ -1,8 +1,10 @@
 """Replay nearly all of a script's compile time under each setting."""
 
 from jaxlat.analysis.script_tuning import ScriptTuning
+from jaxlat.analysis.tuning import UNFINISHED
 from jaxlat.errors import InputError
 from jaxlat.experiments.planning import captured
+from jaxlat.experiments.planning.entrants import Entrants
 from jaxlat.experiments.sampling.lab import Lab
 from jaxlat.experiments.sampling.sampler import Sampler
 from jaxlat.experiments.scripts import opening
@@ -16,16 +18,16 @@ from jaxlat.schema.tune import Recommendation, TuneReport
 _COVERED, _MOST_PROGRAMS = 0.99, 1000
 
 
-def tune(lab: Lab, request: SweepRequest, capture: OpenCapture, calls: int | None) -> TuneReport:
+def tune(lab: Lab, request: SweepRequest, capture: OpenCapture, calls: int | None, entrants: Entrants) -> TuneReport:
     default = opening.point_of(request, capture, _chosen(capture, request.program), "tune")
-    offered = offered_options(lab, default)
-    sampler = Sampler(lab, under_each_setting(default, offered), always_run=True)
+    offered = offered_options(lab, default, entrants)
+    sampler = Sampler(lab, under_each_setting(default, offered, entrants), always_run=True)
 
     def snapshot() -> SweepReport:
         return sampler.ledger.report(complete=False)
 
     def judged(measured: SweepReport) -> ScriptTuning:
-        return ScriptTuning(capture.index, measured.points, whole=request.program is None)
+        return ScriptTuning(capture.index, measured.points, request.program is None, hurried=not lab.seconds_left)
 
     # Every sample compiles the whole script, so a setting gets more than one only if it looks sooner.
     sampler.run(snapshot, None if request.exact_samples else [1] * len(sampler.points))
@@ -34,7 +36,7 @@ def tune(lab: Lab, request: SweepRequest, capture: OpenCapture, calls: int | Non
     measured = sampler.report()
     tuning = judged(measured)
     finished = not lab.stop and measured.points[0].status == "ok"
-    unfinished = Recommendation(message="No recommendation: the measurements did not finish.")
+    unfinished = Recommendation(message=UNFINISHED)
     return TuneReport(
         **measured.measurements(),
         findings=capture.index.run.findings,
@@ -46,6 +48,7 @@ def tune(lab: Lab, request: SweepRequest, capture: OpenCapture, calls: int | Non
         startup_seconds=tuning.startup_seconds,
         script=opening.summary(capture, tuning.programs()),
         notes=tuning.notes(),
+        out_of_time=not lab.seconds_left,
     )
 
 

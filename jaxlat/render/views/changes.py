@@ -30,6 +30,8 @@ def _cells(found: Comparison) -> list[str]:
     if found.metric == "status":
         figures = ["ok", "failed"] if found.verdict == "regressed" else ["failed", "ok"]
     bounds = "" if found.lower is None else f"{found.lower:.2f}–{found.upper:.2f}"
+    if found.by_construction:
+        figures[0], bounds = "the same", ""
     return [found.metric.replace("_", " "), *figures, columns.ratio(found.ratio), bounds, found.verdict]
 
 

@@ -97,4 +97,5 @@ def records(report: Report) -> Iterator[dict[str, object]]:
             "error.phase": point.error and point.error.phase,
             "error.message": point.error and point.error.message,
             **{".".join(METRICS[metric]): point.figure(metric) for metric in LATER_METRICS},
+            **({"compile_only": report.environment_of(point).compile_only} if "compile_for" in settings else {}),
         }

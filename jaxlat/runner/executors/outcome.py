@@ -35,6 +35,7 @@ class Outcome:
     phase: str = "start"
     finished: bool = False
     """Whether the worker said how it went. An exit status of 0 proves nothing."""
+    replayed: bool = False
     output: bytes = b""
     stacks: bytes = b""
 
@@ -99,6 +100,7 @@ class Outcome:
             runs=runs.count if runs else None,
             cache_hits=hits.count if hits else None,
             outputs_match=compared.match if compared else None,
+            replayed=self.replayed or None,
             programs={
                 one.stem: ProgramSample(compile=one.compile, run=one.run, refusal=one.refusal)
                 for one in (self.fact(Replayed) or Replayed(())).programs

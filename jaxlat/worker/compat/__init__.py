@@ -168,6 +168,11 @@ def jax_stage(stage: Any) -> Any:
     return stage
 
 
+def own_compiler_options(lowered: Any) -> dict[str, Any]:
+    """Those given to the jit. They are not in its module."""
+    return dict(getattr(lowered._lowering, "_compiler_options_kvs", ()))
+
+
 class _Reached(Exception):
     pass
 
@@ -217,6 +222,11 @@ def nnx() -> Any:
 def is_nnx_node(value: Any) -> bool:
     module = nnx()
     return module is not None and isinstance(value, getattr(module, "Pytree", None) or module.Object)
+
+
+def equinox_donations(fn: Any) -> tuple[bool, bool]:
+    """Whether a `filter_jit` donates its first argument, and the others."""
+    return getattr(fn, "donate_first", False), getattr(fn, "donate_rest", False)
 
 
 def is_equinox_module(value: Any) -> bool:

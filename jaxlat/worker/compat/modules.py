@@ -6,7 +6,7 @@ import contextlib
 import importlib
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any
@@ -108,6 +108,8 @@ def portable(module: Any, bytecode: bytes) -> bytes | None:
 
 def parse(data: bytes, is_portable: bool) -> Any:
     """In JAX's own context, which knows Shardy's dialect. Any program that draws random numbers has some of that."""
+    if b"lapack_" in data or b"blas_" in data:  # Lowering would have found its routines. Without them a run crashes.
+        _module("lib").lapack._lapack.initialize()
     with _module("interpreters.mlir").make_ir_context() as context:
         if is_portable:
             return _module("lib.mlir.dialects").hlo.deserialize_portable_artifact(context, data)
@@ -115,11 +117,37 @@ def parse(data: bytes, is_portable: bool) -> Any:
 
 
 def parameter_types(module: Any) -> list[tuple[list[int], str]]:
+    return _types_of_main(module, "inputs")
+
+
+def result_types(module: Any) -> list[tuple[list[int], str]]:
+    return _types_of_main(module, "results")
+
+
+def _types_of_main(module: Any, which: str) -> list[tuple[list[int], str]]:
     """Shapes, and MLIR's names for the elements."""
     ir = _module("lib.mlir").ir
     with module.context:
-        inputs = map(ir.RankedTensorType, ir.SymbolTable(module.operation)["main"].type.inputs)
-        return [(list(tensor.shape), str(tensor.element_type)) for tensor in inputs]
+        tensors = map(ir.RankedTensorType, getattr(ir.SymbolTable(module.operation)["main"].type, which))
+        return [(list(tensor.shape), str(tensor.element_type)) for tensor in tensors]
+
+
+def is_for_one_device(module: Any) -> bool:
+    return all(module.operation.attributes[f"mhlo.num_{name}"].value == 1 for name in ("partitions", "replicas"))
+
+
+def operands(lowered: Any, by_leaf: Sequence[Any], of_constant: Callable[[Any], Any]) -> list[Any]:
+    """One for each parameter of its module. Hoisted constants come first, and leaves that it never reads not at all."""
+    lowering = lowered._lowering
+    every = [*map(of_constant, getattr(lowering, "const_args", ())), *by_leaf]
+    return [operand for index, operand in enumerate(every) if index in lowering.compile_args["kept_var_idx"]]
+
+
+def with_module(lowered: Any, module: Any) -> Any:
+    """It must take and give the same arrays as the one that it replaces."""
+    lowered._lowering._hlo = module
+    assert lowered.compiler_ir("stablehlo") is module
+    return lowered
 
 
 def configure(settings: CompileSettings) -> None:

@@ -36,7 +36,7 @@ class AbsentGpus:
         if self.memory is None or os.environ.get("XLA_PYTHON_CLIENT_ALLOCATOR", "").lower() == "platform":
             return self.memory
         share = next(filter(None, map(os.environ.get, _SHARE_VARIABLES)), _DEFAULT_SHARE)
-        return int(self.memory * float(share))
+        return int(self.memory * min(float(share), 1.0))
 
 
 def described_by(config: str, count: int) -> AbsentGpus:

@@ -2,13 +2,12 @@
 
 It starts one worker a request and does nothing else while that runs, so it can always act: when the request
 pipe closes, which it does however the parent dies, it kills the worker and all that the worker started.
-For the built-in workloads it imports JAX and Flax once, with no backend started, and workers are forks of it.
+It imports a target's libraries once, with no backend started, and workers are forks of it.
 """
 
 from __future__ import annotations
 
 import contextlib
-import importlib
 import os
 import select
 import signal
@@ -19,7 +18,7 @@ from jaxlat.protocol import wire
 from jaxlat.protocol.entry import DUMP_STACKS, KILL
 from jaxlat.protocol.events import KeeperReady, WorkerExited
 from jaxlat.protocol.jobs import Job
-from jaxlat.worker.process import work
+from jaxlat.worker.process import preloading, work
 from jaxlat.worker.process.channel import Channel
 
 _POLL_SECONDS = 0.01
@@ -30,7 +29,7 @@ def main(argv: list[str]) -> None:
     channel = Channel.to_descriptor(events)
     system.adopt_orphans()
     started = time.perf_counter()
-    preloaded = len(argv) > 3 and _preload(argv[3:])
+    preloaded = len(argv) > 3 and preloading.load(argv[3:])
     seconds = time.perf_counter() - started
     pages = system.resident_pages() if preloaded else None
     with contextlib.suppress(BrokenPipeError), open(requests, "rb", buffering=0) as lifeline:
@@ -44,24 +43,13 @@ def main(argv: list[str]) -> None:
                 lifeline.close()
                 os.setpgid(0, 0)
                 system.die_with_parent()
-                if not pages:
+                if not pages or not preloading.suits(job):
                     work.restart(job, events, stacks)
+                preloading.part_from_keeper()
                 system.repopulate(pages)
                 work.perform(job, events, stacks)
             channel.send(WorkerExited(_supervise(worker, requests)))
     os._exit(0)
-
-
-def _preload(modules: list[str]) -> bool:
-    try:
-        for name in modules:
-            importlib.import_module(name)
-    except Exception:
-        return False  # A fresh worker meets the same error and reports it.
-    from jaxlat.worker import compat
-
-    # A fork hangs once a backend has started.
-    return compat.backend_started() is False
 
 
 def _supervise(worker: int, requests: int) -> int:

@@ -17,13 +17,14 @@ class Relocation:
     def __init__(self, root: str, tree: str) -> None:
         """`root` is the user's working tree; `tree` is that too, or a revision's copy of it."""
         self._root, self._tree = root, tree
+        self.package_folders = [tree, os.path.join(tree, "src")]
 
     def install(self) -> None:
-        sys.path[:] = map(self._moved, sys.path)
+        sys.path[:] = map(self.moved, sys.path)
         sys.meta_path.insert(0, self)
         sys.dont_write_bytecode = True
 
-    def _moved(self, path: str) -> str:
+    def moved(self, path: str) -> str:
         real = os.path.realpath(path)
         inside = (real + os.sep).startswith(self._root + os.sep) and not is_installed(real + os.sep)
         stays = not inside or (path + os.sep).startswith((self._tree + os.sep, _STANDARD_LIBRARY))
@@ -35,12 +36,12 @@ class Relocation:
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         place = next(iter(spec.submodule_search_locations or ()), spec.origin) if spec else None
-        if place and os.path.isabs(place) and self._moved(place) != place:  # An editable install's own finder.
-            spec = PathFinder.find_spec(name, [os.path.dirname(self._moved(place))])
+        if place and os.path.isabs(place) and self.moved(place) != place:  # An editable install's own finder.
+            spec = PathFinder.find_spec(name, [os.path.dirname(self.moved(place))])
             if spec is None:
                 raise ModuleNotFoundError(f"No module named {name!r} in that revision", name=name)
         elif path is None and place and is_installed(place):  # A copy, installed from who knows which revision.
-            for folder in (self._tree, os.path.join(self._tree, "src")):
+            for folder in self.package_folders:
                 if os.path.isfile(os.path.join(folder, name, "__init__.py")):
                     return PathFinder.find_spec(name, [folder])
         return spec

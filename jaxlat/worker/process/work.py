@@ -48,7 +48,6 @@ def perform(job: Job, events: int, stacks: int) -> NoReturn:
     faulthandler.enable(stacks)
     faulthandler.register(DUMP_SIGNAL, stacks)
     channel, inherited = Channel.to_descriptor(events), dict(os.environ)
-    forked = "jax" in sys.modules
     redaction.learn(inherited)
     channel.send(WorkerBegan())
     try:
@@ -57,8 +56,7 @@ def perform(job: Job, events: int, stacks: int) -> NoReturn:
         restart(again.job, events, stacks, inherited)
     # Users' exit handlers run, but not the interpreter's teardown: that waits for threads, and can segfault.
     with contextlib.suppress(BaseException):
-        if not forked:
-            atexit._run_exitfuncs()
+        atexit._run_exitfuncs()
     os._exit(0)
 
 

@@ -74,3 +74,9 @@ class HloModule:
                 if everything or instruction.opcode not in _NO_WORK | _CONTROL:
                     found.append(instruction)
         return found
+
+
+def constant_bytes(text: str) -> int:
+    """Of the arrays that are too long to be printed. XLA's own plan of memory leaves them out."""
+    found = re.findall(r" = (?:pred|[a-z]+(\d+)\w*)\[([\d,]+)\]\S* constant\(\{\.\.\.\}\)", text)
+    return sum(math.prod(map(int, shape.split(","))) * int(bits or 8) // 8 for bits, shape in found)

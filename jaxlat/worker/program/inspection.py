@@ -23,17 +23,18 @@ from jaxlat.protocol.facts import (
 )
 from jaxlat.worker import compat
 from jaxlat.worker.program.arguments import is_array, is_floating, size
-from jaxlat.worker.program.hlo import HloModule
+from jaxlat.worker.program.hlo import HloModule, constant_bytes
 from jaxlat.worker.program.program import Compiled, Lowered, Program
 
 
 def digest(lowered: Lowered) -> LoweredDigest:
-    return digest_of_module(compat.jax_stage(lowered.stage).compiler_ir("stablehlo"))
+    stage = compat.jax_stage(lowered.stage)
+    return digest_of_module(stage.compiler_ir("stablehlo"), compat.own_compiler_options(stage))
 
 
-def digest_of_module(module: Any) -> LoweredDigest:
+def digest_of_module(module: Any, options: dict[str, Any] | None = None) -> LoweredDigest:
     """The text goes straight into the hash: with a large constant it would be most of the process's memory."""
-    hashed = hashlib.sha256()
+    hashed = hashlib.sha256(ascii(sorted(options.items())).encode() if options else b"")
     module.operation.print(file=SimpleNamespace(write=hashed.update), binary=True, enable_debug_info=False)
     return LoweredDigest(hashed.hexdigest())
 
@@ -62,7 +63,7 @@ def of_executable(text: str, flops: float | None, memory: Any) -> Iterator[Fact]
         yield ExecutableCounts(flops, None, None)
     if memory is not None:
         sizes = memory.argument_size_in_bytes, memory.output_size_in_bytes, memory.temp_size_in_bytes
-        yield ExecutableBytes(*sizes, needed=sum(sizes) - memory.alias_size_in_bytes)
+        yield ExecutableBytes(*sizes, needed=sum(sizes) - memory.alias_size_in_bytes + constant_bytes(text))
 
 
 def of_outputs(program: Program, outputs: Any) -> Iterator[Fact]:

@@ -29,6 +29,15 @@ def innermost_first(root: Any) -> list[Any]:
     return list(found.values())
 
 
+def primitives(root: Any) -> set[str]:
+    return {eqn.primitive.name for closed in innermost_first(root) for eqn in compat.open_jaxpr(closed).eqns}
+
+
+def calls_out(names: set[str]) -> bool:
+    """Whether any of these primitives runs Python, or native code that the user has registered."""
+    return any("callback" in name or name in ("ffi_call", "debug_print") for name in names)
+
+
 def users_line(equation: Any) -> Location | None:
     """The innermost line of the user's that made it."""
     frames = compat.traceback_frames(equation.source_info.traceback, lambda code: ownership.is_users(code.co_filename))

@@ -61,10 +61,12 @@ class Subject:
         def measured(*args: Any) -> Any:
             return body(*args)
 
+        jitted = jax.jit(self._named(measured))
+        return Program(jitted, self.arguments.leaves, lambda leaves: Call((leaves, *extra), {}, []), **options)
+
+    def _named(self, measured: Callable[..., Any]) -> Callable[..., Any]:
         measured.__name__ = re.sub(r"\W", "_", str(getattr(self.wrapper, "__name__", "fn")))
-        return Program(
-            jax.jit(measured), self.arguments.leaves, lambda leaves: Call((leaves, *extra), {}, []), **options
-        )
+        return measured
 
     def _forward(self) -> Program:
         arguments, fn = self.arguments, self.built.fn
@@ -93,7 +95,23 @@ class Subject:
                 return None, _arrays(outputs), call.changed_state(leaves)
             return first, [x for x in _arrays(outputs) if x is not first], call.changed_state(leaves)
 
-        return self._jit(forward)
+        return self._donating(forward) if self.kind == "equinox" else self._jit(forward)
+
+    def _donating(self, body: Callable[[list[Any]], Any]) -> Program:
+        """Only the outermost jit donates, so it must give away what Equinox's would have."""
+        first, rest = compat.equinox_donations(self.wrapper)
+        given = [first if owner == 0 and not self._bound else rest for owner in self.arguments.owners]
+        if not any(given):
+            return self._jit(body)
+
+        def measured(donated: list[Any], others: list[Any]) -> Any:
+            return body([one if gone else other for gone, one, other in zip(given, donated, others, strict=True)])
+
+        def call(leaves: list[Any]) -> Call:
+            parts = ([x if gone == part else None for gone, x in zip(given, leaves, strict=True)] for part in (1, 0))
+            return Call(tuple(parts), {}, [])
+
+        return Program(jax.jit(self._named(measured), donate_argnums=0), self.arguments.leaves, call)
 
     def _check_first_argument(self) -> None:
         if not self.built.args:

@@ -42,6 +42,11 @@ class Program:
         state = compat.nnx().state(call.nodes) if call.nodes else ()
         return [leaf for leaf in tree_util.tree_leaves((outputs, state)) if is_array(leaf)]
 
+    def dynamic(self, call: Call) -> tuple[list[Any], dict[str, Any]]:
+        """The arguments that a compiled program takes."""
+        args = [value for key, value in enumerate(call.args) if key not in self.static]
+        return args, {key: value for key, value in call.kwargs.items() if key not in self.static}
+
     @functools.cached_property
     def first_call(self) -> Call:
         return self.call(self.leaves)
@@ -93,7 +98,5 @@ class Compiled:
         return [x.copy() if self.donates and isinstance(x, jax.Array) else x for x in self.program.leaves]
 
     def bind(self, call: Call) -> Callable[[], Any]:
-        static = self.program.static
-        args = [value for key, value in enumerate(call.args) if key not in static]
-        kwargs = {key: value for key, value in call.kwargs.items() if key not in static}
+        args, kwargs = self.program.dynamic(call)
         return functools.partial(self.stage, *args, **kwargs)

@@ -65,10 +65,8 @@ class SavedProgram:
         return Executable(executable, reading.wall or 0.0, self._inputs(module) if self.execute else None)
 
     def _inputs(self, module: Any) -> list[Any] | None:
-        named = modules.parameter_types(module)
-        if any(element not in _DTYPES for _, element in named):
+        if (types := array_types(modules.parameter_types(module))) is None:
             return None
-        types = [(shape, jnp.dtype(_DTYPES[element])) for shape, element in named]
         return saved_inputs.load(self.path + INPUTS, types) if self.has_own_inputs else _made_up(types)
 
     @property
@@ -91,6 +89,13 @@ class Executable:
         with jax.enable_x64() if hasattr(jax, "enable_x64") else jax.experimental.enable_x64():  # type: ignore
             inputs = jax.block_until_ready([jax.device_put(array.copy()) for array in self.inputs or ()])
         return lambda: jax.block_until_ready(modules.execute(self.loaded, inputs))
+
+
+def array_types(named: list[tuple[list[int], str]]) -> list[tuple[list[int], Any]] | None:
+    """With dtypes for MLIR's names, if it has one for each."""
+    if any(element not in _DTYPES for _, element in named):
+        return None
+    return [(shape, jnp.dtype(_DTYPES[element])) for shape, element in named]
 
 
 def _made_up(types: list[tuple[list[int], Any]]) -> list[Any]:

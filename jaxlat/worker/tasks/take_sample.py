@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from jaxlat.worker.program.replay import SavedProgram
     from jaxlat.worker.program.stages import Stages
 
+_UNTIL_EXIT: list[object] = []
+"""Taking a large program apart takes longer than ending its process."""
+
 
 def run(task: TakeSample, job: Job, channel: Channel) -> None:
     sources.serve(job, channel, functools.partial(measure, task), functools.partial(replay, task))
@@ -27,7 +30,7 @@ def run(task: TakeSample, job: Job, channel: Channel) -> None:
 
 
 def measure(task: TakeSample, program: Program, stages: Stages) -> None:
-    from jaxlat.worker.program import inspection, jaxprs
+    from jaxlat.worker.program import inspection, jaxprs, keeping, work_digest
 
     dump = functools.partial(_dump, task, stages)
     traced = stages.trace(program)
@@ -38,7 +41,18 @@ def measure(task: TakeSample, program: Program, stages: Stages) -> None:
     if task.count:
         _inspect(stages, lambda: [inspection.digest(lowered), *inspection.mesh_of(lowered)])
     dump("stablehlo.mlir", lowered.text)
+    if task.keep is not None:
+        with stages.channel.phase("inspect"):
+            keeping.keep(task.keep, traced, lowered, stages, task.check is not None and task.check.across_rewrites)
+    if task.identify:
+        with stages.channel.phase("inspect"):
+            work = work_digest.of(traced, lowered, stages.xla)
+        if work is not None:
+            stages.channel.send(work)
+            if work.sha256 == task.known_work:
+                return
     compiled = stages.compile(lowered)
+    _UNTIL_EXIT[:] = traced, lowered, compiled
     dump("optimized.hlo", compiled.text)
     if task.count:
         _inspect(stages, lambda: inspection.of_compiled(compiled))

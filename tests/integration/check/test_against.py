@@ -4,11 +4,14 @@ import itertools
 import os
 from pathlib import Path
 
+import jax
 import pytest
 
 from jaxlat.protocol.common import ModuleFiles
+from jaxlat.protocol.facts import WorkDigest
+from jaxlat.protocol.jobs import Builder, Job, TakeSample
 from jaxlat.runner.environments.checkout import export
-from support import fakes
+from support import fakes, in_process
 from support.commands import git
 
 CONFIG = '[[sweep]]\ntarget = "bench.py:build"\nno_run = true\n'
@@ -61,7 +64,7 @@ def test_each_side_imports_its_own_code(cli, write, forked, repository, monkeypa
     write("site-packages/model/__init__.py", MODEL.format(1))
     folder = {"path": "my repo/src", "finder": "finder", "copy": "site-packages"}[install]
     monkeypatch.setenv("PYTHONPATH", str(repository.parent / folder))
-    monkeypatch.setattr("jaxlat.experiments.against._not_cleared", lambda *_: False)
+    monkeypatch.setattr("jaxlat.analysis.comparison.stopping.needs_fresh_samples", lambda *_: False)
     before = state(repository)
     done = cli("check c.toml --against HEAD --samples 1 --json")
     (found,) = (c for c in done.json["comparisons"] if c["metric"] == "equations")
@@ -77,18 +80,106 @@ def test_a_file_loaded_by_its_path_in_the_working_tree_is_refused(cli, forked, r
     assert done.status == 3 and "from the working tree" in done.err
 
 
-@pytest.mark.parametrize(("first", "second", "samples", "status"), [(1, 9, 10, 0), (1.3, 1, 30, 0), (1.3, 1.3, 30, 1)])
-def test_sides_alternate_and_fresh_samples_decide(cli, repository, monkeypatch, first, second, samples, status):
+@pytest.mark.parametrize(
+    ("first", "second", "samples", "status"),
+    [
+        ([1] * 5, [9], 6, 0),
+        ([1.3] * 5, [1], 10, 1),
+        ([1.3, 1.3, 1, 1.3, 1.3], [1], 16, 0),
+        ([1.3, 1.3, 1, 1.3, 1.3], [1.3], 20, 1),
+        ([1.3, 1.3, 1, 1.3, 1.3], [1.3, 1.3, 1.3, 1.01], 30, 1),
+    ],
+)
+def test_sides_alternate_until_it_is_decided(cli, repository, monkeypatch, first, second, samples, status):
     Path("c.toml").write_text('[[sweep]]\ntarget = "drift"\n')
-    count = itertools.count()
+    count, factors = itertools.count(), itertools.chain(first, itertools.cycle(second))
 
     def answer(job):
-        turn, is_new = next(count), job.trees.root == job.trees.tree
-        return fakes.outcome(job, compile=(1 + turn / 1e4) * ((first if turn < 10 else second) if is_new else 1))
+        is_new = job.trees.root == job.trees.tree
+        return fakes.outcome(job, compile=(1 + next(count) / 1e4) * (next(factors) if is_new else 1))
 
     jobs = fakes.install(monkeypatch, answer)
     assert (cli("check c.toml --against HEAD").status, len(jobs)) == (status, samples)
-    assert "".join("bn"[job.trees.root == job.trees.tree] for job in jobs[:10]) == "bnnbbnnbbn"
+    assert "".join("bn"[job.trees.root == job.trees.tree] for job in jobs[:6]) == "nbbnnb"
+
+
+def doing_the_same_work(traces):
+    def answer(job):
+        outcome = fakes.outcome(job, trace=next(traces) if job.trees.root == job.trees.tree else 0.25)
+        if job.task.known_work == "same":
+            outcome.wall = {phase: outcome.wall[phase] for phase in ("build", "trace", "lower")}
+        return fakes.told(outcome, WorkDigest("same")) if job.task.identify else outcome
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("budget", "traces", "compiles", "status"),
+    [("", [0.25], 1, 0), ('budget.compile = "2s"', [0.25], 3, 0), ("", [0.5], 1, 1), ("", [0.5, 0.5, 0.5, 0.26], 1, 1)],
+)
+def test_the_same_work_is_compiled_for_one_side_only(cli, repository, monkeypatch, budget, traces, compiles, status):
+    Path("c.toml").write_text(f'[[sweep]]\ntarget = "drift"\n{budget}')
+    jobs = fakes.install(monkeypatch, doing_the_same_work(itertools.cycle(traces)))
+    done = cli("check c.toml --against HEAD --json")
+    found = {c["metric"]: c for c in done.json["comparisons"]}
+    assert (done.status, sum(job.task.known_work is None for job in jobs)) == (status, compiles)
+    assert [name for name in found if found[name]["by_construction"]] == ["compile", "first_run", "run"]
+    assert (found["compile"]["after"], found["compile"]["ratio"], found["compile"]["verdict"]) == (1.5, 1, "unchanged")
+    assert found["trace"]["verdict"] == ("regressed" if status else "unchanged")
+    assert found["first_call"]["before"] == done.json["base_points"][0]["seconds"]["first_call"] == pytest.approx(1.85)
+    assert "unchanged by construction" in " ".join(done.json["notes"])
+
+
+WORK = """
+import os
+import jax, jax.numpy as jnp, numpy as np
+{top}
+
+def build():
+    return {returned}
+"""
+LOOP = "lambda n: jax.lax.while_loop(lambda i: i < n, lambda i: i + 1, 0)"
+CALLBACK = "lambda x: jax.pure_callback(np.sin, x, x)"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "top", "same"),
+    [
+        ("jnp.sin, (1.0,)", "jnp.sin, (2.0,)", "# The lines move.\n", True),
+        (f"{LOOP}, (5,)", f"{LOOP}, (5,)", "", True),
+        (f"{LOOP}, (5,)", f"{LOOP}, (5000,)", "", False),
+        (f"{CALLBACK}, (1.0,)", f"{CALLBACK}, (1.0,)", "", False),
+        ("jnp.sin, (1.0,)", "jnp.sin, (1.0,)", "jax.config.update('jax_disable_most_optimizations', True)", False),
+        ("jnp.sin, (1.0,)", "jnp.sin, (1.0,)", "os.environ['NPROC'] = '1'", False),
+        (
+            "jax.jit(jnp.sin), (1.0,)",
+            "jax.jit(jnp.sin, compiler_options={'xla_backend_optimization_level': 0}), (1.0,)",
+            "",
+            False,
+        ),
+    ],
+)
+def test_what_is_not_in_the_module_can_still_change_the_work(before, after, top, same):
+    def digest(returned, top=""):
+        Path("m.py").write_text(WORK.format(top=top, returned=returned))
+        job = Job(TakeSample(identify=True, runs=1), Builder(os.path.abspath("m.py")), execute=True)
+        try:
+            outcome = in_process.run(job)
+        finally:
+            jax.config.update("jax_disable_most_optimizations", False), os.environ.pop("NPROC", None)
+        assert outcome.status == "ok"
+        return outcome.fact(WorkDigest) or object()
+
+    assert (digest(before) == digest(after, top)) is same
+
+
+def test_unchanged_code_is_compiled_once(cli, repository, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(repository / "src"))
+    Path("src/model/__init__.py").write_text("# A comment.\n" + MODEL.format(5))
+    report = cli("check c.toml --against HEAD --fail-over 900% --json").json
+    samples = [*report["points"][0]["samples"], *report["base_points"][0]["samples"]]
+    assert sum("compile" in sample["wall"] for sample in samples) == 1
+    assert report["base_points"][0]["counts"] == report["points"][0]["counts"]
 
 
 def test_a_bad_revision_or_no_repository(cli, repository, write):

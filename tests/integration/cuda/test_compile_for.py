@@ -8,6 +8,7 @@ import pytest
 from jaxlat.experiments.planning import cards
 from jaxlat.protocol.contract import MODES
 from support import sharded
+from support.commands import git
 
 SPLIT = "split --features 8 --sources 4 --targets 2 --batch 64"
 ONE = "--samples 1 --json"
@@ -111,3 +112,43 @@ def test_fix_compiles_its_rewrites_for_the_card(cli):
     (rolled,) = (candidate for candidate in report["candidates"] if candidate["rewrite"] == "roll-loops")
     assert (rolled["status"], rolled["outputs_match"]) == ("ok", None)
     assert {environment["platform"] for environment in report["environments"]} == {"gpu"}
+
+
+def test_captured_arrays_count_towards_the_memory(cli, write):
+    text = """
+        import jax.numpy as jnp, numpy as np
+        def build():
+            table = np.random.default_rng(0).random((1024, 1024), np.float32)
+            return (lambda x: x @ table), (jnp.ones((1, 1024)),)
+        """
+    (point,) = cli(f"sweep --compile-for h100 {ONE}", write("model.py", text)).points
+    assert 4 * 2**20 < point["memory"]["needed"] < 5 * 2**20
+
+
+def test_equinox_donates_shapes_as_it_does_arrays(cli, write):
+    text = """
+        import equinox as eqx, jax, jax.numpy as jnp
+        def build(shapes: bool = False, donate: str = "all"):
+            x = jax.ShapeDtypeStruct((1024,), jnp.float32) if shapes else jnp.ones(1024)
+            return eqx.filter_jit(lambda a, b: (a + 1, b * 2), donate=donate), (x, x if shapes else x + 1)
+        """
+    line = f"sweep --donate none,all-except-first,all --shapes false,true --compile-for h100 {ONE}"
+    needed = [point["memory"]["needed"] // 4096 for point in cli(line, write("model.py", text)).points]
+    assert needed == [4, 4, 3, 3, 2, 2]
+
+
+def test_a_gate_sees_sharding_that_was_lost_and_compiles_an_unchanged_program_once(cli, write):
+    text = """
+        import jax, jax.numpy as jnp
+        def build():
+            sharding = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "d"), jax.sharding.PartitionSpec({}))
+            return jnp.sin, (jax.ShapeDtypeStruct((2**17, 2**17), jnp.float32, sharding=sharding),)
+        """
+    write("c.toml", '[[sweep]]\ntarget = "model.py"\ncompile_for = "h100"\ndevices = 8')
+    write("model.py", text.format("'d'"))
+    git("init", "-q"), git("add", "."), git("commit", "-qm", "Start")
+    assert cli("check c.toml --against HEAD -o base.json --json").points[0]["same_work"]
+    write("model.py", text.format(""))
+    done = cli("check c.toml --baseline base.json --samples 1 --json")
+    regressed = [(c["metric"], c["ratio"]) for c in done.json["comparisons"] if c["verdict"] == "regressed"]
+    assert done.status == 1 and ("needed", pytest.approx(8)) in regressed and "gpu_hlo_schedule" not in done.err

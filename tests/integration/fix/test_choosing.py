@@ -141,3 +141,20 @@ def test_every_format_is_saved_twice_and_opens_again(cli, monkeypatch):
         assert done.status == 0
     assert cli("show r.json --details").out == done.out and max(map(len, cli("show r.json").out.splitlines())) <= 100
     assert Path("r.csv").read_text().splitlines()[1].startswith("combined,ok,")
+
+
+@pytest.mark.parametrize(("factor", "samples"), [(1.4, 1), (1.0, 2), (0.7, 3)])
+def test_a_rewrite_is_sampled_until_it_has_lost(cli, monkeypatch, factor, samples):
+    jobs = install(monkeypatch, {ROLL: (factor, 1), STACK: (0.5, 1)})
+    assert list(by_name(cli(f"fix drift --try {ROLL} --json"))) == [ROLL]
+    assert sum(job.rewrites == (ROLL,) for job in jobs) == samples
+    assert not any(job.xla or STACK in job.rewrites for job in jobs)
+
+
+def test_a_time_limit_ends_with_the_best_so_far(cli, monkeypatch):
+    jobs = install(monkeypatch, {ROLL: (0.2, 1), STACK: (0.1, 1)})
+    fakes.take_a_second_each(monkeypatch, jobs)
+    done = cli(f"fix drift --try {ROLL},{STACK} --time-limit 2.5 --json")
+    advice = done.json["recommendation"]
+    assert (done.status, len(jobs), advice["rewrite"], advice["provisional"]) == (0, 3, ROLL, True)
+    assert by_name(done)[STACK]["status"] == "skipped" and "best so far" in advice["message"]

@@ -43,7 +43,7 @@ def test_the_recommendation_depends_on_the_length_of_the_job(cli, monkeypatch, o
     assert (done.status, chosen(done), warm["settings"]["cache"]) == (0, level, "warm")
     assert f'jax.jit(fn, compiler_options={{"{LEVEL}": {level}}})' in done.json["recommendation"]["paste"]
     assert len(done.json["unavailable"]) == 3 and done.json["cache_recommendation"]
-    assert [len(point["samples"]) for point in done.points] == [7, 7, 7, 3]
+    assert [len(point["samples"]) for point in done.points] == [3, 3, 3, 3]
 
 
 @pytest.mark.parametrize(
@@ -79,8 +79,7 @@ def test_real_settings_and_outputs(cli, write, in_process, monkeypatch, body, ex
             return (lambda x: {body}), (np.random.default_rng(0).random((8, 8), np.float32),)
         """,
     )
-    monkeypatch.setattr("jaxlat.experiments.tune.CANDIDATES", {"cpu": [{LEVEL: 0}, {"xla_no_such_option": True}]})
-    done = cli("tune m.py --samples 1 --json")
+    done = cli(f"tune m.py --samples 1 --try {LEVEL}=0 --try xla_no_such_option=true --try cache --json")
     assert [candidate["outputs_match"] for candidate in done.json["candidates"]] == [expected, expected]
     assert done.json["unavailable"] == [{"xla_no_such_option": True}]
     assert done.points[-1]["samples"][0]["cache_hits"] == 1
@@ -91,3 +90,61 @@ def test_options_tried_one_at_a_time_share_a_column(cli):
         line.strip() for line in cli("show --details", SAMPLES / "tune.json").out.splitlines() if "setting=" in line
     ]
     assert names[:2] == ["setting=default", f"setting={LEVEL}=1"] and names[-1] == "setting=cache=warm"
+
+
+@pytest.mark.parametrize(
+    ("levels", "options", "samples"),
+    [
+        ({1: (30, 0.01), 0: (4, 0.01)}, "", [3, 1, 3, 3]),
+        ({1: (9, 0.01), 0: (4, 0.01)}, "", [3, 1, 3, 3]),
+        ({1: (7, 0.01), 0: (4, 0.01)}, "", [3, 3, 3, 3]),
+        ({1: (8.5, 0.01), 0: (4, 0.1)}, "", [3, 3, 3, 3]),
+        ({1: (11, 0.01), 0: (4, 0.0115)}, "", [7, 1, 7, 3]),
+        ({1: (11, 0.01), 0: (30, 0.01)}, "", [3, 2, 1, 3]),
+        ({1: (30, 0.01), 0: (4, 0.01)}, "--samples 4", [4, 4, 4, 4]),
+    ],
+)
+def test_a_loser_is_dropped_and_a_close_call_gets_more_samples(cli, monkeypatch, levels, options, samples):
+    install(monkeypatch, levels)
+    done = cli(f"tune drift --json {options}")
+    assert [len(point["samples"]) for point in done.points] == samples
+    assert [candidate["dropped"] for candidate in done.json["candidates"]] == [count < 3 for count in samples[1:]]
+
+
+@pytest.mark.parametrize(
+    ("picked", "tried"),
+    [
+        (f"--try {LEVEL}", [{LEVEL: 1}, {LEVEL: 0}]),
+        (f"--try {LEVEL}=2,0 --try cache", [{LEVEL: 2}, {LEVEL: 0}, {}]),
+        ("--try cache", [{}]),
+    ],
+)
+def test_candidates_can_be_picked(cli, monkeypatch, picked, tried):
+    install(monkeypatch, {})
+    assert [c["settings"]["xla"] for c in cli(f"tune drift --json {picked}").json["candidates"]] == tried
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [("--try cahce", "Did you mean cache?"), (f"--try {LEVEL}=9", "0, 1, 2 or 3"), ("--time-limit 0", "more than 0")],
+)
+def test_a_bad_pick_or_limit_is_refused_before_any_sample(cli, monkeypatch, options, said):
+    jobs = install(monkeypatch, {})
+    done = cli(f"tune drift {options}")
+    assert (done.status, jobs) == (2, []) and said in done.err
+
+
+@pytest.mark.parametrize(("seconds", "level", "provisional"), [(2.5, 1, True), (3.5, 0, True), (13.5, 0, False)])
+def test_a_time_limit_ends_with_the_best_so_far(cli, monkeypatch, seconds, level, provisional):
+    jobs = install(monkeypatch, {1: (6, 0.01), 0: (4, 0.01)})
+    fakes.take_a_second_each(monkeypatch, jobs)
+    done = cli(f"tune drift --json --time-limit {seconds}")
+    assert (done.status, chosen(done), done.json["recommendation"]["provisional"]) == (0, level, provisional)
+    assert len(jobs) == seconds + 0.5 and done.json["out_of_time"]
+    assert (done.points[-1]["status"] == "skipped") is provisional
+
+
+def test_a_time_limit_cuts_a_sample_short(cli, write, time_jumps):
+    write("m.py", "import time\ndef build():\n    open('hung', 'w').close()\n    time.sleep(600)")
+    done = cli("tune m.py --time-limit 30m --timeout 2h --json")
+    assert (done.status, done.points[0]["status"], done.json["out_of_time"]) == (3, "skipped", True)

@@ -15,7 +15,12 @@ def check_memory(point: Point) -> Finding | None:
     if whole is not None and memory.needed <= _MOST_USABLE * whole:
         advice = f"The card has {format_bytes(whole)}. XLA_CLIENT_MEM_FRACTION={_MOST_USABLE} lets JAX use enough."
     elif temporaries > held:
-        advice = f"Temporaries take {format_bytes(temporaries)}. Try a smaller batch, jax.checkpoint, or more devices."
+        advice = f"Temporaries take {format_bytes(temporaries)}. Try a smaller batch, or jax.checkpoint in a gradient."
+    elif point.mode != "forward":
+        advice = (
+            f"Arguments and outputs take {format_bytes(held)}, and --mode {point.mode} donates none. To measure a step "
+            "that does, have build return your own jitted step, in forward mode."
+        )
     else:
         advice = f"Arguments and outputs take {format_bytes(held)}. Shard them, or donate those that it replaces."
     return Finding(

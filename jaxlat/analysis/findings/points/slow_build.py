@@ -14,10 +14,18 @@ def check(point: Point) -> Finding | None:
     if build <= call:
         return None
     what = "the first call" if seconds.first_call else "tracing, lowering and compiling"
+    advice = (
+        "If it initialises weights, each operation is compiled on its own. Jit the initialiser, or build with "
+        "jax.eval_shape and fill the arrays from NumPy."
+    )
+    if point.settings.compile_for:
+        advice = (
+            "Here it fills arrays on virtual CPUs, and nothing runs on them. Have build return jax.ShapeDtypeStructs, "
+            "with their shardings."
+        )
     return Finding(
         code="slow-build",
         message=f"Building the model takes {format_seconds(build)}, more than {what} ({format_seconds(call)}).",
-        advice="If it initialises weights, each operation is compiled on its own. Jit the initialiser, or build "
-        "with jax.eval_shape and fill the arrays from NumPy.",
+        advice=advice,
         seconds=build,
     )

@@ -1,0 +1,1 @@
+"""`check --against`: a revision and the working tree in one job, sample by sample."""

@@ -1,0 +1,142 @@
+"""Sample both sides of every point, until it is decided."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from jaxlat.analysis.comparison import stopping
+from jaxlat.analysis.comparison.points import timed
+from jaxlat.experiments.against.sides import Sides
+from jaxlat.experiments.planning.grid import Planned, Sweep
+from jaxlat.experiments.sampling.lab import Lab
+from jaxlat.experiments.sampling.record import Record, summarise
+from jaxlat.experiments.sampling.sampler import Sampler
+from jaxlat.protocol.jobs import Trees
+from jaxlat.runner.environments.checkout import Checkout
+from jaxlat.schema.base import Model
+from jaxlat.schema.report import STAGES, Point, Report, SweepReport
+
+_BOTH_SIDES_TIME = ("trace", "lower")
+
+
+@dataclasses.dataclass(frozen=True)
+class Gate:
+    reference: str
+    checkout: Checkout
+    threshold: float
+
+
+class BothSides(SweepReport):
+    base_points: list[Point] = []
+    resampled: int = 0
+    """How many points the first batch left in doubt."""
+
+
+class GateRun:
+    """Its samplers hold each point twice: in the working tree, and then at the revision."""
+
+    def __init__(self, lab: Lab, planned: Sequence[Planned], gate: Gate) -> None:
+        self._lab, self._gate, self._sides = lab, gate, Sides(gate.checkout)
+        self._first = self._sampler(_both_sides(planned, gate))
+        self._again = self._sampler([])
+        self._doubted: list[int] = []
+        """The places in the first sampler of the points in the second."""
+
+    def run(self, show: Callable[[BothSides], Report] = lambda both: both) -> BothSides:
+        first, threshold = self._first, self._gate.threshold
+
+        def snapshot() -> Report:
+            return show(self._report(complete=False))
+
+        def cleared_early(index: int) -> bool:
+            enough = len(first.ledger.records[index]) >= first.points[index].sweep.request.samples
+            return enough and self._is_decided(first, index)
+
+        first.run(snapshot, [_first_batch(point) for point in first.points], cleared_early)
+        places = range(len(first.points))
+        self._doubted = [i for i in places if stopping.needs_fresh_samples(self._times(first, i), threshold)]
+        if self._doubted and not self._lab.stop:
+            # The verdict rests on the fresh samples alone: the first batch chose these points, so it is biased.
+            self._again = again = self._sampler([first.points[index] for index in self._doubted])
+            again.run(snapshot, [stopping.SECOND_BATCH] * len(again.points), lambda i: self._is_decided(again, i))
+        return self._report(complete=not self._lab.stop)
+
+    def _sampler(self, points: list[Planned]) -> Sampler:
+        """Even a slow program runs in every sample: one run decides nothing."""
+        return Sampler(self._lab, points, to_and_fro=True, always_run=True, policy=self._sides)
+
+    def _is_decided(self, sampler: Sampler, index: int) -> bool:
+        times = self._times(sampler, index)
+        return bool(times) and stopping.is_decided(times, self._gate.threshold)
+
+    def _times(self, sampler: Sampler, index: int) -> list[stopping.Times]:
+        new, base = (self._point(sampler, place) for place in (index - index % 2, index - index % 2 + 1))
+        return list(timed(base, new).values()) if base.status == new.status == "ok" else []
+
+    def _point(self, sampler: Sampler, index: int) -> Point:
+        point = sampler.ledger.point(index)
+        if sampler is not self._first:
+            earlier = self._first.ledger.point(self._doubted[index])
+            point = point.model_copy(update={"environment": earlier.environment})
+        if not self._sides.do_the_same_work(sampler.points[index]):
+            return point
+        if sampler is not self._first:
+            compiles = [r for r in self._first.ledger.records[self._doubted[index]] if "compile" in r.sample.wall]
+            records = [*map(_without_python_stages, compiles), *sampler.ledger.records[index]]
+            point = summarise(point, records) if records else point
+        return point.model_copy(update={"same_work": True})
+
+    def _report(self, complete: bool) -> BothSides:
+        measured = self._first.ledger.report(complete)
+        points = [self._point(self._first, index) for index in range(len(measured.points))]
+        for position in range(len(self._again.points)):
+            place = self._doubted[position]
+            if complete or len(self._again.ledger.records[position]) >= len(points[place].samples):
+                points[place] = self._point(self._again, position)
+        new, base = points[0::2], points[1::2]
+        return BothSides(
+            **measured.model_copy(update={"points": new}).measurements(),
+            findings=[*measured.findings, *self._again.report().findings],
+            base_points=[_sharing(old, now) if old.same_work else old for old, now in zip(base, new, strict=True)],
+            resampled=len(self._again.points) // 2,
+        )
+
+
+def _both_sides(planned: Sequence[Planned], gate: Gate) -> list[Planned]:
+    sides: dict[int, tuple[Sweep, Sweep]] = {}
+    checkout, root = gate.checkout, str(gate.checkout.root)
+    for sweep in {point.sweep.index: point.sweep for point in planned}.values():
+        target = sweep.target
+        if target.is_file:
+            target = dataclasses.replace(target, location=str(checkout.moved(Path(target.location))))
+        sides[sweep.index] = (
+            dataclasses.replace(sweep, trees=Trees(root, root)),
+            dataclasses.replace(sweep, target=target, trees=Trees(root, str(checkout.copy)), side=gate.reference),
+        )
+    checkout.moved(Path.cwd()).mkdir(parents=True, exist_ok=True)
+    return [dataclasses.replace(point, sweep=side) for point in planned for side in sides[point.sweep.index]]
+
+
+def _first_batch(point: Planned) -> int:
+    request = point.sweep.request
+    return request.samples if request.exact_samples else max(request.samples, stopping.FIRST_BATCH)
+
+
+def _without_python_stages(record: Record) -> Record:
+    wall = {phase: seconds for phase, seconds in record.sample.wall.items() if phase not in _BOTH_SIDES_TIME}
+    return record.model_copy(update={"sample": record.sample.model_copy(update={"wall": wall})})
+
+
+def _sharing(base: Point, new: Point) -> Point:
+    """With the figures of the one program that both sides have."""
+
+    def filled(section: str) -> Model:
+        own = {name: value for name, value in getattr(base, section) if value is not None}
+        theirs: Model = getattr(new, section)
+        return theirs.model_copy(update=own)
+
+    sections = {section: filled(section) for section in ("seconds", "counts", "memory")}
+    if None not in (stages := [getattr(sections["seconds"], stage) for stage in STAGES]):
+        sections["seconds"] = sections["seconds"].model_copy(update={"first_call": sum(stages)})
+    sections["memory"] = sections["memory"].model_copy(update={"peak_rss": None})  # Its own processes never compiled.
+    return base.model_copy(update=sections)

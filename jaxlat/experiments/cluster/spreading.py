@@ -1,0 +1,107 @@
+"""Submit the parts, and make one report of what comes back."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxlat.analysis import environments
+from jaxlat.analysis.merge import joined
+from jaxlat.errors import InputError
+from jaxlat.experiments.against.measuring import BothSides, Gate
+from jaxlat.experiments.cluster.following import Following
+from jaxlat.experiments.cluster.part import Part, PartDone, measure
+from jaxlat.experiments.planning.grid import Planned
+from jaxlat.experiments.sampling.journal import Keeping
+from jaxlat.experiments.sampling.lab import Lab
+from jaxlat.experiments.sampling.sampler import Sampler
+from jaxlat.host.redaction import public
+from jaxlat.notation.units import plural
+from jaxlat.runner.executors.slurm import JobArray, Lost
+from jaxlat.runner.executors.slurm_options import Cluster
+from jaxlat.schema.report import Failure, Point, Report, SweepReport
+
+_PAUSE, _OUTPUT_KEPT = 0.25, 2000
+
+
+class Spreading:
+    def __init__(
+        self, lab: Lab, points: Sequence[Planned], cluster: Cluster, folder: Path, journal: Keeping | None = None
+    ) -> None:
+        """The nodes must see `folder`."""
+        self._lab, self._points, self._cluster, self._folder = lab, points, cluster, folder
+        self._journal = journal or Keeping()
+        sampler = Sampler(lab, points)
+        for record in self._journal.earlier:
+            sampler.add(record)
+        self._owed = sampler.owed()
+        earlier = sampler.ledger.report(complete=True)
+        self._named: list[tuple[str, Report]] = [("the earlier run", earlier)] if self._journal.earlier else []
+        self._new = environments.placed(earlier.points, earlier.environments)
+        self._base = list(self._new)
+        self._resampled = 0
+
+    def run(self, show: Callable[[BothSides], Report], gate: Gate | None = None, always_run: bool = False) -> BothSides:
+        """With its growth and findings. Without a `gate` it has no second side."""
+        self._lab.launcher.install(self._points)  # A node may reach no package index.
+        count = min(self._cluster.jobs, len(self._owed))
+        # Points are dealt in turn, so that each job gets some of the slow end.
+        hands = [self._owed[first::count] for first in range(count)]
+        parts = [
+            Part([self._points[place] for place in hand], self._folder / f"progress{index}", gate, always_run)
+            for index, hand in enumerate(hands)
+        ]
+        if parts and not self._lab.stop:
+            self._follow(parts, hands, lambda: show(self._report(gate, complete=False)))
+        refused = [point.error for point, _ in self._new if point.error and point.error.usage]
+        if len(refused) == len(self._points) > 0:
+            raise InputError(refused[0].spelled())
+        return self._report(gate, complete=not self._lab.stop)
+
+    def _follow(self, parts: list[Part], hands: list[list[int]], snapshot: Callable[[], Report]) -> None:
+        progress = self._lab.progress
+        array = JobArray(self._folder, self._cluster.options, measure, parts)
+        try:
+            progress.note(f"Submitted {plural(len(self._owed), 'point')} in {plural(len(parts), 'job')}.")
+            progress.offer(snapshot)
+            following = Following(progress, f"Slurm job {array.id}", parts)
+            while array.queue and not self._lab.stop:
+                for index, result in array.ended():
+                    following.samples_of(index)
+                    self._take(array.name(index), hands[index], result)
+                    progress.offer(snapshot)
+                following.show(array.queue)
+                time.sleep(_PAUSE)
+        finally:
+            if trouble := array.cancel():
+                progress.warn(trouble)
+            elif array.queue:
+                progress.note(f"Cancelled {plural(len(array.queue), 'job')}.")
+
+    def _take(self, name: str, hand: list[int], result: PartDone | Lost | InputError) -> None:
+        if isinstance(result, InputError):
+            raise result
+        if isinstance(result, Lost):
+            self._lab.progress.warn(f"{result.message} It had {plural(len(hand), 'point')}.")
+            log = public(result.log)[-_OUTPUT_KEPT:].strip()
+            failed = {"status": "crashed", "error": Failure(phase="job", message=result.message, output=log or None)}
+            for place in hand:
+                self._new[place] = self._base[place] = self._new[place][0].model_copy(update=failed), None
+            return
+        report = result.report
+        self._named.append((name, report))
+        sides: list[tuple[list[environments.Placed], list[Point]]] = [(self._new, report.points)]
+        if isinstance(report, BothSides):
+            sides.append((self._base, report.base_points))
+            self._resampled += report.resampled
+        for side, points in sides:
+            for place, pair in zip(hand, environments.placed(points, report.environments), strict=True):
+                side[place] = pair
+        for record in result.records:
+            self._journal.append(record.model_copy(update={"point": hand[record.point]}))
+
+    def _report(self, gate: Gate | None, complete: bool) -> BothSides:
+        merged = joined(self._named or [("", SweepReport())], self._new)
+        places, points = environments.gather([*self._new, *(self._base if gate else ())])
+        whole: dict[str, Any] = {"created": self._lab.start.created, "complete": complete, "environments": places}
+        return BothSides(**dict(merged) | whole, base_points=points[len(self._new) :], resampled=self._resampled)

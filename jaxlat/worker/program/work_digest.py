@@ -1,0 +1,43 @@
+"""Tell, before compiling, whether a program's compile and run can differ from another's."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from typing import Any
+
+import jax
+import jaxlib
+import numpy as np
+
+from jaxlat.protocol.facts import WorkDigest
+from jaxlat.protocol.jobs import CompilerOptions
+from jaxlat.worker import compat
+from jaxlat.worker.program import inspection, jaxprs
+from jaxlat.worker.program.arguments import flatten, is_array, without_keys
+from jaxlat.worker.program.program import Lowered, Traced
+
+_DECIDED_BY_VALUES = {"while", "cond"}
+
+
+def of(traced: Traced, lowered: Lowered, options: CompilerOptions) -> WorkDigest | None:
+    """`None` if a run executes code that is not in the program."""
+    program, primitives = traced.program, jaxprs.primitives(traced.jaxpr)
+    if program.execute and jaxprs.calls_out(primitives):
+        return None
+    settings = {name: value for name, value in jax.config.values.items() if name != "jax_compilation_cache_dir"}
+    # A repository may hold JAX itself, and a side's code may set any variable or option.
+    compiler = jax.__file__, jaxlib.__file__, jax.devices(), *map(_in_order, (os.environ, settings, options))
+    hashed = hashlib.sha256(ascii((inspection.digest(lowered), program.execute, compiler)).encode())
+    if program.execute:
+        # Every call goes through the arguments' structure, in Python if it has classes of its own.
+        kind, call = compat.wrapper_kind(program.fn), program.first_call
+        hashed.update(ascii((kind, flatten((call.args, call.kwargs))[1].num_nodes)).encode())
+    if program.execute and primitives & _DECIDED_BY_VALUES:
+        for leaf in program.leaves:
+            hashed.update(np.asarray(without_keys(leaf)).tobytes() if is_array(leaf) else ascii(leaf).encode())
+    return WorkDigest(hashed.hexdigest())
+
+
+def _in_order(table: Any) -> list[tuple[str, str]]:
+    return sorted((name, str(value)) for name, value in table.items())

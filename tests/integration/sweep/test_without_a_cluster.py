@@ -1,0 +1,26 @@
+"""What `--executor slurm` does when Slurm is missing, or says nothing. `make test-slurm` has the real daemons."""
+
+import os
+
+from jaxlat.runner.executors import slurm
+
+
+def test_with_no_slurm_the_error_says_so(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    done = cli("sweep drift --executor slurm")
+    assert done.status == 2 and "no sbatch on PATH" in done.err
+
+
+def test_a_silent_controller_is_waited_for_and_a_forgotten_job_is_lost(cli, write, monkeypatch, tmp_path):
+    squeue = """
+        echo >> polls
+        [ "$(wc -l < polls)" -lt 3 ] && echo "Unable to contact slurm controller" >&2 || echo "Invalid job id" >&2
+        exit 1
+        """
+    for name, body in {"sbatch": "echo Submitted batch job 7", "squeue": squeue, "scancel": "", "srun": ""}.items():
+        write(f"bin/{name}", f"#!/bin/sh\n{body}").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    monkeypatch.setattr(slurm, "_FILE_DELAY", 0), monkeypatch.setattr(slurm, "_SOONEST_POLL", 0)
+    done = cli("sweep drift --layers 1,2 --executor slurm --json")
+    assert (done.status, (tmp_path / "polls").read_text()) == (3, "\n" * 3)
+    assert [p["error"]["message"] for p in done.points] == [f"Slurm job 7_{n} vanished from the queue." for n in "01"]
