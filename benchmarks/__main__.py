@@ -10,6 +10,7 @@ import jaxlat
 NAMES = (
     "accuracy",
     "speed",
+    "main_job",
     "overhead",
     "startup",
     "parent",
@@ -17,6 +18,7 @@ NAMES = (
     "diagnosis",
     "watch",
     "replay",
+    "tune",
     "fix",
     "roll",
     "compare",

@@ -15,4 +15,4 @@ def run() -> Iterator[Figure]:
             staged.append(jaxlat(f"sweep {name} --samples 1 --runs 1")[1]["points"][0]["seconds"]["first_call"])
             plain.append(float(script("plain_call.py", name)[1]))
         ours, theirs = median(staged), median(plain)
-        yield Figure(f"{name}, stages / plain call", ours / theirs, 0.9, 1.1, f"{ours:.2f} s, {theirs:.2f} s")
+        yield Figure(f"{name}, stages / plain call", ours / theirs, 0.95, 1.05, f"{ours:.2f} s, {theirs:.2f} s")

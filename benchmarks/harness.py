@@ -1,15 +1,20 @@
 """What the benchmarks share."""
 
 import json
+import os
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 SCRIPTS = Path(__file__).parent / "scripts"
-JAXLAT = [sys.executable, "-m", "jaxlat"]
+ROOT, RELEASE = SCRIPTS.parents[1], "00557a3"
+JAXLAT = [sys.executable, "-P", "-m", "jaxlat"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,7 @@ class Figure:
 
     def __str__(self) -> str:
         bounds = [f"{sign} {bound:g}" for sign, bound in (("≥", self.least), ("≤", self.most)) if abs(bound) < 1e300]
-        return f"{self.what} = {self.value:.3g} (target {', '.join(bounds)}) {self.detail}"
+        return f"{self.what} = {self.value:.3g} (target {', '.join(bounds) or 'none'}) {self.detail}"
 
 
 def timed(command: list[Any], statuses: tuple[int, ...] = (0,), **options: Any) -> tuple[float, str]:
@@ -41,6 +46,18 @@ def timed(command: list[Any], statuses: tuple[int, ...] = (0,), **options: Any) 
 
 def script(name: str, *arguments: Any) -> tuple[float, str]:
     return timed([sys.executable, SCRIPTS / name, *arguments])
+
+
+@contextmanager
+def installed(*packages: Any) -> Iterator[dict[str, str]]:
+    """Without their dependencies, beside this environment. Gives the variables that put them first on the path."""
+    with tempfile.TemporaryDirectory() as folder:
+        timed([sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder, *packages])
+        yield os.environ | {"PYTHONPATH": folder}
+
+
+def the_release() -> AbstractContextManager[dict[str, str]]:
+    return installed(f"git+{ROOT.as_uri()}@{RELEASE}")
 
 
 def jaxlat(line: str, statuses: tuple[int, ...] = (0,), **options: Any) -> tuple[float, Any]:

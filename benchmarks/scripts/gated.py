@@ -1,29 +1,28 @@
-"""A target whose compile can be stretched by a known share, with every count the same."""
-
-import time
+"""The targets of the gate's benchmark, which edits these two numbers."""
 
 import jax.numpy as jnp
 import numpy as np
-from jax._src import compiler
 
-RISE = 0.0
-_compile = compiler.compile_or_get_cached
-
-
-def _stretched(*args, **kwargs):
-    started = time.perf_counter()
-    executable = _compile(*args, **kwargs)
-    time.sleep(RISE * (time.perf_counter() - started))
-    return executable
-
-
-compiler.compile_or_get_cached = _stretched
+LAYERS = 12
+SCALE = 2.0
 
 
 def build():
     def layers(x):
-        for width in range(3, 15):
+        for width in range(3, 3 + LAYERS):
             x = jnp.tanh(x @ jnp.ones((x.shape[1], width))) / jnp.sum(x)
-        return x
+        return SCALE * x
 
     return layers, (np.ones((4, 4), np.float32),)
+
+
+def thirty_layers():
+    def loss(weights, x):
+        for w in weights:
+            x = x + jnp.tanh(x @ w)
+            x = (x - x.mean(-1, keepdims=True)) / (x.std(-1, keepdims=True) + 1e-5)
+        return jnp.mean(x**3)
+
+    rng = np.random.default_rng(0)
+    *weights, x = (rng.standard_normal((32, 32), np.float32) for _ in range(31))
+    return {"fn": loss, "args": (weights, x), "mode": "pullback"}
