@@ -5,7 +5,7 @@ JAX_VERSIONS ?= 0.10.2 0.11.2 0.12.1
 PINNED_JAX ?= 0.4.35 0.6.2
 PYTEST := pytest -q -n 2 --dist worksteal
 
-.PHONY: sweep test test-unit test-versions test-pinned test-cuda test-slurm lint check bench clean
+.PHONY: sweep test test-unit test-versions test-pinned test-cuda test-slurm test-manual lint check bench clean
 
 sweep: $(VENV)/ready
 	$(BIN)/jaxlat sweep srgan --blocks 0..5
@@ -39,6 +39,10 @@ test-cuda: $(VENV)/ready
 # slurmd, slurm-client, munge and iproute2.
 test-slurm: $(VENV)/ready
 	unshare --net sh -ec 'ip link set lo up; ip address add 127.0.0.2/8 dev lo; $(BIN)/pytest -q -x tests/integration/slurm'
+
+# The docs' examples, and installs from a wheel and from git. They need the package index.
+test-manual: $(VENV)/ready
+	$(BIN)/$(PYTEST) tests/integration/manual
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .

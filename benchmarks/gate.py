@@ -46,6 +46,4 @@ def run() -> Iterator[Figure]:
         (folder / "gated.py").write_text(source.replace("LAYERS = 12", "LAYERS = 15"))
         compiles = [[found for found in gate if found["metric"] == "compile"] for gate in _gates(folder, 10)]
         detail = f"{median(found['ratio'] for (found,) in compiles):.2f}× slower"
-        yield Figure(
-            "a quarter more layers, caught by the compile time in 10 runs", _alarms(compiles), 9, detail=detail
-        )
+        yield Figure("a quarter more layers, caught by time in 10 runs", _alarms(compiles), 9, detail=detail)

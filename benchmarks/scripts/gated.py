@@ -1,5 +1,6 @@
 """The targets of the gate's benchmark, which edits these two numbers."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -19,10 +20,9 @@ def build():
 def thirty_layers():
     def loss(weights, x):
         for w in weights:
-            x = x + jnp.tanh(x @ w)
-            x = (x - x.mean(-1, keepdims=True)) / (x.std(-1, keepdims=True) + 1e-5)
-        return jnp.mean(x**3)
+            x = jax.nn.gelu(x @ w)
+        return jnp.mean(x**2)
 
     rng = np.random.default_rng(0)
-    *weights, x = (rng.standard_normal((32, 32), np.float32) for _ in range(31))
+    *weights, x = (rng.standard_normal((32, 32), np.float32) / 4 for _ in range(31))
     return {"fn": loss, "args": (weights, x), "mode": "pullback"}

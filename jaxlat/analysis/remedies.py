@@ -7,6 +7,7 @@ from jaxlat import rewrites
 from jaxlat.analysis import tuning
 from jaxlat.analysis.comparison import THRESHOLD, ranks
 from jaxlat.analysis.findings.profiles.case import ready_seconds
+from jaxlat.host.cells import spell_place
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.schema.fix import COMBINED, SETTINGS, FixAdvice, Remedy
 from jaxlat.schema.report import Finding, Point
@@ -151,7 +152,7 @@ class Choosing:
         assert remedy.settings is not None
         parts = [rewrites.every()[name].doing for name in remedy.settings.rewrites()]
         if remedy.file:
-            parts[0] += f" ({remedy.file}:{remedy.line})"
+            parts[0] += f" ({spell_place(remedy.file, remedy.line)})"
         if remedy.settings.xla != self._original.settings.xla:
             parts.append(f"Setting {tuning.title(remedy.settings, self._original)}")
         return " and ".join([parts[0], *(part[0].lower() + part[1:] for part in parts[1:])])

@@ -16,6 +16,7 @@ class ScriptLimits:
     programs: dict[str | None, int]
     """The same, but loads from the persistent cache count too."""
     seconds: float | None = None
+    subject: str = "The script"
 
     def apply(self, programs: list[WatchedProgram], totals: Totals, observed: bool, lost: bool) -> Iterator[Budget]:
         for budget in self._budgets(programs, totals, observed):
@@ -27,7 +28,7 @@ class ScriptLimits:
 
     def _budgets(self, programs: list[WatchedProgram], totals: Totals, observed: bool) -> Iterator[Budget]:
         for metric, limits in (("compiles", self.compiles), ("programs", self.programs)):
-            yield from (_count(metric, name, limit, programs, observed) for name, limit in limits.items())
+            yield from (_count(self.subject, metric, name, limit, programs, observed) for name, limit in limits.items())
         if self.seconds is not None:
             took = format_seconds(totals.seconds) if observed else "an unknown time"
             message = f"Tracing, lowering and compiling took {took}; the limit is {format_seconds(self.seconds)}."
@@ -38,7 +39,9 @@ class ScriptLimits:
             yield Budget(metric="seconds", limit=self.seconds, value=value, passed=passed, message=message)
 
 
-def _count(metric: str, name: str | None, limit: int, programs: list[WatchedProgram], observed: bool) -> Budget:
+def _count(
+    subject: str, metric: str, name: str | None, limit: int, programs: list[WatchedProgram], observed: bool
+) -> Budget:
     """A limit on what was never seen fails: it is a misspelt name, or a script that could not be watched."""
     named = [program for program in programs if name in (None, program.name, program.function)]
     if not observed or (name is not None and not named and limit > 0):
@@ -48,10 +51,10 @@ def _count(metric: str, name: str | None, limit: int, programs: list[WatchedProg
     compiles, loads = sum(program.compiles for program in named), sum(program.cache_hits for program in named)
     if metric == "programs":
         count = compiles + loads
-        made = f"{name or 'The script'} made {plural(count, 'program')}, compiled or loaded from the cache"
+        made = f"{name or subject} made {plural(count, 'program')}, compiled or loaded from the cache"
     else:
         count = compiles
-        made = f"{name} was compiled {plural(count, 'time')}" if name else f"The script made {plural(count, 'compile')}"
+        made = f"{name} was compiled {plural(count, 'time')}" if name else f"{subject} made {plural(count, 'compile')}"
     message = f"{made}; the limit is {limit:,}."
     if count <= limit < compiles + loads:
         message += f" Only {plural(loads, 'hit')} in the persistent cache kept it within: --max-programs counts those."

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from jaxlat.analysis import tuning
 from jaxlat.analysis.comparison import THRESHOLD
+from jaxlat.host.cells import spell_place
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.schema.capture import CaptureIndex
 from jaxlat.schema.report import Point, Sample, Seconds
@@ -146,7 +147,9 @@ class ScriptTuning:
         if alone:
             first = programs[0]
             name = first.function if first.function and first.function.isidentifier() else "fn"
-            where = f"Given to the jit of {first.name}" + (f" ({first.file}:{first.line})" if first.file else "")
+            where = f"Given to the jit of {first.name}" + (
+                f" ({spell_place(first.file, first.line)})" if first.file else ""
+            )
             where, paste = (
                 f"{where}, this makes",
                 f"jax.jit({name}, compiler_options={tuning.as_options(best.settings)})",

@@ -12,13 +12,12 @@ from rich.text import Text
 
 from jaxlat.cli import streams
 from jaxlat.cli.quiet import Quiet
-from jaxlat.notation.units import format_seconds
+from jaxlat.experiments.progress import SampleLines
 from jaxlat.render import terminal
 from jaxlat.render.document import one_line, visible
 from jaxlat.render.views import sweep
 from jaxlat.render.views.parts import phase_name
-from jaxlat.runner.executors.outcome import Outcome
-from jaxlat.schema.report import STAGES, Report
+from jaxlat.schema.report import Report
 
 _REDRAW_SECONDS = 0.5
 """Drawing shares the machine with the measurement."""
@@ -28,18 +27,9 @@ def _rough(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds >= 100 else f"{max(seconds, 1):.0f} s"
 
 
-class Log(Quiet):
-    _line = ""
-
-    def begin(self, label: str, done: int = 0, total: int = 0, seconds_left: float | None = None) -> None:
-        self._line = f"[{done + 1}/{total}] {label}" if total else label
-
-    def end(self, outcome: Outcome) -> None:
-        timed = [stage for stage in STAGES[2 if outcome.replayed else 0 :] if stage in outcome.wall]
-        parts = [f"{phase_name(stage)} {format_seconds(outcome.wall[stage])}" for stage in timed]
-        if outcome.error is not None:
-            parts.append(f"{outcome.status} in {phase_name(outcome.error.phase)}")
-        self.note(f"{one_line(self._line)}: {', '.join(parts) or 'nothing to measure'}")
+class Log(SampleLines, Quiet):
+    def __init__(self) -> None:
+        super().__init__(streams.write_note)
 
 
 class Screen(Quiet):

@@ -11,10 +11,12 @@ from jaxlat import __version__
 from jaxlat.cli import streams
 from jaxlat.cli.commands import bisect, cache, check, compare, explain, fix, listing, schema, show, sweep, tune, watch
 from jaxlat.cli.groups import with_groups
+from jaxlat.cli.helping import Command, CommandGroup
 from jaxlat.cli.target_command import TargetCommand
 from jaxlat.errors import BAD_INPUT, MEASUREMENT_FAILED, JaxlatError
 
 app = typer.Typer(
+    cls=CommandGroup,
     help="See why a JAX program is slow to start: tracing, lowering, XLA compilation and execution, timed apart.",
     epilog="Start with: jaxlat sweep srgan --blocks 0..5",
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -22,16 +24,16 @@ app = typer.Typer(
 )
 app.command(cls=TargetCommand)(with_groups(sweep.sweep))
 app.command(cls=TargetCommand)(with_groups(explain.explain))
-app.command(context_settings={"allow_interspersed_args": False})(with_groups(watch.watch))
+app.command(cls=Command, context_settings={"allow_interspersed_args": False})(with_groups(watch.watch))
 app.command(cls=TargetCommand)(with_groups(fix.fix))
 app.command(cls=TargetCommand)(with_groups(tune.tune))
 app.command(cls=TargetCommand)(with_groups(bisect.bisect))
-app.command()(with_groups(check.check))
-app.command()(with_groups(compare.compare))
-app.command()(with_groups(show.show))
-app.command("list")(listing.list_workloads)
-app.command()(schema.schema)
-app.command()(cache.cache)
+app.command(cls=Command)(with_groups(check.check))
+app.command(cls=Command)(with_groups(compare.compare))
+app.command(cls=Command)(with_groups(show.show))
+app.command("list", cls=Command)(listing.list_workloads)
+app.command(cls=Command)(schema.schema)
+app.command(cls=Command)(cache.cache)
 
 
 def _print_version(asked: bool) -> None:

@@ -157,36 +157,28 @@ class Measuring:
     program: Annotated[str | None, setting("NAME", "Which program of a script or a capture.")] = None
     until_quiet: UntilQuiet = None
 
-    def over(self, request: "SweepRequest") -> "SweepRequest":
-        """The request, with the options that were given in place of its own."""
+    def _given(self) -> dict[str, Any]:
         given = {
             name: value
             for name, value in vars(self).items()
             if name not in ("assign", "script") and (value or value == "")
         }
-        given["params"] = request.params | assignments(self.assign, "--set")
-        given["xla"] = request.xla | assignments(self.xla, "--xla")
-        request = request.model_copy(update=given)
-        return request if self.samples is None else request.with_exact_samples(self.samples)
+        return given | {"params": assignments(self.assign, "--set"), "xla": assignments(self.xla, "--xla")}
 
     def request(self, target: str, samples: int = 3, args: list[str] | None = None) -> "SweepRequest":
-        from jaxlat.schema.config import SweepRequest
+        from jaxlat.experiments.planning import requests
 
-        if not target:
-            raise InputError("TARGET is empty.")
-        named = SweepRequest(script=target) if self.script else SweepRequest(target=target)
-        return self.over(named.model_copy(update={"samples": samples, "args": args or []}))
+        return requests.of_target(target, self._given(), self.script, samples=samples, args=args or [])
 
     def config(self, path: Path) -> list["SweepRequest"]:
-        from jaxlat.files.configs import read_config
+        from jaxlat.experiments.planning import requests
 
-        return [self.over(request) for request in read_config(path).sweep]
+        return requests.of_config(path, self._given())
 
     def requests(self, target: str) -> tuple[list["SweepRequest"], Path]:
-        """Of a target or a config, with the folder that their paths start from."""
-        if target.lower().endswith(".toml"):
-            return self.config(Path(target)), Path(target).parent
-        return [self.request(target)], Path()
+        from jaxlat.experiments.planning import requests
+
+        return requests.of_either(target, self._given(), self.script)
 
 
 def assignments(given: list[str] | None, option: str) -> dict[str, str | None]:

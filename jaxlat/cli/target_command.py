@@ -3,9 +3,10 @@
 from typing import Any
 
 import typer
-from typer.core import TyperCommand, TyperOption
+from typer.core import TyperOption
 
 from jaxlat import api
+from jaxlat.cli.helping import Command
 from jaxlat.cli.options import Measuring
 from jaxlat.models.catalog import WORKLOADS, Workload
 
@@ -24,7 +25,7 @@ FIRST_OPTIONS = {
 target's parameter of its name, or a new release would change what an old command line measures."""
 
 
-class TargetCommand(TyperCommand):
+class TargetCommand(Command):
     """Rewrites each unknown `--NAME VALUES` as `--set NAME=VALUES`, for the target to judge."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

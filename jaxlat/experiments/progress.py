@@ -45,6 +45,25 @@ class Progress(Observer):
         """There will be no more workers."""
 
 
+class SampleLines(Progress):
+    """Says a line for each sample, and the notes."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say, self._line = say, ""
+
+    def begin(self, label: str, done: int = 0, total: int = 0, seconds_left: float | None = None) -> None:
+        self._line = f"[{done + 1}/{total}] {label}" if total else label
+
+    def end(self, outcome: Outcome) -> None:
+        self._say(f"{self._line}: {outcome.summary()}".replace("\n", "\\n"))
+
+    def note(self, message: str) -> None:
+        self._say(message)
+
+    def warn(self, message: str) -> None:
+        self._say(f"warning: {message}")
+
+
 class OnlyNotes(Progress):
     """For a script that has the terminal, or whose reports are not the command's."""
 

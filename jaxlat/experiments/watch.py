@@ -6,13 +6,13 @@ import time
 from pathlib import Path
 
 from jaxlat.analysis import activity
-from jaxlat.analysis.findings import scripts
-from jaxlat.analysis.findings.scripts.case import ScriptCase
 from jaxlat.analysis.saved_programs import SavedPrograms
 from jaxlat.analysis.script_limits import ScriptLimits
+from jaxlat.analysis.watch_report import report_of
 from jaxlat.experiments.planning.script import ScriptRequest
 from jaxlat.experiments.progress import Progress
 from jaxlat.experiments.start import Start
+from jaxlat.host.cells import spell_place
 from jaxlat.notation.units import format_seconds
 from jaxlat.protocol.script_events import StageStarted
 from jaxlat.runner.environments import git
@@ -111,7 +111,7 @@ class Watch:
             if now - start.at >= due:
                 self._due[start] = 3 * due
                 going = activity.unfinished(start, now - start.at)
-                place = f" at {going.file}:{going.line}" if going.file else ""
+                place = f" at {spell_place(going.file, going.line)}" if going.file else ""
                 doing = f"still {DOING[going.stage]} {going.name}{place}"
                 self.progress.note(f"jaxlat: {doing}, after {format_seconds(going.seconds)}.")
 
@@ -137,13 +137,15 @@ class Watch:
             self.script.kill()
 
     def _report(self, now: float, exit_code: int | None) -> WatchReport:
-        seen, division = self.activity, self.activity.threads.divide(now)
-        programs, quiet = seen.programs(division.lines), self._quiet_since is not None
+        seen, quiet = self.activity, self._quiet_since is not None
         unfinished = seen.unfinished(now) or (self._interrupted if exit_code else [])
         if exit_code and not unfinished and seen.aborted:
             unfinished = [activity.unfinished(seen.aborted.start, seen.aborted.wall)]
         found = seen.surroundings
-        return WatchReport(
+        return report_of(
+            seen,
+            now,
+            self._notes(),
             created=self._start.created,
             complete=exit_code is not None and not self.stop and not self.timed_out,
             environments=[Environment(**vars(found), load=self._start.load, git=self._git)] if found else [],
@@ -152,18 +154,7 @@ class Watch:
             ended_quiet=quiet,
             timed_out=self.timed_out,
             events_lost=self._events_lost,
-            totals=seen.totals(now),
-            programs=programs,
-            findings=scripts.find(ScriptCase(programs, division.lines, now - seen.started)),
-            breakdown=division.parts,
-            imports=division.imports,
-            busy_lines=division.lines,
-            startup_seconds=seen.startup_seconds,
-            cache_outlook=seen.cache_outlook(),
-            gaps=division.gaps,
             unfinished=unfinished,
-            notes=self._notes(),
-            timeline=seen.timeline(),
         )
 
     def _notes(self) -> list[str]:
@@ -177,10 +168,4 @@ class Watch:
             notes.append("Nothing in this run imported JAX. If JAX is in another environment, add --python PATH.")
         if self._events_lost:
             notes.append("Events were lost, so these figures are too low. Is the temporary disk (TMPDIR) full?")
-        if self.activity.unsupported:
-            notes.append("This JAX is too old to say when it compiles, so the counts are unknown, not 0.")
-        if faults := self.activity.faults:
-            notes.append(
-                f"jaxlat could not inspect {faults.total():,} stages ({', '.join(faults)}): causes are missing."
-            )
         return notes

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from types import FrameType
 
+from jaxlat.host import cells
 from jaxlat.host.libraries import library_folders
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
@@ -24,7 +25,7 @@ class Ownership:
     foreign: list[str] = field(default_factory=lambda: [os.path.dirname(os.__file__) + os.sep, _PACKAGE + os.sep])
 
     def is_users(self, path: str) -> bool:
-        if path.startswith(tuple(self.own)):
+        if path.startswith(tuple(self.own)) or cells.name_of(path):
             return True
         return not (path.startswith(("<", *self.foreign)) or not path.endswith(".py") or is_installed(path))
 
@@ -69,9 +70,17 @@ ownership = Ownership()
 
 def shorten(path: str, folder: str | None = None) -> str:
     """A path as reports give it: relative to the working folder or the package, where it is inside one."""
+    if cell := cells.name_of(path):
+        return cell
     if path.startswith(_PACKAGE + os.sep):
         return os.path.relpath(path, os.path.dirname(_PACKAGE))
     return path.removeprefix((folder or _START).rstrip(os.sep) + os.sep)
+
+
+def start_here() -> None:
+    """For a long-lived process, whose working folder is no longer the one that it started in."""
+    global _START
+    _START = os.getcwd()
 
 
 def users_frame(frame: FrameType | None) -> FrameType | None:

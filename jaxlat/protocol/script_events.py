@@ -20,8 +20,8 @@ Cause = Literal[
     "cache-cleared",
     "unknown",
 ]
-Detail = Literal["equal-fields", "optimizer"]
-"""Of two static values that JAX tells apart: objects that hold the same, or functions of an Optax optimizer."""
+Detail = Literal["equal-fields", "optimizer", "cell-run-again"]
+"""What it is that JAX tells apart: objects that hold the same, Optax optimizers, or what two runs of a cell made."""
 NotStored = Literal["host-callback", "too-quick", "too-small", "other-process", "not-opened", "unknown"]
 Aside = Literal["exit", "jaxlat"]
 """Python that is no line's: the interpreter's own way out, and the work of watching."""

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 Tone = Literal["plain", "strong", "quiet", "good", "warn", "bad"]
@@ -39,8 +40,8 @@ class Code:
 class Column:
     title: str
     left: bool = False
-    shrinks: bool = False
-    """Whether a narrow terminal may cut the start of its cells."""
+    narrows: Literal["path", "name"] | None = None
+    """In a narrow terminal a path loses its middle, and after a long name the row goes on in the next line."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,22 @@ class Table:
     """A part that no row has is empty, so that the others keep their looks."""
     groups: bool = False
     """Whether a terminal always gives those columns lines of their own."""
+
+    @cached_property
+    def longest_bar(self) -> float:
+        return max((sum(row.split) for row in self.rows), default=0.0)
+
+    def bar_lengths(self, row: Row, width: int) -> list[int]:
+        """Whole lengths, by largest remainder. The largest row fills `width`, and any other gets at least 1."""
+        total = sum(row.split)
+        if total <= 0:
+            return [0] * len(row.split)
+        width = max(round(width * total / self.longest_bar), 1)
+        exact = [part / total * width for part in row.split]
+        lengths = [int(length) for length in exact]
+        for index in sorted(range(len(exact)), key=lambda i: lengths[i] - exact[i])[: width - sum(lengths)]:
+            lengths[index] += 1
+        return lengths
 
 
 @dataclass(frozen=True)
@@ -97,18 +114,6 @@ Block = Heading | Paragraph | Code | Table | Items | Widget
 class Document:
     title: str
     blocks: list[Block]
-
-
-def bar_lengths(parts: list[float], width: int) -> list[int]:
-    """Whole lengths in proportion to `parts` that add up to `width`, by largest remainder."""
-    total = sum(parts)
-    if total <= 0:
-        return [0] * len(parts)
-    exact = [part / total * width for part in parts]
-    lengths = [int(length) for length in exact]
-    for index in sorted(range(len(parts)), key=lambda i: lengths[i] - exact[i])[: width - sum(lengths)]:
-        lengths[index] += 1
-    return lengths
 
 
 BAR_GLYPHS = "░▒█·"

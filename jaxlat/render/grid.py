@@ -1,19 +1,20 @@
 """Lay a table out in a terminal's width.
 
 Rich's own table cannot let a remark span columns, and wraps or cuts numbers when it runs out of room. Here
-numbers are never cut: the gaps narrow first, and then labels move to lines of their own.
+numbers and names are never cut: the gaps narrow first, then paths, and then labels move to lines of their own.
 """
 
 from collections.abc import Iterator
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from jaxlat.render.document import BAR_GLYPHS, Row, Table, bar_lengths, one_line
+from jaxlat.render.document import BAR_GLYPHS, Row, Table, one_line
 
 STYLES = {"plain": "", "strong": "bold", "quiet": "dim", "good": "green", "warn": "yellow", "bad": "red"}
 _BAR_STYLES = ("cyan", "magenta", "yellow", "green")
-_NARROWEST_BAR, _WIDEST_BAR, _NARROWEST_TEXT = 5, 24, 14
+_NARROWEST_BAR, _WIDEST_BAR = 8, 24
+_NARROWING = (("path", 22), ("name", 12), ("path", 14))
 
 
 def lines(table: Table, width: int) -> Iterator[Text]:
@@ -25,8 +26,21 @@ def lines(table: Table, width: int) -> Iterator[Text]:
     bar = min(_NARROWEST_BAR + 1 + spare - gap, _WIDEST_BAR) if has_bar and spare >= 0 else 0
 
     def join(row: list[str]) -> str:
-        padded = (_pad(row[i], widths[i], table.columns[i].left) for i in range(moved, len(row)))
-        return " " + (" " * gap).join(padded)
+        done, line, start = "", " ", 1
+        for i in range(moved, len(row)):
+            column = table.columns[i]
+            text = shortened(row[i], widths[i]) if column.narrows == "path" else row[i]
+            padding = " " * (widths[i] - cell_len(text))
+            if text and cell_len(line) > start:  # The name before it has taken its place.
+                done, line = f"{done}{line.rstrip()}\n", ""
+            if padding == "" and start + cell_len(text) > width and line.strip() and column.narrows:
+                done, line = f"{done}{line.rstrip()}\n", " " * max(width - cell_len(text), 1) + text
+            elif text:
+                line += " " * (start - cell_len(line)) + (text if column.left else padding + text)
+            start += widths[i] + gap
+            if cell_len(line) > start - gap:
+                line += " " * gap
+        return done + line + " " * (start - gap - cell_len(line))
 
     if any(titles):
         yield Text(join(titles).rstrip(), "bold")
@@ -35,7 +49,7 @@ def lines(table: Table, width: int) -> Iterator[Text]:
         if texts[:moved] != group:
             group = texts[:moved]
             yield Text(" " + "  ".join(f"{t}={c}" if t else c for t, c in zip(titles, group, strict=False)), "italic")
-        yield _finish(join(texts), row, gap, bar, width)
+        yield _finish(join(texts), row, gap, table.bar_lengths(row, bar) if bar else [], width)
     if bar:
         legend = Text(" ")
         for glyph, style, name in zip(BAR_GLYPHS, _BAR_STYLES, table.legend, strict=False):
@@ -55,36 +69,44 @@ def _fit(table: Table, widths: list[int], room: int) -> tuple[int, int, int]:
         *((table.labels, gap) for gap in (2, 1)),
     ]
     for moved, gap in [(table.labels, gap) for gap in (3, 2, 1)] if table.groups else layouts:
-        shrinking = [i for i in range(moved, len(widths)) if table.columns[i].shrinks and gap < 3]
         spare = room - 1 - sum(widths[moved:]) - gap * (len(widths) - moved - 1)
-        while spare < 0 and shrinking and widths[widest := max(shrinking, key=widths.__getitem__)] > _NARROWEST_TEXT:
-            widths[widest] -= 1
-            spare += 1
+        for kind, least in _NARROWING if gap < 3 else ():
+            narrowing = [i for i in range(moved, len(widths)) if table.columns[i].narrows == kind]
+            while spare < 0 and narrowing and widths[widest := max(narrowing, key=widths.__getitem__)] > least:
+                widths[widest] -= 1
+                spare += 1
         if spare >= (8 if gap == 3 else 0):
             break
     return moved, gap, spare
 
 
-def _pad(text: str, width: int, left: bool) -> str:
-    if cell_len(text) > width:
-        text = text[-width:]
-        while cell_len(text) >= width:
-            text = text[1:]
-        text = "…" + text
-    padding = " " * (width - cell_len(text))
-    return text + padding if left else padding + text
+def shortened(path: str, width: int) -> str:
+    """Without its middle. The file's name and line are the last to go."""
+    if cell_len(path) <= width:
+        return path
+    name = path[max(path.rfind("/"), 0) :]
+    head = set_cell_size(path, max(min(width - 1 - cell_len(name), width // 3), 0)).rstrip()
+    if cell_len(name) >= width:
+        path = name.removeprefix("/")
+        if cell_len(path) <= width:
+            return path
+        head = set_cell_size(path, width // 3).rstrip()
+    tail = path[-width:]
+    while cell_len(head) + 1 + cell_len(tail) > width:
+        tail = tail[1:]
+    return f"{head}…{tail}"
 
 
-def _finish(start: str, row: Row, gap: int, bar: int, width: int) -> Text:
+def _finish(start: str, row: Row, gap: int, bar: list[int], width: int) -> Text:
     line = Text()
     line.append(start, "" if row.remark else STYLES[row.tone])
     if row.remark:
         remark = one_line(row.remark)
-        fits = cell_len(start) + gap + cell_len(remark) <= width
+        fits = cell_len(start.rpartition("\n")[2]) + gap + cell_len(remark) <= width
         line.append(" " * gap if fits else "\n   ").append(remark, STYLES[row.tone])
-    elif row.split and bar:
+    elif bar:
         line.append(" " * gap)
-        for glyph, style, length in zip(BAR_GLYPHS, _BAR_STYLES, bar_lengths(row.split, bar), strict=False):
+        for glyph, style, length in zip(BAR_GLYPHS, _BAR_STYLES, bar, strict=False):
             line.append(glyph * length, style)
     line.rstrip()
     return line

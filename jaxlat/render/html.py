@@ -1,5 +1,6 @@
-"""A document as one page that needs no network."""
+"""A document as one page that needs no network, or as a part of a notebook's page."""
 
+import uuid
 from typing import Any
 
 import jinja2
@@ -15,6 +16,15 @@ def _as_text(value: Any) -> Any:
 
 
 def render(document: Document) -> str:
+    return _filled("page.html", document, "report")
+
+
+def fragment(document: Document) -> str:
+    """Its styles and scripts keep to its own element, and its colours follow the text around it."""
+    return _filled("fragment.html", document, f"jaxlat-{uuid.uuid4().hex}")
+
+
+def _filled(template: str, document: Document, root: str) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("jaxlat.render"),
         autoescape=True,
@@ -24,4 +34,5 @@ def render(document: Document) -> str:
         lstrip_blocks=True,
     )
     blocks = [(type(block).__name__, block) for block in document.blocks]
-    return environment.get_template("page.html").render(title=document.title, blocks=blocks, most_rows=MOST_ROWS) + "\n"
+    values = {"title": document.title, "blocks": blocks, "most_rows": MOST_ROWS, "root": root}
+    return environment.get_template(template).render(values) + "\n"

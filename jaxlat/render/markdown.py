@@ -16,7 +16,6 @@ from jaxlat.render.document import (
     Paragraph,
     Row,
     Table,
-    bar_lengths,
     one_line,
     visible,
 )
@@ -112,7 +111,7 @@ def _table(table: Table) -> Iterator[str]:
     legend = " ".join(f"{glyph} {name}" for glyph, name in zip(BAR_GLYPHS, table.legend, strict=False) if name)
 
     def cells(row: Row) -> list[str]:
-        bar = "".join(g * n for g, n in zip(BAR_GLYPHS, bar_lengths(row.split, 12), strict=False))
+        bar = "".join(g * n for g, n in zip(BAR_GLYPHS, table.bar_lengths(row, 16), strict=False))
         texts = [*row.cells, *[""] * (len(table.columns) - len(row.cells)), row.remark or bar]
         return [f"**{escape(text)}**" if row.tone == "bad" and text.strip() else escape(text) for text in texts]
 

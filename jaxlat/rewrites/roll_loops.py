@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from jaxlat.host.cells import spell_place
 from jaxlat.protocol.facts import ChangeMade
 from jaxlat.rewrites import Rewrite
 from jaxlat.worker.errors import NotApplicable
@@ -18,9 +19,9 @@ if TYPE_CHECKING:
 
 def _paste(wrapped: Wrapped) -> str:
     if wrapped.name is None or wrapped.at is None:
-        near = f" and leads to {wrapped.at.file}:{wrapped.at.line}" if wrapped.at else ""
+        near = f" and leads to {spell_place(wrapped.at.file, wrapped.at.line)}" if wrapped.at else ""
         return f"# fn stands for the function that is {wrapped.use}{near}\nfn = jaxlat.roll(fn)"
-    place = f"{wrapped.at.file}:{wrapped.at.line}"
+    place = spell_place(wrapped.at.file, wrapped.at.line)
     if wrapped.decorated:
         return f"# As the last decorator of {wrapped.name}, at {place}:\n@jaxlat.roll"
     return f"# Right after its definition at {place}:\n{wrapped.name} = jaxlat.roll({wrapped.name})"

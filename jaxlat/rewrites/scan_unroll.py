@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
+from jaxlat.host.cells import spell_place
 from jaxlat.host.places import shorten
 from jaxlat.protocol.common import Location
 from jaxlat.protocol.facts import ChangeMade
@@ -32,7 +33,9 @@ def _tracing(program: Program, trace: Trace) -> tuple[Traced, ChangeMade]:
     if not copies:
         raise NotApplicable("no scan of yours is unrolled")
     ranked = sorted(copies, key=lambda at: -copies[at])
-    return traced, ChangeMade("\n".join(f"unroll=1  # for the scan at {at.file}:{at.line}" for at in ranked), ranked[0])
+    return traced, ChangeMade(
+        "\n".join(f"unroll=1  # for the scan at {spell_place(at.file, at.line)}" for at in ranked), ranked[0]
+    )
 
 
 REWRITE = Rewrite("scan-unroll", "Not unrolling the scan", ("scan-unroll",), lambda: nullcontext(_tracing))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from jaxlat.host.cells import spell_place
 from jaxlat.protocol.facts import ChangeMade
 from jaxlat.rewrites import Rewrite
 
@@ -44,7 +45,7 @@ def _applying() -> Iterator[Tracing]:
             return stacked.traced, ChangeMade(f"{paste}\nstacked = jnp.stack(arrays)", None)
         loop = max(loops, key=lambda wrapped: wrapped.spared)
         making, using = next(lines for module, lines in _PATTERNS.items() if module in sys.modules)
-        where = f" at {loop.loop.file}:{loop.loop.line}" if loop.loop else ""
+        where = f" at {spell_place(loop.loop.file, loop.loop.line)}" if loop.loop else ""
         lines = [
             f"# A pattern to adapt. Where the {stacked.layers} layers are made:",
             making.format(count=stacked.layers),

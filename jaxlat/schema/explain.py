@@ -121,6 +121,8 @@ class ExplainReport(Report):
     sources: dict[str, dict[int, str]] = {}
     timeline: list[Span] = []
     """Of the profiling process, in its own seconds."""
+    not_cold: list[str] = []
+    """Of a live function: the stages that were timed in the caller's process."""
     analysis_seconds: float | None = None
     program: CapturedProgram | None = None
     """For a script or a capture: which of its programs this is."""

@@ -1,11 +1,13 @@
 """What every report holds. Seconds and bytes; what was not measured is `None`, never 0."""
 
+import os
 import re
-from typing import Annotated, Literal, Self, TypedDict
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from jaxlat import __version__
+from jaxlat.host.cells import spell_place
 from jaxlat.protocol.contract import Value
 from jaxlat.schema.base import Model
 
@@ -126,7 +128,7 @@ class Failure(Model):
     """Whether the request was at fault, and not the measurement."""
 
     def spelled(self) -> str:
-        frames = [f"  {f.file}:{f.line} in {f.function}\n    {f.code}".rstrip() for f in self.traceback]
+        frames = [f"  {spell_place(f.file, f.line)} in {f.function}\n    {f.code}".rstrip() for f in self.traceback]
         first, _, rest = self.message.partition("\n")
         return "\n".join(filter(None, [first, *frames, rest]))
 
@@ -365,6 +367,12 @@ class Measurements(TypedDict):
     files: dict[str, str]
 
 
+def _presenting() -> Any:
+    from jaxlat.render import presenting
+
+    return presenting
+
+
 class Report(Model):
     version: Annotated[Literal[1], Field(alias="schema")] = 1
     kind: str
@@ -410,6 +418,28 @@ class Report(Model):
 
     def dumps(self) -> str:
         return self.model_dump_json(indent=2) + "\n"
+
+    def render(self, format: str = "table", *, details: bool = False) -> str:
+        """As `--format` would print it."""
+        return _presenting().text_of(self, format, details)  # type: ignore[no-any-return]
+
+    def save(self, path: str | os.PathLike[str], format: str | None = None, *, details: bool = False) -> None:
+        """As `-o` would: in the format of the extension, and never over a file that is not an earlier report."""
+        _presenting().save(self, path, format, details)
+
+    def __str__(self) -> str:
+        return self.render().removesuffix("\n")
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return _presenting().fragment_of(self)  # type: ignore[no-any-return]
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
+
+    def __rich__(self) -> object:
+        return _presenting().Styled(self)
 
 
 class Shard(Model):

@@ -105,6 +105,12 @@ class Totals(Work):
     processes: int = 0
 
 
+class WatchedTest(Work):
+    name: str
+    fixtures: Work = Field(default_factory=Work)
+    """What its set-up compiled, which is no part of its own figures."""
+
+
 class Unfinished(Model):
     name: str
     stage: str
@@ -140,6 +146,8 @@ class WatchReport(WallTime, Report):
     capture: SavedCapture | None = None
     notes: list[str] = []
     timeline: list[Span] = []
+    tests: list[WatchedTest] = []
+    """Under pytest, costliest first."""
     gaps: list[Span] = []
     """What the main thread mostly did between the stages of `timeline`."""
 

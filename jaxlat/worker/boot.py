@@ -101,12 +101,14 @@ class _JaxFinder:
         return spec
 
 
-def when_jax_arrives(action: "Callable[[], None]") -> None:
-    """Call `action` as soon as JAX has been imported, before the importer goes on."""
+def when_jax_arrives(action: "Callable[[], None]") -> "Callable[[], None]":
+    """Call `action` as soon as JAX has been imported, before the importer goes on. Returns a way to stop waiting."""
+    finder = _JaxFinder(action)
     if "jax" in sys.modules:
         action()
     else:
-        sys.meta_path.insert(0, _JaxFinder(action))
+        sys.meta_path.insert(0, finder)
+    return lambda: sys.meta_path.remove(finder) if finder in sys.meta_path else None
 
 
 if __name__ == "__main__":

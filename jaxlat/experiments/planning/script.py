@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from jaxlat.errors import InputError, did_you_mean
+from jaxlat.host import cells
+from jaxlat.protocol.entry import BOOT
 from jaxlat.runner.environments.interpreters import default_python, find_python
 
 MOST_CAPTURED = 2**30
@@ -46,7 +48,12 @@ class ScriptRequest:
     @property
     def arguments(self) -> tuple[str, ...]:
         """Python's own."""
-        return ("-m", *self.command) if self.module else self.command
+        before = ("-m",) if self.module else (BOOT, "notebook") if self._is_notebook else ()
+        return *before, *self.command
+
+    @property
+    def _is_notebook(self) -> bool:
+        return not self.module and self.name.endswith(".ipynb")
 
     def _chosen_python(self) -> str | None:
         return default_python() if self.python is None else find_python(self.python, Path())
@@ -84,11 +91,11 @@ class ScriptRequest:
 
     def _require_script(self) -> None:
         path = Path(self.name)
-        if not self.module and path.suffix == ".ipynb":
-            raise InputError(
-                f"{self.name} is a notebook. Make a script of it with jupyter nbconvert --to script {self.name}, "
-                "and watch that."
-            )
+        if self._is_notebook and path.exists():
+            try:
+                cells.read_notebook(self.name)
+            except (OSError, ValueError) as error:
+                raise InputError(f"{self.name} cannot be run: {getattr(error, 'strerror', error)}.") from None
         if self.module or path.exists():
             return
         hint = similar_file(path) or (" For a module, add -m." if path.suffix != ".py" else "")

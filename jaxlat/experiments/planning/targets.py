@@ -84,7 +84,7 @@ class Target:
 def kind_of(request: SweepRequest, base: Path) -> Kind:
     """A file is read to tell, and never run."""
     path = base / os.path.expanduser(request.named)
-    if request.script is not None:
+    if request.script is not None or request.target.endswith(".ipynb"):
         return "script"
     if request.target in WORKLOADS:
         return "builder"

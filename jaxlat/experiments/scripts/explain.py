@@ -19,8 +19,8 @@ _NO_TIMEOUT = "1000h"
 
 def explain(lab: Lab, request: SweepRequest, capture: OpenCapture, dump: Path | None) -> ExplainReport:
     first, *rest = captured.costliest(captured.named(capture, request.program))[: 1 if request.program else None]
-    report = _explain(lab, request, capture, first, dump)
-    others = [_explain(lab, request, capture, program) for program in rest if not lab.stop]
+    report = explain_program(lab, request, capture, first, dump)
+    others = [explain_program(lab, request, capture, program) for program in rest if not lab.stop]
     findings = [*report.findings, *([] if request.program else capture.index.run.findings)]
     named = any(finding.code != "hot-spot" for finding in findings)
     return report.model_copy(
@@ -38,10 +38,10 @@ def focus(lab: Lab, script: ScriptRequest, capture: OpenCapture) -> ExplainRepor
     first = min(captured.named(capture, script.focus), key=capture.index.programs.index)
     timeout = _NO_TIMEOUT if script.timeout is None else script.timeout
     request = SweepRequest(script=script.name, samples=1, timeout=timeout, python=script.python and [script.python])
-    return _explain(lab, request, capture, first)
+    return explain_program(lab, request, capture, first)
 
 
-def _explain(
+def explain_program(
     lab: Lab, request: SweepRequest, capture: OpenCapture, program: CapturedProgram, dump: Path | None = None
 ) -> ExplainReport:
     point = opening.point_of(request, capture, [program], "explain")

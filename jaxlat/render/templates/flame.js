@@ -1,8 +1,8 @@
-(() => {
-  const calls = JSON.parse(document.getElementById("flame-data").textContent);
-  const box = document.getElementById("flame");
-  const detail = document.getElementById("flame-detail");
-  const buttons = document.querySelectorAll("#flame-controls button");
+((report) => {
+  const calls = JSON.parse(report.querySelector("#flame-data").textContent);
+  const box = report.querySelector("#flame");
+  const detail = report.querySelector("#flame-detail");
+  const buttons = report.querySelectorAll("#flame-controls button");
   const ROW = 24;
 
   const folded = new Set();
@@ -41,7 +41,7 @@
       focus = root = build();
       draw();
     };
-    document.getElementById("flame-packages").append(button);
+    report.querySelector("#flame-packages").append(button);
   }
 
   function amount(value) {
@@ -53,8 +53,9 @@
     const [file, line, name, library] = at.frame ?? [];
     const share = ((100 * at.values[metric]) / root.values[metric]).toFixed(1);
     const cell = document.createElement("button");
-    const label = line === null ? name : `${name} ${file?.split("/").pop()}:${line}`;
-    const title = line === null ? name : `${file}:${line} in ${name}`;
+    const atLine = /^cell \d+$/.test(file) ? `, line ${line}` : `:${line}`;
+    const label = line === null ? name : `${name} ${file?.split("/").pop()}${atLine}`;
+    const title = line === null ? name : `${file}${atLine} in ${name}`;
     cell.textContent = at.frame ? label : `all: ${amount(at.values[metric])}`;
     cell.title = `${at.frame ? title : "all"}: ${amount(at.values[metric])} (${share}%)`;
     const hue = [...(name ?? "")].reduce((sum, letter) => sum + letter.charCodeAt(0), 0) % 40;
@@ -92,4 +93,4 @@
     button.onclick = () => { metric = i; focus = root; draw(); };
   });
   draw();
-})();
+})(document.getElementById("{{ root }}"));

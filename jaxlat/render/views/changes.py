@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from jaxlat.host.cells import spell_place
 from jaxlat.notation.units import plural
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Heading, Item, Items, Paragraph, Row, Table, Tone
@@ -85,10 +86,17 @@ def _lines(report: Changes, details: bool) -> list[Block]:
     lines = report.lines if details else report.lines[:_MOST_LINES]
     times = columns.rough_seconds([seconds for x in lines for seconds in (x.seconds_before, x.seconds_after)])
     rows = [
-        Row([f"{x.file}:{x.line}", x.function, f"{x.equations_before:,} → {x.equations_after:,}", " → ".join(pair)])
+        Row(
+            [
+                spell_place(x.file, x.line),
+                x.function,
+                f"{x.equations_before:,} → {x.equations_after:,}",
+                " → ".join(pair),
+            ]
+        )
         for x, pair in zip(lines, zip(times[::2], times[1::2], strict=True), strict=True)
     ]
-    titles = [Column("line", True, True), Column("in", True, True), Column("eqns"), Column("trace and compile")]
+    titles = [Column("line", True, "path"), Column("in", True, "name"), Column("eqns"), Column("trace and compile")]
     return [Heading("Lines that changed most (estimated)"), Table(titles, rows, 0)] if rows else []
 
 

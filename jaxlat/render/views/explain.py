@@ -6,6 +6,7 @@ from typing import Any
 
 from jaxlat.analysis.costliest import STAGE_NAMES
 from jaxlat.analysis.findings.profiles.case import LEAST_SECONDS, QUICK_SECONDS, ready_seconds
+from jaxlat.host.cells import spell_place
 from jaxlat.notation.units import format_seconds
 from jaxlat.protocol.profile import PARTITIONER
 from jaxlat.render import columns
@@ -37,8 +38,8 @@ def _lines(report: ExplainReport, most: int) -> list[Block]:
     for chain in report.chains:  # Costliest first.
         if len(chain.frames) > 1:
             last, caller = chain.frames[-1], chain.frames[-2]
-            file = "" if caller.file == last.file else caller.file.rpartition("/")[2]
-            callers[last.file, last.line][f"{file}:{caller.line}"] = None
+            away = spell_place(caller.file.rpartition("/")[2], caller.line)
+            callers[last.file, last.line][f":{caller.line}" if caller.file == last.file else away] = None
     point, placed = report.points[0], report.attributed
     rest = Cost(
         equations=_less(point.counts.equations, placed.equations),
@@ -47,16 +48,16 @@ def _lines(report: ExplainReport, most: int) -> list[Block]:
         compile_seconds=_less(point.seconds.compile, placed.compile_seconds),
     )
     others = Cost(**{name: _less(total, sum(getattr(x, name) or 0 for x in lines)) for name, total in placed})
-    names = [[f"{x.file}:{x.line}", x.function, " ".join(callers[x.file, x.line])] for x in lines]
+    names = [[spell_place(x.file, x.line), x.function, " ".join(callers[x.file, x.line])] for x in lines]
     program = report.program if report.library_lines else None
-    called = [] if program is None or program.call_file is None else [parts.place(program.call_file, program.call_line)]
+    called = [] if program is None or program.call_file is None else [spell_place(program.call_file, program.call_line)]
     names += [["other lines", "", ""], ["libraries, or unknown", "", *called] if called else [UNATTRIBUTED, "", ""]]
     rows = [
         Row([*name, *cells], tone="plain" if name[1] else "quiet")
         for name, cells, cost in zip(names, _cost_cells([*lines, others, rest]), [*lines, others, rest], strict=True)
         if cost.equations or cost.seconds > 1e-6
     ]
-    titles = [Column("line", True, True), Column("in", True, True), Column("from", True, True)]
+    titles = [Column("line", True, "path"), Column("in", True, "name"), Column("from", True, "path")]
     return [Heading("By line (estimated)"), Table([*titles, *map(Column, _COSTS)], rows, 0)]
 
 
@@ -73,13 +74,14 @@ def _libraries(report: ExplainReport, most: int) -> list[Block]:
         Row([p.name or "your code", *cells]) for p, cells in zip(packages, _cost_cells(packages), strict=True)
     ]
     by_line = [
-        Row([f"{x.file}:{x.line}", x.function, *cells]) for x, cells in zip(lines, _cost_cells(lines), strict=True)
+        Row([spell_place(x.file, x.line), x.function, *cells])
+        for x, cells in zip(lines, _cost_cells(lines), strict=True)
     ]
     return [
         Heading("By package (estimated)"),
-        Table([Column("package", True, True), *map(Column, _COSTS)], by_package, 0),
+        Table([Column("package", True, "name"), *map(Column, _COSTS)], by_package, 0),
         Heading("By line inside libraries (estimated)"),
-        Table([Column("line", True, True), Column("in", True, True), *map(Column, _COSTS)], by_line, 0),
+        Table([Column("line", True, "path"), Column("in", True, "name"), *map(Column, _COSTS)], by_line, 0),
     ]
 
 
@@ -100,7 +102,7 @@ def _modules(report: ExplainReport, most: int) -> list[Block]:
         Row([module.path + (f" ×{module.instances}" if module.instances > 1 else ""), *(text[i] for text in texts)])
         for i, module in enumerate(modules)
     ]
-    titles = [Column("module", True, True), *(Column(title) for name in sides for title in (f"{name} eqns", "time"))]
+    titles = [Column("module", True, "name"), *(Column(title) for name in sides for title in (f"{name} eqns", "time"))]
     return (
         [Heading("By module, with submodules (time before the first run, estimated)"), Table(titles, rows, 0)]
         if rows
@@ -123,14 +125,14 @@ def _passes(report: ExplainReport, most: int) -> list[Block]:
     rows = [Row([name, text, columns.share(s / whole)]) for (name, s), text in zip(shown, texts, strict=True)]
     return [
         Heading("Inside XLA (estimated)"),
-        Table([Column("part", True, True), Column("time"), Column("share")], rows, 0),
+        Table([Column("part", True, "name"), Column("time"), Column("share")], rows, 0),
     ]
 
 
 def _kernels(title: str, kernels: Sequence[Kernel]) -> list[Block]:
     texts = columns.rough_seconds([kernel.seconds for kernel in kernels])
-    rows = [Row([k.name, text, parts.place(k.file, k.line)]) for k, text in zip(kernels, texts, strict=True)]
-    titles = [Column("kernel", True, True), Column("time"), Column("line", True, True)]
+    rows = [Row([k.name, text, spell_place(k.file, k.line)]) for k, text in zip(kernels, texts, strict=True)]
+    titles = [Column("kernel", True, "name"), Column("time"), Column("line", True, "path")]
     return [Heading(title), Table(titles, rows, 0)] if rows else []
 
 
@@ -160,7 +162,9 @@ def _without_findings(report: ExplainReport) -> list[Block]:
         return []
     ready = ready_seconds(point)
     why = f"it is ready to run in {format_seconds(ready)}" if ready < QUICK_SECONDS else "the cost is spread out"
-    line = f"The costliest line, {spot.file}:{spot.line}, takes {spot.share:.0%} of {STAGE_NAMES[spot.stage]}."
+    line = (
+        f"The costliest line, {spell_place(spot.file, spot.line)}, takes {spot.share:.0%} of {STAGE_NAMES[spot.stage]}."
+    )
     return [Paragraph([line]) if report.findings else Paragraph([f"No findings: {why}. {line}"], "good")]
 
 
@@ -231,9 +235,10 @@ def document(report: ExplainReport, details: bool) -> Document:
     if report.script is not None:
         return _of_script(report, report.script, details)
     closing = [*parts.environment_notes(report, details), *parts.incomplete(report)]
-    return Document(
-        sweep.headline(report, report.points), [*sweep.opening(report.points), *body(report, details), *closing]
-    )
+    title = sweep.headline(report, report.points)
+    if report.not_cold:
+        title = " · ".join([report.points[0].target, *parts.where(report.environments), "a live call"])
+    return Document(title, [*sweep.opening(report.points), *body(report, details), *closing])
 
 
 def records(report: ExplainReport) -> Iterator[dict[str, object]]:

@@ -79,6 +79,7 @@ def _body(report: FixReport, details: bool) -> list[Block]:
             if unexplained
             else []
         ),
+        *parts.out_of_time(report.out_of_time),
         Paragraph([advice.message], "strong"),
         *([Code(advice.paste)] if advice.paste else []),
         *([Paragraph(report.notes, "warn")] if report.notes else []),

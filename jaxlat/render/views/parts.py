@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from jaxlat.analysis import axes
+from jaxlat.host.cells import spell_place
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.notation.values import spell
 from jaxlat.protocol.jobs import HOST_DEVICES, SKIP_CUDA_CHECK
@@ -54,10 +55,6 @@ def point_names(points: Sequence[Point]) -> dict[str, str]:
         for point in sweep:
             names[point.id] = " ".join(filter(None, [point.target if len(sweeps) > 1 else "", labels.text(point)]))
     return names
-
-
-def place(file: str | None, line: int | None) -> str:
-    return "" if file is None else f"{file}:{line}" if line else file
 
 
 def phase_name(phase: str | None) -> str:
@@ -143,11 +140,11 @@ def failures(points: Sequence[Point]) -> list[Block]:
         error = group[0].error
         assert error is not None
         first, _, rest = error.message.partition("\n")
-        frames = [f"{f.file}:{f.line} in {f.function}\n  {f.code}".rstrip() for f in error.traceback[-6:]]
+        frames = [f"{spell_place(f.file, f.line)} in {f.function}\n  {f.code}".rstrip() for f in error.traceback[-6:]]
         printed = (error.output or "").splitlines()[-5:]
         code = "\n".join(filter(None, [rest.strip("\n"), *frames, *printed]))
         at = _at([point.id for point in group], names)
-        items.append(Item(group[0].status, place(error.file, error.line), first, at, code, "bad"))
+        items.append(Item(group[0].status, spell_place(error.file, error.line), first, at, code, "bad"))
     blocks: list[Block] = [Items(items)] if items else []
     if len(groups) > _MOST_FAILURES:
         blocks.append(Paragraph([f"{plural(len(groups) - _MOST_FAILURES, 'more failure')} in the JSON."], "quiet"))
@@ -159,7 +156,7 @@ def findings(report: Report, most: int | None = None, names: dict[str, str] | No
     items = [
         Item(
             "note" if finding.seconds is None else format_seconds(finding.seconds),
-            place(finding.file, finding.line),
+            spell_place(finding.file, finding.line),
             " ".join([finding.message, *_at(finding.points, names)]),
             [finding.advice],
         )
@@ -173,3 +170,7 @@ def findings(report: Report, most: int | None = None, names: dict[str, str] | No
 
 def incomplete(report: Report) -> list[Block]:
     return [] if report.complete else [Paragraph(["This run did not finish."], "warn")]
+
+
+def out_of_time(it_is: bool) -> list[Block]:
+    return [Paragraph(["The time limit ended the race, so a better answer may be untried."], "warn")] if it_is else []

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from jaxlat.host.cells import spell_place
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Paragraph, Row, Table
-from jaxlat.render.views import parts, wall_time
+from jaxlat.render.views import wall_time
 from jaxlat.schema.script_run import CapturedProgram, ScriptRun
 
 _STAGES = ("trace", "lower", "compile")
@@ -25,10 +26,10 @@ def opening(run: ScriptRun, details: bool) -> list[Block]:
 def programs(listed: Sequence[CapturedProgram]) -> list[Block]:
     texts = {stage: columns.rough_seconds([getattr(p, f"{stage}_seconds") for p in listed]) for stage in _STAGES}
     rows = [
-        Row([program.id, parts.place(program.file, program.line), *(texts[stage][i] for stage in _STAGES)])
+        Row([program.id, spell_place(program.file, program.line), *(texts[stage][i] for stage in _STAGES)])
         for i, program in enumerate(listed)
     ]
-    titles = [Column("program", True, True), Column("where", True, True), *map(Column, _STAGES)]
+    titles = [Column("program", True, "name"), Column("where", True, "path"), *map(Column, _STAGES)]
     return [Table(titles, rows, 0)] if rows else []
 
 
@@ -39,4 +40,4 @@ def refused(listed: Sequence[CapturedProgram], most: int | None) -> list[Block]:
         for program in found[:most]
     ]
     rows += [Row([f"{len(found) - len(rows):,} more"], tone="quiet")] if len(rows) < len(found) else []
-    return [Table([Column("program", True, True), Column("compile"), Column("", True)], rows, 0)] if rows else []
+    return [Table([Column("program", True, "name"), Column("compile"), Column("", True)], rows, 0)] if rows else []

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jaxlat.analysis.tuning import title
+from jaxlat.analysis.tuning import PLAINLY_SOONER, title
 from jaxlat.notation.units import format_seconds
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Code, Column, Document, Heading, Paragraph, Row, Table
@@ -11,7 +11,7 @@ from jaxlat.schema.base import Model
 from jaxlat.schema.script_run import ScriptRun
 from jaxlat.schema.tune import Bounds, Candidate, TuneReport
 
-_ROWS = 24
+_ROWS, _PLAINLY_SLOWER = 24, 1 / PLAINLY_SOONER
 OUTPUTS = {True: "match", False: "DIFFER", None: "unknown"}
 
 
@@ -20,31 +20,59 @@ def with_bounds(value: float | None, bounds: Bounds | None) -> str:
     return columns.ratio(value) + (f" ({ends})" if ends else "")
 
 
-def _break_even(candidate: Candidate) -> str:
+def _verdict(candidate: Candidate) -> str:
+    ratio = candidate.compile_ratio or 1.0
+    if candidate.outputs_match is False:
+        return "other outputs"
+    if candidate.compile_verdict == "regressed" or (candidate.compile_bounds is None and ratio >= _PLAINLY_SLOWER):
+        return "slower"
     if candidate.compile_verdict != "improved":
-        return "no gain" if candidate.compile_verdict != "inconclusive" else "unclear"
-    if candidate.break_even_calls is not None:
-        return f"{candidate.break_even_calls:,} calls"
-    if candidate.safe_calls is not None:
-        return f"≥{candidate.safe_calls:,} calls"
-    return columns.UNKNOWN if candidate.run_bounds is None else "never"
+        return "no gain" if candidate.compile_verdict == "unchanged" else "dropped" if candidate.dropped else "unclear"
+    calls = candidate.break_even_calls
+    return "sooner" if calls is None else f"to {calls:,} calls" if calls < 10_000 else f"to {calls // 1000:,}k calls"
 
 
 def _table(report: TuneReport) -> Table:
-    default, rows = report.points[0], []
+    rows = []
     for candidate, point in zip(report.candidates, report.points[1:], strict=False):
-        name = title(candidate.settings, default)
+        name = title(candidate.settings, report.points[0])
         if point.status != "ok":
             rows.append(Row([name], parts.status_text(point), "quiet"))
             continue
-        ratios = [
-            with_bounds(candidate.compile_ratio, candidate.compile_bounds),
-            with_bounds(candidate.run_ratio, candidate.run_bounds),
-        ]
-        tone = "good" if candidate.settings == report.recommendation.settings else "plain"
-        rows.append(Row([name, *ratios, _break_even(candidate), OUTPUTS[candidate.outputs_match]], tone=tone))  # type: ignore[arg-type]
-    titles = [Column("", True), Column("compile"), Column("run"), Column("default wins at"), Column("outputs", True)]
-    return Table(titles, rows)
+        cells = [columns.ratio(candidate.compile_ratio), columns.ratio(candidate.run_ratio), _verdict(candidate)]
+        rows.append(
+            Row([name, *cells], tone="good" if candidate.settings == report.recommendation.settings else "plain")
+        )
+    return Table([Column("setting", True, "name"), Column("compile"), Column("run"), Column("verdict", True)], rows, 0)
+
+
+def _bounds(report: TuneReport) -> list[Block]:
+    rows = [
+        Row(
+            [
+                title(one.settings, report.points[0]),
+                with_bounds(one.compile_ratio, one.compile_bounds),
+                with_bounds(one.run_ratio, one.run_bounds),
+                OUTPUTS[one.outputs_match],
+            ]
+        )
+        for one in report.candidates
+        if one.status == "ok"
+    ]
+    titles = [Column("setting", True, "name"), Column("compile"), Column("run"), Column("outputs", True)]
+    return [Heading("With 5% rank bounds a side"), Table(titles, rows, 0)] if rows else []
+
+
+def _key(report: TuneReport) -> list[str]:
+    verdicts = [_verdict(candidate) for candidate in report.candidates if candidate.status == "ok"]
+    lines = ["Ratios are to the default; --details has their bounds."] if verdicts else []
+    if any(verdict.startswith("to ") for verdict in verdicts):
+        lines.append('"To N calls": it compiles sooner but runs slower, so it pays only for a shorter job.')
+    if "dropped" in verdicts:
+        lines.append('"Dropped": its first samples showed that it cannot win.')
+    if report.unavailable:
+        lines.append(f"Not in this XLA: {', '.join(name for options in report.unavailable for name in options)}.")
+    return lines
 
 
 def _script_table(report: TuneReport) -> Table:
@@ -56,10 +84,10 @@ def _script_table(report: TuneReport) -> Table:
         if candidate.status != "ok":
             rows.append(Row([name], parts.status_text(point) if point.error else "XLA refuses a program", "quiet"))
             continue
-        ratios = with_bounds(candidate.compile_ratio, candidate.compile_bounds), columns.ratio(candidate.run_ratio)
+        ratios = columns.ratio(candidate.compile_ratio), columns.ratio(candidate.run_ratio)
         chosen = candidate.settings == report.recommendation.settings
         rows.append(Row([name, f"≈{startup.strip()}", *ratios], tone="good" if chosen else "plain"))
-    return Table([Column("", True), Column("start-up"), Column("compile"), Column("run")], rows, 0)
+    return Table([Column("setting", True, "name"), Column("start-up"), Column("compile"), Column("run")], rows, 0)
 
 
 def _by_program(report: TuneReport, most: int) -> list[Block]:
@@ -71,13 +99,13 @@ def _by_program(report: TuneReport, most: int) -> list[Block]:
         Row([p.id, format_seconds(p.compile_seconds), *(columns.ratio(ratios.get(p.id)) for ratios in effects)])
         for p in listed
     ]
-    titles = [Column("program", True, True), Column("compile"), *(Column(f"({n + 1})") for n in range(len(tried)))]
+    titles = [Column("program", True, "name"), Column("compile"), *(Column(f"({n + 1})") for n in range(len(tried)))]
     key = ", ".join(f"({n + 1}) {title(candidate.settings, report.points[0])}" for n, candidate in enumerate(tried))
     return [Heading("Compile time by program"), Table(titles, rows, 0), Paragraph([key], "quiet")] if rows else []
 
 
 def _advice(report: TuneReport) -> list[Block]:
-    blocks: list[Block] = []
+    blocks = parts.out_of_time(report.out_of_time)
     for advice in filter(None, (report.cache_recommendation, report.recommendation)):
         blocks += [Paragraph([advice.message], "strong"), *([Code(advice.paste)] if advice.paste else [])]
     return [*blocks, *parts.incomplete(report)]
@@ -87,9 +115,9 @@ def _of_script(report: TuneReport, run: ScriptRun, details: bool) -> Document:
     blocks = [
         *script_run.opening(run, details),
         _script_table(report),
-        *(_by_program(report, _ROWS) if details else []),
+        *([*_bounds(report), *_by_program(report, _ROWS)] if details else []),
         *script_run.refused(run.programs, None if details else _ROWS // 4),
-        Paragraph(report.notes, "quiet"),
+        Paragraph([*report.notes, *_key(report)[-1:]] if report.unavailable else report.notes, "quiet"),
         *parts.failures(report.points),
         *parts.environment_notes(report, details),
         *parts.findings(report, None if details else 2),
@@ -105,16 +133,12 @@ def document(report: TuneReport, details: bool) -> Document:
     figures = [
         f"{name}s in {format_seconds(x)}" for name in ("compile", "run") if (x := default.figure(name)) is not None
     ]
-    state = " and ".join(figures) if default.status == "ok" else parts.status_text(default)
-    notes = [
-        f"Ratios to the default, with 5% rank bounds a side. Outputs match within {report.tolerance:.1%} of their "
-        "norm, or ten times their rounding noise; unknown means that they are mostly noise, or were not compared."
-    ]
-    if report.unavailable:
-        notes.append(f"Not in this XLA: {', '.join(name for options in report.unavailable for name in options)}.")
-    blocks: list[Block] = [*sweep.opening(report.points[:1]), Paragraph([f"The default {state}."]), _table(report)]
-    blocks += [latency.latency_table(report.points)] if details else []
-    blocks += [Paragraph(notes, "quiet"), *parts.failures(report.points), *parts.environment_notes(report, details)]
+    state = " and ".join(figures) if default.status == "ok" else f"was not measured: {parts.status_text(default)}"
+    blocks: list[Block] = [*sweep.opening(report.points[:1]), Paragraph([f"The default {state}."])]
+    blocks += [_table(report)] if report.candidates else []
+    blocks += [Paragraph(key, "quiet")] if (key := _key(report)) else []
+    blocks += [*_bounds(report), latency.latency_table(report.points)] if details else []
+    blocks += [*parts.failures(report.points), *parts.environment_notes(report, details)]
     return Document(sweep.headline(report, report.points[:1]), [*blocks, *_advice(report)])
 
 

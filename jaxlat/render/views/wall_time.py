@@ -1,9 +1,9 @@
 """A script's whole wall time, and what a persistent cache would take off it."""
 
+from jaxlat.host.cells import spell_place
 from jaxlat.notation.units import format_seconds
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Paragraph, Row, Table
-from jaxlat.render.views import parts
 from jaxlat.schema.wall_time import PartName, WallTime
 
 _STAGES: tuple[PartName, ...] = ("trace", "lower", "compile")
@@ -31,7 +31,7 @@ def conclusion(time: WallTime) -> list[str]:
 def _mostly(time: WallTime, name: PartName, seconds: float, most: int) -> list[str]:
     found = [(x.seconds, x.module) for x in time.imports if name == "imports"]
     lines = (line for line in time.busy_lines if line.name == name and (line.file or line.aside))
-    found += [(x.seconds, _ASIDE[x.aside] if x.aside else parts.place(x.file, x.line)) for x in lines]
+    found += [(x.seconds, _ASIDE[x.aside] if x.aside else spell_place(x.file, x.line)) for x in lines]
     return [f"{what} {format_seconds(cost)}" for cost, what in found[:most] if cost >= seconds / 10]
 
 
@@ -46,7 +46,7 @@ def table(time: WallTime, details: bool) -> list[Block]:
         mostly = _mostly(time, part.name, part.seconds, 5 if details else 2) if notable else []
         rows.append(Row([part.name, text, columns.share(part.seconds / whole), ", ".join(mostly)]))
     return [
-        Table([Column("main thread", True), Column("time"), Column("share"), Column("mostly", True, True)], rows, 0)
+        Table([Column("main thread", True), Column("time"), Column("share"), Column("mostly", True, "name")], rows, 0)
     ]
 
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from jaxlat.analysis.findings.scripts.not_stored import NOT_STORED
 from jaxlat.analysis.findings.scripts.repeats import cause_text
+from jaxlat.host.cells import spell_place
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Document, Heading, Paragraph, Row, Table, Widget
 from jaxlat.render.views import explain, parts, script_run, sweep, wall_time
 from jaxlat.schema.wall_time import PARTS
-from jaxlat.schema.watch import WatchedProgram, WatchReport
+from jaxlat.schema.watch import WatchedProgram, WatchedTest, WatchReport
 
 _ROWS, _MOST_DRAWN = 12, 3000
 _STAGES = ("trace", "lower", "compile", "cache")
@@ -41,14 +42,14 @@ def _summary(report: WatchReport) -> list[Block]:
 def _ending(report: WatchReport) -> list[Block]:
     lines = [f"The script ended with status {report.exit_code}."] if report.exit_code else []
     for stage in report.unfinished:
-        place = f" at {parts.place(stage.file, stage.line)}" if stage.file else ""
+        place = f" at {spell_place(stage.file, stage.line)}" if stage.file else ""
         lines.append(
             f"{stage.name}{place} was being {_DOING[stage.stage]}, for {format_seconds(stage.seconds)} so far."
         )
     return [Paragraph(lines, "bad")] if lines else []
 
 
-def _programs(programs: Sequence[WatchedProgram], most: int | None) -> list[Block]:
+def programs_table(programs: Sequence[WatchedProgram], most: int | None) -> list[Block]:
     shown, rest = list(programs[:most]), programs[most:] if most else []
     if rest:
         sums = {name: sum(getattr(p, name) for p in rest) for name in ("traces", "compiles", "cache_hits", "seconds")}
@@ -63,26 +64,48 @@ def _programs(programs: Sequence[WatchedProgram], most: int | None) -> list[Bloc
     texts = {title: cells for title, cells in texts.items() if cached or title != "hits"}
     rows = [
         Row(
-            [program.title, parts.place(program.file, program.line), *(cells[i] for cells in texts.values())],
+            [program.title, spell_place(program.file, program.line), *(cells[i] for cells in texts.values())],
             split=[getattr(program, f"{stage}_seconds") for stage in _STAGES],
         )
         for i, program in enumerate(shown)
     ]
-    titles = [Column("program", True, True), Column("where", True, True), *map(Column, texts)]
+    titles = [Column("program", True, "name"), Column("where", True, "path"), *map(Column, texts)]
     return [Table(titles, rows, 0, list(_STAGES if cached else _STAGES[:3]))] if rows else []
+
+
+def tests(watched: Sequence[WatchedTest], most: int | None) -> list[Block]:
+    busy = [test for test in watched if test.seconds or test.fixtures.seconds]
+    shown = busy[:most]
+    texts = {
+        "compiles": columns.counts([test.compiles for test in shown]),
+        "hits": columns.counts([test.cache_hits for test in shown]),
+        "time": columns.rough_seconds([test.seconds for test in shown]),
+        "fixtures": columns.rough_seconds([test.fixtures.seconds for test in shown]),
+    }
+    used = {"hits": any(test.cache_hits for test in shown), "fixtures": any(test.fixtures.seconds for test in shown)}
+    texts = {title: cells for title, cells in texts.items() if used.get(title, True)}
+    rows = [
+        Row(
+            [test.name, *(cells[i] for cells in texts.values())], split=[getattr(test, f"{s}_seconds") for s in _STAGES]
+        )
+        for i, test in enumerate(shown)
+    ]
+    rows += [Row([f"{len(busy) - len(shown):,} more"], tone="quiet")] if len(shown) < len(busy) else []
+    legend = list(_STAGES if used["hits"] else _STAGES[:3])
+    return [Table([Column("test", True, "name"), *map(Column, texts)], rows, 0, legend)] if rows else []
 
 
 def _cache(programs: Sequence[WatchedProgram], most: int | None) -> list[Block]:
     misses = [(program, miss) for program in programs for miss in program.cache_misses]
     rows = [
         Row(
-            [program.title, parts.place(program.file, program.line), f"{miss.count:,}"],
+            [program.title, spell_place(program.file, program.line), f"{miss.count:,}"],
             f"not stored: {NOT_STORED[miss.not_stored][0].partition(',')[0]}" if miss.not_stored else "stored",
         )
         for program, miss in misses[: most and most // 2]
     ]
     rows += [Row([f"{len(misses) - len(rows):,} more"], tone="quiet")] if len(rows) < len(misses) else []
-    titles = [Column("program", True, True), Column("where", True, True), Column("misses")]
+    titles = [Column("program", True, "name"), Column("where", True, "path"), Column("misses")]
     return [Heading("Missed the persistent cache"), Table(titles, rows, 0)] if rows else []
 
 
@@ -90,10 +113,10 @@ def _operations(programs: Sequence[WatchedProgram]) -> list[Block]:
     operations = sorted((op for program in programs for op in program.operations), key=lambda op: -op.seconds)[:40]
     texts = columns.rough_seconds([operation.seconds for operation in operations])
     rows = [
-        Row([op.name, parts.place(op.file, op.line), f"{op.compiles:,}", text])
+        Row([op.name, spell_place(op.file, op.line), f"{op.compiles:,}", text])
         for op, text in zip(operations, texts, strict=True)
     ]
-    titles = [Column("operation", True, True), Column("where", True, True), Column("compiles"), Column("time")]
+    titles = [Column("operation", True, "name"), Column("where", True, "path"), Column("compiles"), Column("time")]
     return [Heading("Costliest operations outside any jit"), Table(titles, rows, 0)] if rows else []
 
 
@@ -140,7 +163,8 @@ def document(report: WatchReport, details: bool) -> Document:
         *_ending(report),
         *_timeline(report),
         *wall_time.table(report, details),
-        *_programs(report.programs, most),
+        *tests(report.tests, most),
+        *programs_table(report.programs, most),
         *parts.findings(report, most),
         *wall_time.cache(report),
         *_cache(report.programs, most),

@@ -10,9 +10,10 @@ from typing import TypeVar, cast
 
 from jaxlat.host.places import Ownership, shorten
 from jaxlat.host.redaction import clip, public
+from jaxlat.notation.units import format_seconds
 from jaxlat.protocol.events import FileLoaded, PhaseEnded, PhaseStarted, TaskDone, TaskFailed, WorkerBegan, WorkerEvent
 from jaxlat.protocol.facts import CacheHits, Fact, Folders, OutputsCompared, Replayed, SteadyRuns
-from jaxlat.schema.report import Failure, Frame, ProgramSample, Sample, Status
+from jaxlat.schema.report import STAGES, Failure, Frame, ProgramSample, Sample, Status
 
 F = TypeVar("F", bound=Fact)
 
@@ -89,6 +90,13 @@ class Outcome:
             public(self.output.decode(errors="replace"))[-_OUTPUT_KEPT:].strip() if self.status == "crashed" else ""
         )
         self.error = _with_frames(self.error.model_copy(update={"output": printed or None}), frames)
+
+    def summary(self) -> str:
+        timed = [stage for stage in STAGES[2 if self.replayed else 0 :] if stage in self.wall]
+        parts = [f"{stage} {format_seconds(self.wall[stage])}" for stage in timed]
+        if self.error is not None:
+            parts.append(f"{self.status} in {self.error.phase or 'start'}")
+        return ", ".join(parts).replace("_", " ") or "nothing to measure"
 
     def sample(self) -> Sample:
         runs, hits, compared = self.fact(SteadyRuns), self.fact(CacheHits), self.fact(OutputsCompared)

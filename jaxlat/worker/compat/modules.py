@@ -136,6 +136,11 @@ def is_for_one_device(module: Any) -> bool:
     return all(module.operation.attributes[f"mhlo.num_{name}"].value == 1 for name in ("partitions", "replicas"))
 
 
+def runs_alone(lowered: Any) -> bool:
+    """On one device, and without calling back into this process."""
+    return is_for_one_device(lowered.compiler_ir("stablehlo")) and not lowered._lowering.compile_args["host_callbacks"]
+
+
 def operands(lowered: Any, by_leaf: Sequence[Any], of_constant: Callable[[Any], Any]) -> list[Any]:
     """One for each parameter of its module. Hoisted constants come first, and leaves that it never reads not at all."""
     lowering = lowered._lowering

@@ -113,6 +113,17 @@ def read(frame: FrameType | None) -> Stack:
     return stack
 
 
+def being_traced(frame: FrameType | None) -> list[Any] | None:
+    """The leaves that JAX's own `.trace` was given, whatever library's wrapper repackaged them."""
+    while frame is not None and frame.f_code.co_name != "jit_trace":
+        frame = frame.f_back
+    if frame is None:
+        return None
+    call = _jit(frame.f_locals)
+    args = [value for position, value in enumerate(call.args) if position not in call.static]
+    return jax.tree_util.tree_leaves((args, {k: v for k, v in call.kwargs.items() if k not in call.static}))
+
+
 def _caller(frame: FrameType) -> FrameType | None:
     caller = frame.f_back
     return caller.f_back if caller and provenance.only_passes_on(caller.f_code) else caller

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import inspect
+import itertools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -24,6 +26,8 @@ CACHE_WRITE_EVENT = "/jax/compilation_cache/cache_misses"
 
 abstract_value = private("core", "shaped_abstractify")
 
+
+_unused_numbers = itertools.count(1_000_000)
 
 Undo = Callable[[], None]
 
@@ -81,6 +85,32 @@ def when_caches_clear(listener: Any) -> None:
     """Have `jax.clear_caches` call `listener.cache_clear`. JAX holds it weakly."""
     if register := private("util", "register_cache"):
         register(listener, "jaxlat")
+
+
+def past_the_caches() -> Any:
+    """A context in which no cache of JAX's has an answer, and whose entries no other context finds.
+
+    This option is part of every cache's key, and means nothing while profile-guided optimisation is off.
+    """
+    return private("config", "pgle_profiling_runs")(next(_unused_numbers))
+
+
+@contextlib.contextmanager
+def before_compiling(action: Callable[[], None]) -> Iterator[None]:
+    """Call `action` in each compile's own stage, before the persistent cache or XLA is asked."""
+    compiler: Any = importlib.import_module("jax._src.compiler")
+    original = compiler.compile_or_get_cached
+
+    @functools.wraps(original)
+    def compile_or_get_cached(*args: Any, **kwargs: Any) -> Any:
+        action()
+        return original(*args, **kwargs)
+
+    compiler.compile_or_get_cached = compile_or_get_cached
+    try:
+        yield
+    finally:
+        compiler.compile_or_get_cached = original
 
 
 def trace_context() -> dict[str, Any]:

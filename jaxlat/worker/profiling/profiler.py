@@ -7,6 +7,7 @@ import functools
 import itertools
 import sys
 
+from jaxlat.host.cells import spell_place
 from jaxlat.protocol.jobs import TakeProfile
 from jaxlat.worker.profiling import constants, modules, unrolling, xla
 from jaxlat.worker.profiling.call_tree import CallTree
@@ -67,7 +68,7 @@ class Profiler:
         starts = [next(group) for _, group in itertools.groupby(nodes, key=lambda entry: entry[1])]
         for (start, node), end in zip(starts, [*(start for start, _ in starts[1:]), spans[-1].end], strict=False):
             frame = node.shown()
-            spans.append(xla.Interval(f"{frame.path}:{frame.line}" if frame else "JAX", start, end, "Python"))
+            spans.append(xla.Interval(spell_place(frame.path, frame.line) if frame else "JAX", start, end, "Python"))
         return traced
 
     def _lower(self, traced: Traced, equations: Equations) -> Lowered:

@@ -15,7 +15,7 @@ from jaxlat.protocol.facts import BuiltFirst
 from jaxlat.protocol.jobs import ScriptCall
 from jaxlat.worker.boot import make_way, when_jax_arrives
 from jaxlat.worker.errors import UsageError
-from jaxlat.worker.process import work
+from jaxlat.worker.process import notebook, work
 from jaxlat.worker.process.backend import Backend, Use
 from jaxlat.worker.sources.contract import Built
 
@@ -68,6 +68,9 @@ def _call_of(name: str, event: str, fun_name: object) -> Any:
 
 
 def _run_as_main(arguments: list[str]) -> None:
+    if arguments[0].endswith(".ipynb"):
+        notebook.main(arguments)
+        return
     sys.argv = list(arguments)
     sys.path.insert(0, os.path.dirname(os.path.realpath(arguments[0])))
     make_way()

@@ -35,18 +35,22 @@ def install(sink: Sink, imports: ImportClock | None = None, order: str = "") -> 
             sink(JaxTooOld())
             return hooks
         recorder, sample = _capturing_recorder(sink, order, hooks) if order else (Recorder(sink), lambda: None)
-        hooks.callback(tracing.listen(recorder.start, recorder.end, recorder.event))
-        hooks.callback(tracing.around_tracing(recorder.timing, recorder.cache_clear))
-        hooks.callback(atexit.unregister, atexit.register(recorder.leaving))
-        tracing.when_caches_clear(recorder)
+        attach(recorder, hooks)
         if imports is not None:
-            main = MainThread(recorder, imports, sample)
+            main = MainThread(recorder, imports, sample, sink)
             main.start()
             hooks.callback(main.stop)
             hooks.callback(atexit.unregister, atexit.register(main.stop))
     except Exception as error:
         sink(RecorderFault(type(error).__name__, lost=True))
     return hooks
+
+
+def attach(recorder: Recorder, hooks: ExitStack) -> None:
+    hooks.callback(tracing.listen(recorder.start, recorder.end, recorder.event))
+    hooks.callback(tracing.around_tracing(recorder.timing, recorder.cache_clear))
+    hooks.callback(atexit.unregister, atexit.register(recorder.leaving))
+    tracing.when_caches_clear(recorder)
 
 
 def _capturing_recorder(sink: Sink, order: str, hooks: ExitStack) -> tuple[Recorder, Callable[[], float | None]]:

@@ -17,10 +17,18 @@ _LEAST_SECONDS = 0.0005
 
 class ImportClock:
     def __init__(self) -> None:
+        self._hook: object = None
         self.began, self.thread, self.native_thread = time.monotonic(), _thread.get_ident(), _thread.get_native_id()
         self.current: tuple[str, list[tuple[str, int]], float] | None = None
         """The module, the files and lines that import it from the innermost on, and the start."""
         self.finished: list[tuple[str, list[tuple[str, int]], float, float]] = []
+
+    def remove(self) -> None:
+        """If something has wrapped it since, it stays in that chain, and does nothing."""
+        machinery: Any = sys.modules["_frozen_importlib"]
+        self.thread = 0
+        if machinery._find_and_load is self._hook:
+            machinery._find_and_load = self._original
 
     def install(self) -> None:
         machinery: Any = sys.modules["_frozen_importlib"]
@@ -40,7 +48,8 @@ class ImportClock:
 
         # Python leaves the frames of that file out of tracebacks, and out of a warning's `stacklevel`.
         find_and_load.__code__ = find_and_load.__code__.replace(co_filename=original.__code__.co_filename)
-        machinery._find_and_load = find_and_load
+        machinery._find_and_load = self._hook = find_and_load
+        self._original: object = original
 
 
 def _callers() -> "list[tuple[str, int]]":

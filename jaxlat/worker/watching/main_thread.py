@@ -27,6 +27,7 @@ from jaxlat.worker.watching.waiting import Waiting
 if TYPE_CHECKING:
     from jaxlat.worker.watching.import_clock import ImportClock
     from jaxlat.worker.watching.recorder import Recorder
+    from jaxlat.worker.watching.sink import Sink
 
 _PERIOD, _LONGEST_PERIOD, _SAMPLES_A_RUN = 0.03, 0.2, 150
 """A sample takes the GIL from the script for up to a millisecond."""
@@ -36,10 +37,10 @@ _SWITCH_INTERVAL = 0.00025
 
 
 class MainThread:
-    def __init__(self, recorder: Recorder, imports: ImportClock, also: Callable[[], float | None]) -> None:
+    def __init__(self, recorder: Recorder, imports: ImportClock, also: Callable[[], float | None], send: Sink) -> None:
         """`also` is called at every sample, and may ask for the next one sooner."""
         self._also = also
-        self._recorder, self._imports, self._send = recorder, imports, recorder.send
+        self._recorder, self._imports, self._send = recorder, imports, send
         self._process, self._thread = os.getpid(), imports.thread
         self._counts: Counter[Doing] = Counter()
         self._since = time.monotonic()
@@ -51,13 +52,14 @@ class MainThread:
         self._send(ProcessBegan((self._process, self._thread), self._imports.began))
         self._stop.acquire()
         self._stopped.acquire()
-        os.register_at_fork(after_in_child=lambda: self._switch_every(self._interval))
+        _sampling.append(self)
         _thread.start_new_thread(self._run, ())
 
     def stop(self) -> None:
         if os.getpid() == self._process:
             self._stop.release()
             self._stopped.acquire(timeout=1)
+            _sampling.remove(self)
             self._send(ProcessLeaving(self._process, time.monotonic()))
 
     def _run(self) -> None:
@@ -120,6 +122,17 @@ class MainThread:
     def _send_import(self, module: str, callers: list[tuple[str, int]], start: float, end: float) -> None:
         at = next((Location(*caller) for caller in callers if is_users(caller[0])), None)
         self._send(Imported(self._process, module, start, end, at))
+
+
+_sampling: list[MainThread] = []
+
+
+def _after_fork() -> None:
+    for sampler in reversed(_sampling):
+        sampler._switch_every(sampler._interval)
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def _hide_from_profilers() -> None:

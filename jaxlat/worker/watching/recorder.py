@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import jax
 
+from jaxlat.host import cells
 from jaxlat.protocol.common import Location
 from jaxlat.protocol.script_events import (
     Change,
@@ -36,6 +37,7 @@ from jaxlat.worker.watching import callees
 from jaxlat.worker.watching.callees import Callee
 from jaxlat.worker.watching.causes import History
 from jaxlat.worker.watching.followed import Followed
+from jaxlat.worker.watching.reruns import Reruns
 from jaxlat.worker.watching.signature import Signature, identity_of
 from jaxlat.worker.watching.sink import Sink
 
@@ -120,6 +122,7 @@ class Recorder:
         self._traced: dict[str, _Request] = {}
         self._lowered: dict[str, deque[_Request]] = defaultdict(deque)
         self._forward: dict[Hashable, Change | None] = {}
+        self._reruns = Reruns()
         self._generation = 0
         self._described = False
         self._aborted: tuple[object, StageEnded] | None = None
@@ -131,6 +134,10 @@ class Recorder:
     def state_of(self, thread: int) -> Literal["in a stage", "recording", "free"]:
         state = self._threads[thread]
         return "recording" if state.recording else "in a stage" if state.stages else "free"
+
+    def resume(self) -> None:
+        """After a time without hooks, in which any stage that was open has ended unseen."""
+        self._threads.clear()
 
     def cache_clear(self) -> None:
         self._generation += 1
@@ -208,6 +215,8 @@ class Recorder:
         request.signature.add_call(call, list(callee.parameters))
         # Two models' `init` are one function of Flax's, so a library's is told apart by where it was first called.
         place = self._first_callers.setdefault((callee.codes, request.function), callee.owner().place)
+        if place is not None and cells.name_of(place.file):  # A cell may have another name each time that it runs.
+            place = Location("", place.line)
         request.key = callee.name, place, callee.codes, frozenset(request.signature.transforms - {()})
 
     def _identity(self, call: stack.Invocation) -> Hashable:
@@ -226,6 +235,7 @@ class Recorder:
         row = callee.name, callee.defined
         if request.signature is not None:
             change = self._histories[request.key].add(request.function, request.signature.entries, self._generation)
+            change = self._reruns.explain(change, request.key, callee.codes, found.outside)
             if found.transformed:
                 self._forward[row] = change
             return change

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import jaxlat
 from support.commands import SAMPLES
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -93,3 +94,24 @@ def test_a_sweep_is_plotted_against_its_parameter(cli):
         'return all("svg polyline").map((line) => [line.points.length, line.getBBox().width > 100]);',
     )
     assert lines and all(line == [3, True] for line in lines)
+
+
+@pytest.mark.parametrize("ink", ["#111", "#eee"])
+def test_reports_in_a_notebook_keep_apart_and_follow_its_theme(ink):
+    fragments = "".join(jaxlat.load(SAMPLES / "explain.json")._repr_html_() for _ in range(2))
+    page = f'<meta charset="utf-8"><body><div style="color:{ink}"><h1>Mine</h1>{fragments}</div></body>'
+    pressed, drawn, sizes, colours = in_browser(
+        page,
+        """
+        const reports = all(".jaxlat"), style = (selector) => getComputedStyle(document.querySelector(selector));
+        reports[1].querySelectorAll("#flame-controls button")[3].click();
+        return [
+            reports.map((report) => report.querySelector("#flame-controls [aria-pressed=true]").textContent),
+            reports.map((report) => report.querySelectorAll("#flame button").length > 1),
+            ["h1", ".jaxlat h1"].map((selector) => style(selector).fontSize),
+            ["h1", ".jaxlat td"].map((selector) => style(selector).color),
+        ];
+        """,
+    )
+    assert (pressed, drawn, sizes[0]) == (["compile", "operations"], [True, True], "32px")
+    assert sizes[0] != sizes[1] and colours[0] == colours[1]

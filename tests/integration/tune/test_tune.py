@@ -148,3 +148,10 @@ def test_a_time_limit_cuts_a_sample_short(cli, write, time_jumps):
     write("m.py", "import time\ndef build():\n    open('hung', 'w').close()\n    time.sleep(600)")
     done = cli("tune m.py --time-limit 30m --timeout 2h --json")
     assert (done.status, done.points[0]["status"], done.json["out_of_time"]) == (3, "skipped", True)
+
+
+@pytest.mark.parametrize("options", ["", "--samples 3"])
+def test_a_setting_has_one_row_and_a_slower_one_is_called_slower(cli, monkeypatch, options):
+    install(monkeypatch, {1: (30, 0.01), 0: (4, 0.11)})
+    rows = [line.split(maxsplit=3) for line in cli(f"tune drift -q {options}").out.splitlines() if line[:5] == " xla_"]
+    assert [(row[0], row[3][:6]) for row in rows] == [(f"{LEVEL}=1", "slower"), (f"{LEVEL}=0", "to 60 ")]

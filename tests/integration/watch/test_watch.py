@@ -180,7 +180,7 @@ def test_cached_calls_run_no_python(cli, write):
         ("watch python train.py", "Leave the interpreter out"),
         ("watch --max-compiles many train.py", "NAME=NUMBER"),
         ("watch --max-compile-time soon train.py", "is not a duration"),
-        ("watch demo.ipynb", "jupyter nbconvert --to script demo.ipynb"),
+        ("watch demo.ipynb", "there is no script demo.ipynb"),
         ("watch --focus step train.py", "never compiled step"),
     ],
 )

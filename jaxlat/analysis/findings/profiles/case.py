@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from jaxlat.analysis.attribution import Attribution, PricedSite
 from jaxlat.analysis.costliest import ready_stages
+from jaxlat.host.cells import spell_place
 from jaxlat.protocol.profile import SourceFrame
 from jaxlat.schema.report import Environment, Point
 
@@ -62,7 +63,7 @@ def heaviest_line(
 def name_lines(frames: Iterable[SourceFrame], home: str | None) -> str:
     """`lines 3, 9 and other.py:4`, for a finding in the file `home`."""
     places = sorted({(frame.file != home, frame.file, frame.line) for frame in frames})
-    names = [f"{file}:{line}" if away else str(line) for away, file, line in places]
+    names = [spell_place(file, line) if away else str(line) for away, file, line in places]
     if len(names) > _MOST_NAMED:
         names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} more"]
     listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

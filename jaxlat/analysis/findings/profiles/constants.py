@@ -6,6 +6,7 @@ from jaxlat import rewrites
 from jaxlat.analysis.attribution import FOLDING
 from jaxlat.analysis.findings.profiles.case import Case, heaviest_line
 from jaxlat.analysis.locations import place_of
+from jaxlat.host.cells import spell_place
 from jaxlat.notation.units import format_bytes
 from jaxlat.protocol.profile import Capture
 from jaxlat.schema.report import Finding
@@ -42,7 +43,7 @@ def _folded(case: Case) -> Iterator[Finding]:
     elif number is not None:
         capture = case.shares.profile.captures[number]
         message = f": the function closes over {_described(capture)}"
-        message += f" at {capture.at.file}:{capture.at.line}" if capture.at else ""
+        message += f" at {spell_place(capture.at.file, capture.at.line)}" if capture.at else ""
         advice = f"Pass {capture.name or 'that array'} as an argument. The work then moves to every run, so do once "
         advice += "beforehand what you can."
         advice += (

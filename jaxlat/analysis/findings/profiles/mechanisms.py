@@ -9,6 +9,7 @@ from jaxlat import rewrites
 from jaxlat.analysis.attribution import Link, PricedSite
 from jaxlat.analysis.findings.profiles.case import Case, heaviest_line, name_lines
 from jaxlat.analysis.multipliers import Kind, Multiplier
+from jaxlat.host.cells import spell_place
 from jaxlat.protocol.profile import SourceFrame
 from jaxlat.schema.report import Finding
 
@@ -147,14 +148,14 @@ def _loop(repeat: Repeat) -> Finding:
         return Finding(
             code="indexed-updates",
             message=f"{max(site.updates for site in updating):,} indexed updates are chained on one array, by the "
-            f"loop at {repeat.multiplier.file}:{repeat.multiplier.line}: {repeat.count}",
+            f"loop at {spell_place(repeat.multiplier.file, repeat.multiplier.line)}: {repeat.count}",
             advice="Compute the new values as one array, and make one update: x.at[indices].set(values), or .add.",
             seconds=repeat.where["seconds"],
             file=file,
             line=line,
         )
     file, line = heaviest_line(repeat.sites, repeat.case.shares.price)
-    costliest = f" Its costliest line is {file}:{line}." if line != repeat.multiplier.line else ""
+    costliest = f" Its costliest line is {spell_place(file, line)}." if line != repeat.multiplier.line else ""
     return Finding(
         code="unrolled-loop",
         message=f"This loop's body is traced about {repeat.rounds:,} times: {repeat.count}{costliest}",
@@ -214,7 +215,7 @@ def _recursion(repeat: Repeat) -> Finding:
 
 def _library(repeat: Repeat) -> Finding:
     caller, _ = repeat.multiplier.holder
-    holder = f", by a loop at {caller.file}:{caller.line}" if caller else ""
+    holder = f", by a loop at {spell_place(caller.file, caller.line)}" if caller else ""
     return Finding(
         code="repeated-block",
         message=f"The same operations are traced about {repeat.rounds:,} times from here{holder}: {repeat.count}",
@@ -264,7 +265,7 @@ _NAMES = {"loop": "the loop", "unroll": "the unroll", "branches": "the switch", 
 def finding(case: Case, chosen: Multiplier, sites: list[PricedSite], others: list[Multiplier]) -> Finding:
     operations = sum(site.operations for site in sites)
     also = [
-        f"{_NAMES[other.kind]} at {other.file}:{other.line} (×{other.rounds:,})"
+        f"{_NAMES[other.kind]} at {spell_place(other.file, other.line)} (×{other.rounds:,})"
         for other in others
         if other.kind in _NAMES and sum(site.operations for site in sites if site in other.sites) > operations / 2
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from jaxlat.analysis.findings.scripts.case import ScriptCase
+from jaxlat.host.cells import spell_place
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.schema.report import Finding
 from jaxlat.schema.wall_time import BusyLine
@@ -124,7 +125,11 @@ def _of_line(program: WatchedProgram) -> Finding | None:
         most = max(reshaped, key=lambda operation: operation.shapes or 0)
         message = f"This line runs op by op on shapes that keep changing, and compiles {compiles}: {most.name} alone "
         message += f"meets {most.shapes:,} shapes"
-        message += f", at {most.file}:{most.line}." if (most.file, most.line) != (program.file, program.line) else "."
+        message += (
+            f", at {spell_place(most.file, most.line)}."
+            if (most.file, most.line) != (program.file, program.line)
+            else "."
+        )
         advice = (
             "A jit would compile for each shape too. Use NumPy here, or keep one shape: pad and mask, or preallocate."
         )

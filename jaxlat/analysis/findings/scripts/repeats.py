@@ -25,6 +25,7 @@ _ADVICE = {
 
 
 _BY_DETAIL = {
+    "cell-run-again": "Keep the function and its jax.jit in a cell of their own, and repeat only those that call it.",
     "equal-fields": "The two objects have equal fields, but their class compares by identity. Reuse one, or make the "
     "class a frozen dataclass.",
     "optimizer": "Each Optax optimizer is made of new functions. Make one, with optax.inject_hyperparams, and set "
@@ -39,6 +40,8 @@ _PIN = (
 
 
 def _advice(again: Recompile, library: str | None) -> str:
+    if again.detail == "cell-run-again":
+        return _BY_DETAIL[again.detail]
     if library == "keras" and again.cause == "new-function":
         return (
             "Keras makes its steps anew for each model, and at each model.compile(). Compile one model once, and "
@@ -60,6 +63,8 @@ def _advice(again: Recompile, library: str | None) -> str:
 
 
 def cause_text(again: Recompile) -> str:
+    if again.detail == "cell-run-again":
+        return "a cell was run again, and made a new function object"
     if again.argument is None:
         causes = {"new-function": "a new function object", "cache-cleared": "JAX's caches were cleared"}
         return causes.get(again.cause, "the cause is unknown")

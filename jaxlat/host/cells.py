@@ -1,0 +1,49 @@
+"""A notebook's cells, in the place of files. A cell goes by its execution count, as in `In [3]`."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from typing import Any
+
+LARGEST_NOTEBOOK = 256_000_000
+_NAME = re.compile(r"cell \d+")
+
+
+def shell() -> Any:
+    """IPython's, if this process has one."""
+    return getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+
+
+def name_of(file: str) -> str | None:
+    """`cell 3`, if code with this file's name comes from one."""
+    if _NAME.fullmatch(file):
+        return file
+    number = getattr(getattr(shell(), "compile", None), "_filename_map", {}).get(file)
+    return None if number is None else f"cell {number}"
+
+
+def spell_place(file: str | None, line: int | None) -> str:
+    if file is None or not line:
+        return file or ""
+    return f"{file}, line {line}" if _NAME.fullmatch(file) else f"{file}:{line}"
+
+
+def read_notebook(path: str) -> list[str]:
+    """The code cells that are not empty. A `ValueError` completes "The notebook cannot be run: …"."""
+    with open(path, "rb") as file:
+        data = file.read(LARGEST_NOTEBOOK + 1)
+    if len(data) > LARGEST_NOTEBOOK:
+        raise ValueError(f"it is over {LARGEST_NOTEBOOK // 10**6} MB. Clear its outputs")
+    try:
+        notebook = json.loads(data)
+        language = notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python").lower()
+        sources = ["".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code"]
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"it is not JSON ({error})") from None
+    except (AttributeError, KeyError, TypeError):
+        raise ValueError("it does not have the cells of Jupyter's format 4") from None
+    if not language.startswith("python"):
+        raise ValueError(f"its language is {language}")
+    return [source for source in sources if source.strip()]

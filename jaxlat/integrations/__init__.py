@@ -1,0 +1,1 @@
+"""jaxlat inside other tools."""

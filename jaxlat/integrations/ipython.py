@@ -1,0 +1,54 @@
+"""`%load_ext jaxlat`, and `%%jaxlat`."""
+
+import ast
+import sys
+from types import FrameType
+from typing import Any
+
+from IPython.core.error import UsageError
+from IPython.display import display
+
+from jaxlat.host import cells
+from jaxlat.live.watcher import Watcher
+
+
+def load_ipython_extension(shell: Any) -> None:
+    def jaxlat(line: str, cell: str) -> Any:
+        """Run this cell, and show what it compiled, and why again. `%%jaxlat NAME` also keeps the report in NAME."""
+        name = line.partition("#")[0].strip()
+        if name and not name.isidentifier():
+            raise UsageError(f"%%jaxlat takes at most a name to keep its report in, and not {name!r}.")
+        number = _running_cell(shell)
+        statements, last = _compiled(shell, cell, number)
+        watcher = Watcher(f"cell {number}", remembering=True)
+        try:
+            with watcher:
+                exec(statements, shell.user_global_ns, shell.user_ns)
+                return eval(last, shell.user_global_ns, shell.user_ns)
+        finally:
+            if name:
+                shell.user_ns[name] = watcher.report
+            display(watcher.report)  # type: ignore[no-untyped-call]
+
+    shell.register_magic_function(jaxlat, "cell")
+
+
+def _running_cell(shell: Any) -> int:
+    """Releases of IPython differ in when they advance their own count."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if name := cells.name_of(frame.f_code.co_filename):
+            return int(name.split()[1])
+        frame = frame.f_back
+    return int(shell.execution_count)
+
+
+def _compiled(shell: Any, cell: str, number: int) -> tuple[Any, Any]:
+    """The cell's statements, and the expression that it ends in. Their lines count from the magic's own."""
+    blank = cell[: len(cell) - len(cell.lstrip())].count("\n")
+    source = "# %%jaxlat\n" + "\n" * blank + shell.transform_cell(cell)
+    file = shell.compile.cache(source, number, raw_code=source)
+    module = shell.transform_ast(shell.compile.ast_parse(source, file))
+    shown = module.body and isinstance(module.body[-1], ast.Expr) and not source.rstrip().endswith(";")
+    last = ast.Expression(module.body.pop().value) if shown else ast.parse("None", mode="eval")
+    return shell.compile(module, file, "exec"), shell.compile(last, file, "eval")

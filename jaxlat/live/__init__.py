@@ -1,0 +1,1 @@
+"""What measures in the caller's own process."""

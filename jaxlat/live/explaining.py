@@ -1,0 +1,91 @@
+"""Explain a live function: trace and lower it here, and compile and run it in a cold process."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from jaxlat.analysis.activity import Activity
+from jaxlat.analysis.saved_programs import SavedPrograms
+from jaxlat.errors import InputError, JaxlatError
+from jaxlat.experiments.planning.script import MOST_CAPTURED
+from jaxlat.experiments.progress import Progress
+from jaxlat.experiments.publishing import publishes
+from jaxlat.experiments.sampling.lab import open_lab
+from jaxlat.experiments.scripts.explain import explain_program
+from jaxlat.files.captures import OpenCapture
+from jaxlat.host import places
+from jaxlat.protocol.saved import CaptureOrder
+from jaxlat.runner.stop import Stop
+from jaxlat.schema.capture import CaptureIndex
+from jaxlat.schema.config import SweepRequest
+from jaxlat.schema.explain import ExplainReport
+from jaxlat.schema.script_run import CapturedProgram
+from jaxlat.schema.watch import WatchReport
+from jaxlat.worker.compat import stack
+from jaxlat.worker.errors import UsageError
+from jaxlat.worker.watching import live_call
+
+_NO_TIMEOUT = "1000h"
+_NOT_COLD = (
+    "Tracing and lowering are not from a cold process: they were timed in this one, past JAX's caches and less the "
+    "profiler's own time. The compile and the runs are from a cold one."
+)
+
+
+@publishes
+def explain_call(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> ExplainReport:
+    if stack.has_tracers((args, kwargs)) or jax.config.values["jax_disable_jit"]:
+        raise InputError("explain needs real arguments and a working jit. Call it outside any jit, grad or vmap.")
+    places.start_here()
+    with open_lab(Progress(), Stop()) as lab:
+        folder = lab.scratch / "programs"
+        folder.mkdir()
+        program, abstract = _capture(fn, args, kwargs, folder)
+        name = program.function if program.function and program.name == "unnamed" else program.name
+        capture = OpenCapture(name, folder, CaptureIndex(run=WatchReport(script=name), programs=[program]))
+        request = SweepRequest(script=name, samples=1, timeout=_NO_TIMEOUT, python=[sys.executable], no_run=abstract)
+        report = explain_program(lab, request, capture, program)
+    (point,) = report.points
+    notes = [_NOT_COLD, *report.notes[1:]]
+    if point.status == "ok" and not capture.has_inputs(program):
+        notes.append("It was not run." if point.seconds.run is None else "It was run on made-up inputs.")
+    plain = {
+        "target": name,
+        "id": f"{name} {point.mode}",
+        "settings": point.settings.model_copy(update={"python": None}),
+    }
+    findings = [finding.model_copy(update={"points": [plain["id"]]}) for finding in report.findings]
+    return report.model_copy(
+        update={
+            "points": [point.model_copy(update=plain)],
+            "findings": findings,
+            "notes": notes,
+            "program": None,
+            "not_cold": ["trace", "lower"],
+        }
+    )
+
+
+def _capture(
+    fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], folder: Path
+) -> tuple[CapturedProgram, bool]:
+    saved = SavedPrograms()
+    seen = Activity(time.monotonic(), os.getpid(), saved)
+    try:
+        events, abstract = live_call.capture(fn, args, kwargs, CaptureOrder(str(folder), MOST_CAPTURED, portable=False))
+    except UsageError as error:
+        raise InputError(str(error).partition("\n\n")[0]) from None
+    except Exception as error:
+        raise InputError(
+            f"the function cannot be jitted with these arguments: {type(error).__name__}: {error}"
+        ) from error
+    for event in events:
+        seen.add(event)
+    if not saved.programs:
+        raise JaxlatError(f"jaxlat could not take the program from JAX {jax.__version__}.")
+    return saved.programs[-1], abstract

@@ -1,0 +1,106 @@
+"""Watch a stretch of this process."""
+
+import os
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from jaxlat.analysis.activity import Activity
+from jaxlat.analysis.watch_report import report_of
+from jaxlat.errors import InputError
+from jaxlat.experiments.publishing import published
+from jaxlat.experiments.start import Start
+from jaxlat.host import redaction
+from jaxlat.protocol.common import Surroundings
+from jaxlat.protocol.script_events import ScriptEvent
+from jaxlat.runner.environments import git
+from jaxlat.schema.report import Environment
+from jaxlat.schema.watch import WatchReport
+from jaxlat.worker.boot import when_jax_arrives
+from jaxlat.worker.watching.import_clock import ImportClock
+
+
+class Watcher:
+    """A context manager that sees every trace, lowering and compile of this process, in any thread."""
+
+    def __init__(self, name: str = "block", sampling: bool = True, remembering: bool = False) -> None:
+        """Only `jaxlat.watch()` is a public way to make one."""
+        self._name, self._sampling, self._remembering = name, sampling, remembering
+        self._open: list[_Stretch] = []
+        self._shown: _Stretch | None = None
+
+    def __enter__(self) -> Self:
+        self._shown = _Stretch(self._sampling, self._remembering)
+        self._open.append(self._shown)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._shown = self._open.pop()
+        self._shown.end()
+
+    @property
+    def report(self) -> WatchReport:
+        """Of its latest `with` block. Inside the block, it is the report so far."""
+        if self._shown is None:
+            raise InputError("this watcher has watched nothing yet. Use it as: with jaxlat.watch() as watcher:")
+        return self._shown.report(self._name)
+
+
+class _Stretch:
+    def __init__(self, sampling: bool, remembering: bool) -> None:
+        redaction.learn(os.environ)
+        if "jax" in sys.modules:  # Loading the recorder is no part of the caller's time.
+            import jaxlat.worker.watching.sharing  # noqa: F401
+        self._start, self._hooks, self._remembering = Start.now(), ExitStack(), remembering
+        self._events: list[ScriptEvent] = []
+        self._imports = ImportClock() if sampling else None
+        self._began = self._imports.began if self._imports else time.monotonic()
+        self._ended: float | None = None
+        self._final: WatchReport | None = None
+        if self._imports:
+            self._imports.install()
+            self._hooks.callback(self._imports.remove)
+        # The block may set JAX's variables before it imports JAX.
+        self._hooks.callback(when_jax_arrives(self._attach))
+
+    def _attach(self) -> None:
+        from jaxlat.worker.watching import sharing
+
+        self._hooks.enter_context(sharing.recording(self._events.append, self._imports, self._remembering))
+
+    def end(self) -> None:
+        self._ended = time.monotonic()
+        self._hooks.close()
+
+    def report(self, name: str) -> WatchReport:
+        if self._final is not None:
+            return self._final
+        seen, now = Activity(self._began, os.getpid()), self._ended or time.monotonic()
+        for event in list(self._events):
+            if not isinstance(event, Surroundings):
+                seen.add(event)
+        unfinished = seen.unfinished(now)
+        seen.close(now)
+        report = report_of(
+            seen,
+            now,
+            [],
+            created=self._start.created,
+            complete=self._ended is not None,
+            environments=self._environments(),
+            script=name,
+            events_lost=seen.lost,
+            unfinished=unfinished,
+        )
+        report = published(report)
+        self._final = report if report.complete else None
+        return report
+
+    def _environments(self) -> list[Environment]:
+        if "jax" not in sys.modules:
+            return []
+        from jaxlat.worker.watching import sharing
+
+        return [Environment(**vars(sharing.surroundings()), load=self._start.load, git=git.state(Path.cwd()))]

@@ -1,0 +1,69 @@
+"""Capture one call in its caller's process. It is traced and lowered, and called off before it is compiled."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from jaxlat.protocol import wire
+from jaxlat.protocol.saved import INPUTS, CaptureOrder
+from jaxlat.protocol.script_events import ProgramSaved, ScriptEvent, StageEnded, StageStarted
+from jaxlat.worker import compat
+from jaxlat.worker.compat import modules, stack, tracing
+from jaxlat.worker.errors import UsageError
+from jaxlat.worker.program import saved_inputs
+from jaxlat.worker.program.modes import Subject
+from jaxlat.worker.sources.contract import Built
+from jaxlat.worker.watching import hooks
+from jaxlat.worker.watching.import_clock import ImportClock
+
+_one_at_a_time = threading.RLock()
+
+
+class _CalledOff(Exception):
+    pass
+
+
+def capture(
+    fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], order: CaptureOrder
+) -> tuple[list[ScriptEvent], bool]:
+    """Its events, and whether any of its arguments is only a shape."""
+    if not tracing.announces_stages():
+        raise UsageError("This JAX does not say when it compiles. Give explain a file with a build function instead.")
+    subject = Subject(Built(fn, args, kwargs))
+    program, me, open_stages = subject.program(execute=False), threading.get_ident(), 0
+    events: list[ScriptEvent] = []
+    leaves: list[Any] | None = None
+
+    def sink(event: ScriptEvent) -> None:
+        nonlocal open_stages, leaves
+        if threading.get_ident() == me:
+            if isinstance(event, StageStarted) and leaves is None:
+                leaves = stack.being_traced(sys._getframe())
+            events.append(event)
+            open_stages += isinstance(event, StageStarted) - (isinstance(event, StageEnded) and event.announced)
+
+    def call_off() -> None:
+        """What tracing itself computes must still be compiled."""
+        if threading.get_ident() == me and open_stages == 1:
+            raise _CalledOff
+
+    with (
+        _one_at_a_time,
+        hooks.install(sink, ImportClock(), wire.dumps(order)),
+        tracing.before_compiling(call_off),
+        tracing.past_the_caches(),
+    ):
+        lowered = program.trace().lower()
+        with contextlib.suppress(_CalledOff):
+            lowered.compile()
+    stage, saved = compat.jax_stage(lowered), [event for event in events if isinstance(event, ProgramSaved)]
+    if saved and saved[-1].stem and leaves is not None and not subject.arguments.abstract and modules.runs_alone(stage):
+        with contextlib.suppress(OSError):
+            operands = modules.operands(stage, leaves, lambda constant: constant)
+            saved_inputs.save(os.path.join(order.folder, saved[-1].stem + INPUTS), operands)
+    return events, subject.arguments.abstract

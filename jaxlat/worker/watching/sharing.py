@@ -1,0 +1,72 @@
+"""One recorder for all who watch this process from inside it. It is attached only while any does."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import jax
+
+from jaxlat.host.places import ownership
+from jaxlat.protocol.common import Surroundings
+from jaxlat.protocol.script_events import JaxTooOld, ScriptEvent
+from jaxlat.worker import compat
+from jaxlat.worker.compat import tracing
+from jaxlat.worker.process import environment
+from jaxlat.worker.watching import hooks
+from jaxlat.worker.watching.import_clock import ImportClock
+from jaxlat.worker.watching.main_thread import MainThread
+from jaxlat.worker.watching.recorder import Recorder
+from jaxlat.worker.watching.sink import Sink
+
+
+class _Shared:
+    def __init__(self) -> None:
+        self._lock, self._hooks = threading.Lock(), ExitStack()
+        self._sinks: dict[object, Sink] = {}
+        self._recorder = self._lasting = Recorder(self._send)
+
+    def _send(self, event: ScriptEvent) -> None:
+        for sink in list(self._sinks.values()):
+            sink(event)
+
+    @contextmanager
+    def joined(self, sink: Sink, remembering: bool) -> Iterator[Recorder]:
+        key = object()
+        with self._lock:
+            if not self._sinks:
+                self._recorder = self._lasting if remembering else Recorder(self._send)
+                self._recorder.resume()
+                hooks.attach(self._recorder, self._hooks)
+            self._sinks[key] = sink
+        try:
+            yield self._recorder
+        finally:
+            with self._lock:
+                del self._sinks[key]
+                if not self._sinks:
+                    self._hooks.close()
+
+
+_shared = _Shared()
+
+
+@contextmanager
+def recording(sink: Sink, imports: ImportClock | None, remembering: bool) -> Iterator[None]:
+    """With `imports`, its thread's whole time is accounted for. If `remembering`, it knows earlier ones' calls."""
+    ownership.note_libraries()
+    with ExitStack() as stack:
+        if not tracing.announces_stages():
+            sink(JaxTooOld())
+        else:
+            recorder = stack.enter_context(_shared.joined(sink, remembering))
+            if imports is not None:
+                main = MainThread(recorder, imports, lambda: None, sink)
+                main.start()
+                stack.callback(main.stop)
+        yield
+
+
+def surroundings() -> Surroundings:
+    return environment.with_jax(jax.devices()[0]) if compat.backend_started() else environment.without_jax()
