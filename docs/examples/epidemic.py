@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-DAYS = 120
-cases = 0.02 * np.exp(-(((np.arange(DAYS) - 60) / 18) ** 2), dtype=np.float32)
+DAYS = 30
+cases = 0.02 * np.exp(-(((np.arange(DAYS) - 30) / 10) ** 2), dtype=np.float32)
 
 
 def day(state, rates):

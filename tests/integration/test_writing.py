@@ -140,7 +140,7 @@ def test_a_killed_check_keeps_its_samples_and_the_next_run_clears_its_folder(wri
             assert len(os.listdir("tmp")) == 3  # A running one's stays.
         process.kill()
     report = json.loads(Path("r.json").read_text())
-    assert (report["kind"], report["complete"], report["base_points"][0]["status"]) == ("check", False, "ok")
+    assert (report["kind"], report["complete"], report["points"][0]["status"]) == ("check", False, "ok")
     assert "did not finish" in Path("r.xml").read_text() and len(os.listdir("tmp")) == 2
     with scratch_folder():
         pass

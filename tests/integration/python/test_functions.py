@@ -28,9 +28,7 @@ def test_keywords_win_over_a_config_and_progress_is_asked_for(write, monkeypatch
 
 
 def test_a_parameter_keeps_its_name(write, in_process):
-    path = write(
-        "m.py", "import jax\ndef build(devices=1, mode='a', cap: int | None = 3): return jax.numpy.sin, (1.0,)"
-    )
+    path = write("m.py", "import jax\ndef build(devices=1, mode='a', cap: int | None = 3): return abs, (1.0,)")
     (point,) = jaxlat.sweep(path, devices=2, cap=None, params={"mode": "b"}, samples=1).points
     assert (point.params, point.settings.devices) == ({"devices": 2, "mode": "b", "cap": None}, None)
 

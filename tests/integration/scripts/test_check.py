@@ -45,7 +45,7 @@ def test_against_a_revision_each_side_imports_its_own_modules(cli, write, monkey
     write("s.py", SCRIPT)
     write("lib/sizes.py", "SIZES = [1]")
     monkeypatch.setenv("PYTHONPATH", os.path.abspath("lib"))
-    monkeypatch.setattr("jaxlat.experiments.against.SECOND_BATCH", 1)
+    monkeypatch.setattr("jaxlat.analysis.comparison.stopping.SECOND_BATCH", 1)
     for line in ("init", "add .", "commit -m first"):
         git(*line.split())
     write("lib/sizes.py", "SIZES = [1, 2, 3]")

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from jaxlat.analysis import script_tuning, tuning
-from jaxlat.experiments import tune
 from support.commands import marked, program
 
 
@@ -59,10 +58,11 @@ def test_into_a_package_that_the_script_lacks_is_named(cli, training):
 
 
 def test_what_tune_prints_can_be_pasted(cli, training, monkeypatch):
-    monkeypatch.setitem(tune.CANDIDATES, "cpu", ({"xla_backend_optimization_level": 0},))
-    monkeypatch.setattr(tuning, "_usable", lambda candidate: True)  # No clock decides.
+    monkeypatch.setattr(tuning, "_usable", lambda *_: True)  # No clock decides.
     monkeypatch.setattr(script_tuning.ScriptTuning, "_shortens", lambda *_: True)
-    done = cli("tune training.py --samples 1 --calls 1 --json -o r.txt")
+    done = cli(
+        "tune training.py --samples 1 --calls 1 --try xla_backend_optimization_level=0 --try cache --json -o r.txt"
+    )
     report = done.json
     assert (done.status, Path("runs").read_text()) == (0, "x")
     assert 0 < report["startup_seconds"] < report["script"]["wall_seconds"]

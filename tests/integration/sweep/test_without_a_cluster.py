@@ -1,8 +1,9 @@
 """What `--executor slurm` does when Slurm is missing, or says nothing. `make test-slurm` has the real daemons."""
 
+import json
 import os
-
-from jaxlat.runner.executors import slurm
+import subprocess
+import sys
 
 
 def test_with_no_slurm_the_error_says_so(cli, monkeypatch, tmp_path):
@@ -11,7 +12,7 @@ def test_with_no_slurm_the_error_says_so(cli, monkeypatch, tmp_path):
     assert done.status == 2 and "no sbatch on PATH" in done.err
 
 
-def test_a_silent_controller_is_waited_for_and_a_forgotten_job_is_lost(cli, write, monkeypatch, tmp_path):
+def test_a_silent_controller_is_waited_for_and_a_forgotten_job_is_lost(write, monkeypatch, tmp_path):
     squeue = """
         echo >> polls
         [ "$(wc -l < polls)" -lt 3 ] && echo "Unable to contact slurm controller" >&2 || echo "Invalid job id" >&2
@@ -20,7 +21,11 @@ def test_a_silent_controller_is_waited_for_and_a_forgotten_job_is_lost(cli, writ
     for name, body in {"sbatch": "echo Submitted batch job 7", "squeue": squeue, "scancel": "", "srun": ""}.items():
         write(f"bin/{name}", f"#!/bin/sh\n{body}").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
-    monkeypatch.setattr(slurm, "_FILE_DELAY", 0), monkeypatch.setattr(slurm, "_SOONEST_POLL", 0)
-    done = cli("sweep drift --layers 1,2 --executor slurm --json")
-    assert (done.status, (tmp_path / "polls").read_text()) == (3, "\n" * 3)
-    assert [p["error"]["message"] for p in done.points] == [f"Slurm job 7_{n} vanished from the queue." for n in "01"]
+    # In a process of its own, because importing submitit closes every logging handler.
+    hasty = "from jaxlat.runner.executors import slurm; slurm._FILE_DELAY = slurm._SOONEST_POLL = 0"
+    command = [sys.executable, "-c", f"{hasty}; from jaxlat.cli.main import main; main()"]
+    line = "sweep drift --layers 1,2 --executor slurm --json"
+    done = subprocess.run([*command, *line.split()], capture_output=True)
+    assert (done.returncode, (tmp_path / "polls").read_text()) == (3, "\n" * 3)
+    said = [point["error"]["message"] for point in json.loads(done.stdout)["points"]]
+    assert said == [f"Slurm job 7_{n} vanished from the queue." for n in "01"]

@@ -154,4 +154,7 @@ def test_a_time_limit_cuts_a_sample_short(cli, write, time_jumps):
 def test_a_setting_has_one_row_and_a_slower_one_is_called_slower(cli, monkeypatch, options):
     install(monkeypatch, {1: (30, 0.01), 0: (4, 0.11)})
     rows = [line.split(maxsplit=3) for line in cli(f"tune drift -q {options}").out.splitlines() if line[:5] == " xla_"]
-    assert [(row[0], row[3][:6]) for row in rows] == [(f"{LEVEL}=1", "slower"), (f"{LEVEL}=0", "to 60 ")]
+    assert [(row[0], row[3].split()[::2]) for row in rows] == [
+        (f"{LEVEL}=1", ["slower"]),
+        (f"{LEVEL}=0", ["to", "calls"]),
+    ]

@@ -30,7 +30,8 @@ def test_a_path_loses_its_middle(path, width):
 @given(st.lists(st.tuples(WORDS, PATHS, WORDS), min_size=1, max_size=4), st.integers(70, 120))
 def test_names_and_figures_are_never_cut_and_the_table_fits(rows, width):
     columns = [Column("a", True, "name"), Column("b", True, "path"), Column("c", True, "name"), Column("time")]
-    lines = [line.plain for line in grid.lines(Table(columns, [Row([*row, "1,234.56s"]) for row in rows], 0), width)]
+    table = Table(columns, [Row([*row, "1,234.56s"]) for row in rows], 0)
+    lines = "\n".join(line.plain for line in grid.lines(table, width)).splitlines()
     words = " ".join(lines).split()
     assert max(map(len, lines)) <= width and all(row[0] in words and row[2] in words for row in rows)
     assert [len(line) for line in lines if line.endswith("1,234.56s")] == [len(lines[0])] * len(rows)
