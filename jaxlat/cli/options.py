@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from jaxlat.errors import InputError
 from jaxlat.experiments.planning.cards import CARDS
@@ -54,20 +54,27 @@ def _complete_target(incomplete: str) -> list[str]:
     return [name for name in (*WORKLOADS, *files) if name.startswith(incomplete)]
 
 
+def _countable(number: int | None) -> int | None:
+    """As the option's own maximum, this would take half the width of its help."""
+    if number is not None and number > 10**15:
+        raise BadParameter("it is over 10**15.")
+    return number
+
+
 Target = Annotated[
     str,
     Argument(
         metavar="TARGET",
-        help=f"{', '.join(WORKLOADS)}, path/to/file.py:build, package.module:build, or a capture.",
+        help=f"{', '.join(WORKLOADS)}, path/to/file.py:build, package.module:build, a capture, or for some commands a script.",
         autocompletion=_complete_target,
     ),
 ]
-Arguments = Annotated[list[str] | None, Argument(metavar="[-- ARGS]...", help="A script's own.", show_default=False)]
+Arguments = Annotated[list[str] | None, Argument(metavar="-- ARGS", help="A script's own.", show_default=False)]
 FailOver = Annotated[str, comparing("PERCENT", "The rise that counts as a regression. Default: 10%.")]
 UntilQuiet = Annotated[
     str | None, measuring("TIME", "End the script, with SIGTERM, once it has compiled nothing for this long.")
 ]
-Calls = Annotated[int | None, measuring("N", "How many calls your job makes.", min=1, max=10**15)]
+Calls = Annotated[int | None, measuring("N", "How many calls your job makes.", min=1, callback=_countable)]
 TimeLimit = Annotated[str | None, measuring("TIME", "End after this long, with the best answer so far.")]
 Json = Annotated[bool, output(None, "Short for --format json.", "--json")]
 

@@ -49,10 +49,10 @@ def explain_call(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str
         name = program.function if program.function and program.name == "unnamed" else program.name
         capture = OpenCapture(name, folder, CaptureIndex(run=WatchReport(script=name), programs=[program]))
         request = SweepRequest(script=name, samples=1, timeout=_NO_TIMEOUT, python=[sys.executable], no_run=abstract)
-        report = explain_program(lab, request, capture, program)
+        report, own_inputs = explain_program(lab, request, capture, program), capture.has_inputs(program)
     (point,) = report.points
     notes = [_NOT_COLD, *report.notes[1:]]
-    if point.status == "ok" and not capture.has_inputs(program):
+    if point.status == "ok" and not own_inputs:
         notes.append("It was not run." if point.seconds.run is None else "It was run on made-up inputs.")
     plain = {
         "target": name,

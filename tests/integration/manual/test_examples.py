@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support import in_process
 from support.commands import SAMPLES, TESTS, git
 
 ROOT = TESTS.parent
@@ -34,8 +35,9 @@ SMALLER = {
     r"\b(\d+)\.\.\d+(:x\d)?": r"\1..2",
     r"--(depth|layers|blocks|steps|epochs) \d\d+": r"--\1 3",
     r"(sweep|explain|tune|fix) srgan": r"\g<0> --channels 2 --batch 1 --size 4",
-    r"(sweep|explain|tune|fix) recurrent": r"\g<0> --steps 3 --batch 2",
-    r"(sweep|explain|tune|fix) split": r"\g<0> --features 8 --sources 4 --targets 2 --batch 8",
+    r"sweep configs/drift.toml": r"\g<0> --layers 1 --particles 4",
+    r"(sweep|explain|tune|fix) (configs/)?recurrent(.toml)?": r"\g<0> --steps 3 --batch 2",
+    r"sweep (configs/)?split(.toml)?": r"\g<0> --features 8 --sources 4 --targets 2 --batch 8",
     r"jaxlat (sweep|tune|fix|bisect) ": r"\g<0>--samples 1 ",
     r"origin/main": "main",
 }
@@ -61,7 +63,7 @@ def examples():
                 yield page, lines
     for page, text in PAGES.items():
         prose = re.sub(r"(?ms)^```.*?^```", "", text)
-        for line in re.findall(r"`(jaxlat [a-z]+ [^`\n]+)`", prose):
+        for line in re.findall(r"(?<!\[)`(jaxlat [a-z]+ [^`\n]+)`", prose):
             if not re.search(r"\b[A-Z]{3,}|…", line):
                 yield page, [line]
 
@@ -76,32 +78,46 @@ def project(write, monkeypatch):
     for path in (ROOT / "docs" / "examples").glob("*.py"):
         write(f"docs/examples/{path.name}", shrunk(path.read_text(), SMALLER_FILES))
     shutil.copytree(ROOT / "configs", "configs"), shutil.copytree(TESTS / "scripts", "tests/scripts")
-    write("train.py", TRAIN)
+    write("train.py", TRAIN), write("fit.py", TRAIN), write("turbine_yield.py", FILES["model.py"])
     write("demo.ipynb", json.dumps({"cells": [{"cell_type": "code", "source": TRAIN}]}))
     for name in ("base", "new", "report"):
         shutil.copy(SAMPLES / "sweep.json", f"{name}.json")
     git("init", "-q", "-b", "main"), git("add", "."), git("commit", "-qm", "Start")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    monkeypatch.setenv("JAXLAT_CACHE_DIR", str(ROOT / ".venv-cuda"))
+
+
+@pytest.fixture
+def run(cli, project, monkeypatch):
+    """Workers run in this process, unless they need a process or an environment of their own."""
+
+    def run_command(words, request):
+        if re.search("compile.for|bisect", request):
+            monkeypatch.setenv("JAXLAT_CACHE_DIR", str(ROOT / ".venv-cuda"))
+        elif not re.search("devices|against", request):
+            in_process.install(monkeypatch)
+        return cli("", *words)
+
+    return run_command
 
 
 @pytest.mark.parametrize("example", EXAMPLES)
-def test_a_command(project, monkeypatch, example):
+def test_a_command(run, monkeypatch, example):
     for line in example.split(" && "):
-        words, allowed = shlex.split(shrunk(line.partition(" | ")[0], SMALLER), comments=True), {0}
-        if "slurm" in words:  # make test-slurm has the daemons. Here it gets as far as looking for them.
-            monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
-            allowed = {2}
-        elif "bisect" in words:  # One sample cannot tell two releases apart.
-            allowed = {0, 1}
-        done = subprocess.run(words, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-        assert done.returncode in allowed and "Traceback" not in done.stderr, done.stdout + done.stderr
-        assert allowed != {2} or "no sbatch on PATH" in done.stderr
+        program, *words = shlex.split(shrunk(line.partition(" | ")[0], SMALLER), comments=True)
+        if program == "pytest":
+            assert subprocess.run([program, *words]).returncode == 0
+        elif "slurm" in words:  # make test-slurm has the daemons. Here it gets as far as looking for them.
+            monkeypatch.setenv("PATH", "")
+            assert "no sbatch on PATH" in run(words, line).err
+        else:
+            done = run(words, line)
+            # One sample cannot tell two releases apart.
+            assert done.status in ((0, 1) if "bisect" in words else (0,)), done.out + done.err
 
 
 @pytest.mark.parametrize("name", [name for name in FILES if name.endswith(".toml")])
-def test_a_config(project, cli, name):
-    done = cli(f"check {name} --samples 1 --json")
+def test_a_config(run, name):
+    done = run(["check", name, "--samples", "1", "--json"], FILES[name])
     assert done.status == 0 and done.json["budgets"], done.out
 
 

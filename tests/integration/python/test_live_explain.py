@@ -29,6 +29,7 @@ def test_a_closure_that_has_run_is_traced_in_full_and_stays_compiled():
     assert point.result.loss == pytest.approx(float(expected))
     assert ([report.lines[0].line], report.lines[0].equations) == (marked(__file__), 60)
     assert report.not_cold == ["trace", "lower"] and "not from a cold process" in " ".join(str(report).split())
+    assert "made-up" not in " ".join(report.notes)
     with jaxlat.watch() as watcher:
         chain(x, shift=np.float32(0.25))
     assert (len(traces), chain._cache_size(), watcher.report.programs) == (2, 1, [])
