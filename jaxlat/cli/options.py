@@ -65,7 +65,7 @@ Target = Annotated[
     str,
     Argument(
         metavar="TARGET",
-        help=f"{', '.join(WORKLOADS)}, path/to/file.py:build, package.module:build, a capture, or for some commands a script.",
+        help=f"{', '.join(WORKLOADS)}, path/to/file.py:build, package.module:build, or a capture.",
         autocompletion=_complete_target,
     ),
 ]

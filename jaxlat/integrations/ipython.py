@@ -15,6 +15,7 @@ from jaxlat.live.watcher import Watcher
 def load_ipython_extension(shell: Any) -> None:
     def jaxlat(line: str, cell: str) -> Any:
         """Run this cell, and show what it compiled, and why again. `%%jaxlat NAME` also keeps the report in NAME."""
+        __tracebackhide__ = True
         name = line.partition("#")[0].strip()
         if name and not name.isidentifier():
             raise UsageError(f"%%jaxlat takes at most a name to keep its report in, and not {name!r}.")
@@ -49,6 +50,7 @@ def _compiled(shell: Any, cell: str, number: int) -> tuple[Any, Any]:
     source = "# %%jaxlat\n" + "\n" * blank + shell.transform_cell(cell)
     file = shell.compile.cache(source, number, raw_code=source)
     module = shell.transform_ast(shell.compile.ast_parse(source, file))
-    shown = module.body and isinstance(module.body[-1], ast.Expr) and not source.rstrip().endswith(";")
+    quiet = shell.displayhook.semicolon_at_end_of_expression(source)
+    shown = module.body and isinstance(module.body[-1], ast.Expr) and not quiet
     last = ast.Expression(module.body.pop().value) if shown else ast.parse("None", mode="eval")
     return shell.compile(module, file, "exec"), shell.compile(last, file, "eval")

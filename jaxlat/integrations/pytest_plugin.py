@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -39,7 +40,7 @@ def _watches_all(config: pytest.Config) -> bool:
 
 @pytest.fixture
 def jaxlat_watch() -> Iterator[Watcher]:
-    """A running `jaxlat.watch()`. Its `report` is of the test so far; `with jaxlat_watch:` narrows it to a block."""
+    """A running `jaxlat.watch()`. Its `report` is of the test's body so far; `with jaxlat_watch:` narrows it to a block."""
     from jaxlat.live.watcher import Watcher
 
     with Watcher("test", sampling=False) as watcher:
@@ -66,7 +67,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
     from jaxlat.integrations import pytest_watching
 
     fresh = fresh or item.config.getoption(_FRESH)
-    with pytest_watching.watching(item, "call", fresh) as watcher:
+    # Entering the fixture again leaves out what later fixtures have compiled.
+    fixture = getattr(item, "funcargs", {}).get("jaxlat_watch", nullcontext())
+    with pytest_watching.watching(item, "call", fresh) as watcher, fixture:
         outcome = yield
     if marker and outcome.excinfo is None and (failure := pytest_watching.breach(marker, watcher.report, fresh)):
         outcome.force_exception(pytest.fail.Exception(failure, pytrace=False))

@@ -31,6 +31,7 @@ from jaxlat.worker.errors import UsageError
 from jaxlat.worker.watching import live_call
 
 _NO_TIMEOUT = "1000h"
+_NOT_RUN = "It was not run: that needs real arguments, one device and no host callback."
 _NOT_COLD = (
     "Tracing and lowering are not from a cold process: they were timed in this one, past JAX's caches and less the "
     "profiler's own time. The compile and the runs are from a cold one."
@@ -53,7 +54,7 @@ def explain_call(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str
     (point,) = report.points
     notes = [_NOT_COLD, *report.notes[1:]]
     if point.status == "ok" and not own_inputs:
-        notes.append("It was not run." if point.seconds.run is None else "It was run on made-up inputs.")
+        notes.append(_NOT_RUN if point.seconds.run is None else "It was run on made-up inputs.")
     plain = {
         "target": name,
         "id": f"{name} {point.mode}",
@@ -81,9 +82,8 @@ def _capture(
     except UsageError as error:
         raise InputError(str(error).partition("\n\n")[0]) from None
     except Exception as error:
-        raise InputError(
-            f"the function cannot be jitted with these arguments: {type(error).__name__}: {error}"
-        ) from error
+        said = "the function cannot be jitted with these arguments. If one must be static, pass your own jit of it."
+        raise InputError(f"{said}\n{type(error).__name__}: {error}") from error
     for event in events:
         seen.add(event)
     if not saved.programs:

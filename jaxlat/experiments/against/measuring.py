@@ -11,6 +11,7 @@ from jaxlat.experiments.planning.grid import Planned, Sweep
 from jaxlat.experiments.sampling.lab import Lab
 from jaxlat.experiments.sampling.record import Record, summarise
 from jaxlat.experiments.sampling.sampler import Sampler
+from jaxlat.notation.units import plural
 from jaxlat.protocol.jobs import Trees
 from jaxlat.runner.environments.checkout import Checkout
 from jaxlat.schema.base import Model
@@ -56,6 +57,7 @@ class GateRun:
         places = range(len(first.points))
         self._doubted = [i for i in places if stopping.needs_fresh_samples(self._times(first, i), threshold)]
         if self._doubted and not self._lab.stop:
+            self._lab.progress.note(f"Taking fresh samples of {plural(len(self._doubted) // 2, 'point')} in doubt.")
             # The verdict rests on the fresh samples alone: the first batch chose these points, so it is biased.
             self._again = again = self._sampler([first.points[index] for index in self._doubted])
             again.run(snapshot, [stopping.SECOND_BATCH] * len(again.points), lambda i: self._is_decided(again, i))

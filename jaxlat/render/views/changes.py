@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from jaxlat.analysis.comparison import THRESHOLD
+from jaxlat.analysis.comparison.ranks import LEAST_SECONDS
 from jaxlat.host.cells import spell_place
 from jaxlat.notation.units import plural
 from jaxlat.render import columns
@@ -31,9 +33,11 @@ def _cells(found: Comparison) -> list[str]:
     if found.metric == "status":
         figures = ["ok", "failed"] if found.verdict == "regressed" else ["failed", "ok"]
     bounds = "" if found.lower is None else f"{found.lower:.2f}–{found.upper:.2f}"
+    small = found.verdict == "unchanged" and found.metric in TIMES and (found.lower or 0) > 1 + THRESHOLD
+    verdict = "under 50 ms" if small and (found.after or 0) - (found.before or 0) < LEAST_SECONDS else found.verdict
     if found.by_construction:
         figures[0], bounds = "the same", ""
-    return [found.metric.replace("_", " "), *figures, columns.ratio(found.ratio), bounds, found.verdict]
+    return [found.metric.replace("_", " "), *figures, columns.ratio(found.ratio), bounds, verdict]
 
 
 def sentence(found: Comparison) -> str:
@@ -62,7 +66,7 @@ def _table(report: Changes, names: dict[str, str], details: bool) -> list[Block]
     titles = [Column("", left=True), Column("", left=True), *map(Column, ("before", "after", "ratio", "bounds"))]
     blocks: list[Block] = [Table([*titles, Column("verdict", left=True)], rows, groups=True)] if rows else []
     if hidden := len(made) - len(shown):
-        blocks.append(Paragraph([f"--details shows the other {hidden:,}."], "quiet"))
+        blocks.append(Paragraph([f"--details shows the other {plural(hidden, 'comparison')}."], "quiet"))
     return blocks
 
 

@@ -78,7 +78,7 @@ def _key(report: TuneReport) -> list[str]:
 def _script_table(report: TuneReport) -> Table:
     default, rows = report.points[0], []
     startups = columns.rough_seconds([report.startup_seconds, *(c.startup_seconds for c in report.candidates)])
-    rows.append(Row(["default", startups[0], "", ""]))
+    rows.append(Row(["default", startups[0], "1.00×", "1.00×"]))
     for candidate, point, startup in zip(report.candidates, report.points[1:], startups[1:], strict=False):
         name = title(candidate.settings, default)
         if candidate.status != "ok":
@@ -106,7 +106,8 @@ def _by_program(report: TuneReport, most: int) -> list[Block]:
 
 def _advice(report: TuneReport) -> list[Block]:
     blocks = parts.out_of_time(report.out_of_time)
-    for advice in filter(None, (report.cache_recommendation, report.recommendation)):
+    given = filter(None, (report.cache_recommendation, report.recommendation))
+    for advice in sorted(given, key=lambda advice: advice.paste is not None):  # It ends on something to do.
         blocks += [Paragraph([advice.message], "strong"), *([Code(advice.paste)] if advice.paste else [])]
     return [*blocks, *parts.incomplete(report)]
 

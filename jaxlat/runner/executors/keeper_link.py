@@ -11,7 +11,7 @@ import psutil
 
 from jaxlat.errors import InputError
 from jaxlat.protocol import wire
-from jaxlat.protocol.entry import BOOT
+from jaxlat.protocol.entry import BOOT, WATCH_VARIABLE
 from jaxlat.protocol.events import Event
 from jaxlat.runner.executors.executor import Launch
 
@@ -30,6 +30,8 @@ class Keeper:
         requests, self._requests = os.pipe()
         self._pipes = {name: os.pipe() for name in ("events", "stacks", "output")}
         ends = [requests, self._pipes["events"][1], self._pipes["stacks"][1]]
+        # A watched script may use jaxlat itself, whose workers' compiles are not the script's.
+        unwatched = {name: value for name, value in os.environ.items() if not name.startswith(WATCH_VARIABLE)}
         try:
             self._process = subprocess.Popen(
                 [launch.python, "-u", BOOT, "keeper", *map(str, ends), *launch.preload],
@@ -37,7 +39,7 @@ class Keeper:
                 stdout=self._pipes["output"][1],
                 stderr=subprocess.STDOUT,
                 pass_fds=ends,
-                env={**os.environ, **dict(launch.variables)},
+                env=unwatched | dict(launch.variables),
                 cwd=launch.folder,
                 start_new_session=True,  # The terminal's Ctrl-C is for the parent alone.
             )

@@ -140,7 +140,7 @@ def _jit(local: dict[str, Any]) -> Invocation:
     staged = local.get("jit_func")
     fun, info = (local["fun"], local["jit_info"]) if staged is None else (staged._fun, staged._jit_info)
     args = tuple(local["args"])
-    static = {*(position % max(len(args), 1) for position in info.static_argnums), *info.static_argnames}
+    static = {*(place + len(args) * (place < 0) for place in info.static_argnums), *info.static_argnames}
     again = functools.partial(private("pjit", "_cpp_pjit"), fun, info)
     return Invocation((fun,), (fun,), args, dict(local["kwargs"]), static, wrapper=again)
 

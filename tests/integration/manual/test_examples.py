@@ -93,7 +93,7 @@ def run(cli, project, monkeypatch):
     def run_command(words, request):
         if re.search("compile.for|bisect", request):
             monkeypatch.setenv("JAXLAT_CACHE_DIR", str(ROOT / ".venv-cuda"))
-        elif not re.search("devices|against", request):
+        elif not re.search(r"devices|against|fix \S+\.py", request):
             in_process.install(monkeypatch)
         return cli("", *words)
 

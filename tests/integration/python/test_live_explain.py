@@ -1,5 +1,7 @@
 """`jaxlat.explain(fn, *args)`."""
 
+import functools
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -44,6 +46,10 @@ def test_a_function_that_has_not_run_gains_nothing_and_donates_nothing(forked):
     assert (watcher.report.totals.compiles, watcher.report.totals.lower_seconds > 0) == (1, True)
 
 
+def noisy(x, key, n):
+    return x + jax.random.normal(key, (n, 4))
+
+
 def normalise(model, x):
     return model(x).sum()
 
@@ -59,6 +65,7 @@ def test_a_modules_state_is_left_as_it_was(in_process, fn):
     ("fn", "arguments", "runs"),
     [
         (eqx.filter_jit(lambda x, name: x.sum()), (np.ones(3), "text"), True),
+        (functools.partial(jax.jit(noisy, static_argnames="n"), n=2), (np.ones(4), jax.random.key(0)), True),
         (jax.grad(lambda x: jnp.cos(x).sum()), (np.ones(3),), True),
         (lambda x: x @ x, (jax.ShapeDtypeStruct((3, 3), "float32"),), False),
         (lambda x: jax.debug.callback(pytest.fail, x) or x, (1.0,), False),
@@ -82,7 +89,7 @@ def test_what_tracing_itself_computes_is_still_compiled(in_process):
     ("call", "said"),
     [
         (lambda: jaxlat.explain(jnp.ones(2)), "not explain"),
-        (lambda: jaxlat.explain(lambda x: x + 1), "cannot be jitted with these arguments: TypeError"),
+        (lambda: jaxlat.explain(lambda x: x + 1), "cannot be jitted.*\nTypeError"),
         (lambda: jaxlat.explain(lambda x: 1 if x else 0, 1.0), "TracerBoolConversionError"),
         (lambda: jax.jit(lambda x: jaxlat.explain(jnp.sin, x))(1.0), "outside any jit"),
     ],

@@ -44,7 +44,7 @@ def test_bad_marker():
 def test_own_failure():
     assert step(np.ones(5)) is None
 
-def test_fixture(jaxlat_watch):
+def test_fixture(jaxlat_watch, warmed):
     step(np.ones(6))
     assert jaxlat_watch.report.totals.compiles == 1
     with jaxlat_watch:
@@ -66,7 +66,7 @@ def test_the_marker_the_fixture_and_the_summary(write):
     assert failed == {"test_over", "test_misspelt", "test_bad_marker", "test_own_failure"}
     assert "step made 2 programs" in said and "test_it.py:18 step, once more: x f32[2] → f32[3]" in said
     assert "Did you mean step?" in said and "max_compiles takes a number" in said and "limit is 0" not in said
-    assert "7 tests compiled 7 programs" in said
+    assert "7 tests compiled 8 programs" in said
     tests = {test.name.partition("::")[2]: test for test in jaxlat.load("r.json").tests}
     assert [(tests[name].compiles, tests[name].fixtures.compiles) for name in ("test_within", "test_over")] == [
         (1, 1),

@@ -99,3 +99,13 @@ print(watcher.report.totals.compiles, watcher.report.imports[0].module)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.split() == ["float64", "1", "jax"], done.stderr
+
+
+def test_a_static_keyword_makes_no_other_argument_static_and_a_flag_is_no_fault():
+    step = jax.jit(lambda x, y, training: x + y * training, static_argnames="training")
+    with jaxlat.watch() as watcher:
+        for size, training in ((1, True), (2, True), (2, False)):
+            step(np.ones(size), 1.0, training=training)
+    advice = {finding.code: finding.advice for finding in watcher.report.findings}
+    assert advice.keys() == {"recompile-shape", "recompile-static-value"}
+    assert "is normal" in advice["recompile-static-value"]

@@ -33,6 +33,10 @@ _BY_DETAIL = {
 }
 _NUMBER_AND_ARRAY = re.compile(r"(-?\d[\d.e+-]*|True|False) \w+\[\]")
 _TEXT = "Text is always static. Keep it out of the arguments; if the function must know it, pass an index as an array."
+_FLAG = (
+    "A flag has two values, so this happens once. One program for training and one for evaluation is normal; if only "
+    "arithmetic depends on the flag, pass it as an array."
+)
 _PIN = (
     "It was placed already, so if it is a result of the call before, XLA chose another sharding for it. Pin the "
     "results to the inputs' shardings: out_shardings, or jax.lax.with_sharding_constraint."
@@ -52,6 +56,8 @@ def _advice(again: Recompile, library: str | None) -> str:
             f"{library} makes that function anew for each call from this line. Put the call, and the making of its "
             f"{library} objects, in a function of what changes; jit that once, and call it instead."
         )
+    if again.cause == "static-value" and again.count == 1 and {again.before, again.after} == {"True", "False"}:
+        return _FLAG
     if again.cause == "static-value" and (again.before or "").startswith("'"):
         return _TEXT
     sides = sorted(filter(None, (again.before, again.after)))
