@@ -40,7 +40,7 @@ def _watches_all(config: pytest.Config) -> bool:
 
 @pytest.fixture
 def jaxlat_watch() -> Iterator[Watcher]:
-    """A running `jaxlat.watch()`. Its `report` is of the test's body so far; `with jaxlat_watch:` narrows it to a block."""
+    """A running `jaxlat.watch()`. Its `report` is of the test's body so far, or of a `with jaxlat_watch:` block."""
     from jaxlat.live.watcher import Watcher
 
     with Watcher("test", sampling=False) as watcher:

@@ -153,7 +153,7 @@ class Sample(Model):
     programs: Annotated[dict[str, ProgramSample], _IF_ANY] = {}
     """Those of a capture that were replayed, by their `stem`."""
     replayed: Annotated[bool | None, _IF_ANY] = None
-    """It compiled what an earlier sample had lowered, and has that one's figures for the phases until then."""
+    """It compiled what an earlier sample had lowered, and has that one's figures for the phases that it skipped."""
 
 
 class Seconds(Model):

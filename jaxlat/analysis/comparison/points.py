@@ -90,8 +90,15 @@ def not_compared(name: str, reason: str) -> Comparison:
     return Comparison(point=name, metric="status", verdict="regressed", reason=reason)
 
 
-def changes(base: Sequence[Point], new: Sequence[Point], thresholds: Thresholds, finished: bool = True) -> Changes:
-    """While a run is not `finished`, a point that has had no turn yet is no news."""
+def changes(
+    base: Sequence[Point], new: Sequence[Point], thresholds: Thresholds, finished: bool = True, one_job: bool = False
+) -> Changes:
+    """While a run is not `finished`, a point that has had no turn yet is no news.
+
+    `same_work` speaks of the two sides of `one_job`, and of no other report.
+    """
+    if not one_job:
+        base = [point.model_copy(update={"same_work": None}) if point.same_work else point for point in base]
     pairing = pair(base, new)
     comparisons: list[Comparison] = []
     findings: list[Finding] = []

@@ -24,7 +24,8 @@ def _judged(config: str, planned: Sequence[Planned], gate: Gate, both: BothSides
     # A default that the change altered must not make the two sides strangers.
     base = [old.model_copy(update={"id": now.id}) for old, now in zip(both.base_points, both.points, strict=True)]
     thresholds = Thresholds(gate.threshold, gate.threshold)
-    found = changes([old for old in base if not _cannot_be_built(old)], both.points, thresholds, both.complete)
+    built = [old for old in base if not _cannot_be_built(old)]
+    found = changes(built, both.points, thresholds, both.complete, one_job=True)
     sides = [[both.environment_of(p) for p in points if p.status == "ok"] for points in (base, both.points)]
     compared = found.model_copy(
         update={

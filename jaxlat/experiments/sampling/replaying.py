@@ -12,7 +12,7 @@ from jaxlat.protocol import facts
 from jaxlat.protocol.jobs import Kept, TakeSample
 from jaxlat.runner.executors.outcome import Outcome
 
-_BEFORE_COMPILING = ("import", "backend", "warmup", "build", "prepare", "trace", "lower")
+_NOT_REPEATED = ("import", "backend", "warmup", "build", "prepare", "trace", "lower", "transfer")
 _OF_THIS_COMPILE = (
     facts.CacheHits,
     facts.ExecutableCounts,
@@ -60,7 +60,7 @@ def _completed(replay: Outcome, original: Outcome) -> Outcome:
     known = {kind: fact for kind, fact in original.facts.items() if kind not in _OF_THIS_COMPILE}
     known |= {kind: fact for kind, fact in replay.facts.items() if kind in _OF_THIS_COMPILE}
     figures = {
-        name: getattr(replay, name) | {k: v for k, v in getattr(original, name).items() if k in _BEFORE_COMPILING}
+        name: getattr(replay, name) | {k: v for k, v in getattr(original, name).items() if k in _NOT_REPEATED}
         for name in ("wall", "cpu", "peak_rss")
     }
     return dataclasses.replace(replay, facts=known, preload_seconds=original.preload_seconds, replayed=True, **figures)

@@ -130,6 +130,14 @@ def test_the_same_work_is_compiled_for_one_side_only(cli, repository, monkeypatc
     assert "unchanged by construction" in " ".join(done.json["notes"])
 
 
+def test_the_reports_of_two_gates_share_no_work(cli, repository, monkeypatch):
+    Path("c.toml").write_text('[[sweep]]\ntarget = "drift"')
+    fakes.install(monkeypatch, doing_the_same_work(itertools.repeat(0.25)))
+    cli("check c.toml --against HEAD -o a.json -o b.json")
+    (found,) = (c for c in cli("compare a.json b.json --json").json["comparisons"] if c["metric"] == "compile")
+    assert (found["by_construction"], found["verdict"]) == (False, "inconclusive")
+
+
 WORK = """
 import os
 import jax, jax.numpy as jnp, numpy as np

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from support import in_process
 from support.commands import SAMPLES, TESTS, git
 
 ROOT = TESTS.parent
@@ -33,12 +32,16 @@ train_step(jnp.ones(3))
 """
 SMALLER = {
     r"\b(\d+)\.\.\d+(:x\d)?": r"\1..2",
+    r"rtx3080,h100": "rtx3080",
     r"--(depth|layers|blocks|steps|epochs) \d\d+": r"--\1 3",
     r"(sweep|explain|tune|fix) srgan": r"\g<0> --channels 2 --batch 1 --size 4",
     r"sweep configs/drift.toml": r"\g<0> --layers 1 --particles 4",
     r"(sweep|explain|tune|fix) (configs/)?recurrent(.toml)?": r"\g<0> --steps 3 --batch 2",
     r"sweep (configs/)?split(.toml)?": r"\g<0> --features 8 --sources 4 --targets 2 --batch 8",
     r"jaxlat (sweep|tune|fix|bisect) ": r"\g<0>--samples 1 ",
+    r"jaxlat tune (?!.*--try)": r"\g<0>--try cache ",
+    r"--good \S+ --bad \S+": "--good 0.10.1 --bad 0.10.2",
+    r"jaxlat check (?!.*--against)": r"\g<0>--samples 1 ",
     r"origin/main": "main",
 }
 SMALLER_FILES = {
@@ -88,13 +91,9 @@ def project(write, monkeypatch):
 
 @pytest.fixture
 def run(cli, project, monkeypatch):
-    """Workers run in this process, unless they need a process or an environment of their own."""
-
     def run_command(words, request):
         if re.search("compile.for|bisect", request):
             monkeypatch.setenv("JAXLAT_CACHE_DIR", str(ROOT / ".venv-cuda"))
-        elif not re.search(r"devices|against|fix \S+\.py", request):
-            in_process.install(monkeypatch)
         return cli("", *words)
 
     return run_command

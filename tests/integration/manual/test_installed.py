@@ -1,6 +1,7 @@
 """jaxlat, installed outside the checkout."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -41,12 +42,16 @@ def run(*command):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_main_job_the_api_the_plugin_and_the_magic(write, monkeypatch, source):
-    uv, root = Path(sys.executable).with_name("uv"), TESTS.parent
+    uv, root = Path(sys.executable).with_name("uv"), Path("source").absolute()
+    shutil.copytree(TESTS.parent / "jaxlat", root / "jaxlat")
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(TESTS.parent / name, root)
+    git("init", "-q", cwd=root), git("add", ".", cwd=root), git("commit", "-qm", "Start", cwd=root)
     if source == "wheel":
         run(uv, "build", "--quiet", "--out-dir", Path("dist").absolute(), root)
         (wanted,) = Path("dist").glob("*.whl")
     else:
-        wanted = f"git+{root.as_uri()}@{git('rev-parse', 'HEAD', cwd=root)}"
+        wanted = f"git+{root.as_uri()}"
     run(uv, "venv", "--quiet", "--no-project", "--python", sys.executable, "env")
     run(uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", "env", wanted, "pytest", "ipython")
     monkeypatch.delenv("PYTHONPATH", raising=False), monkeypatch.setenv("IPYTHONDIR", "ipython")
