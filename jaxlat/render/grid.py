@@ -29,7 +29,7 @@ def lines(table: Table, width: int) -> Iterator[Text]:
         done, line, start = "", " ", 1
         for i in range(moved, len(row)):
             column = table.columns[i]
-            text = shortened(row[i], widths[i]) if column.narrows == "path" else row[i]
+            text = shortened(row[i], widths[i]) if column.narrows == "path" and ":" in row[i] else row[i]
             padding = " " * (widths[i] - cell_len(text))
             if text and cell_len(line) > start:  # The name before it has taken its place.
                 done, line = f"{done}{line.rstrip()}\n", ""
