@@ -1,7 +1,7 @@
 """When a gate has sampled a point enough.
 
 Looking after every pair of samples gives noise more chances, so an early verdict must be far clearer than the last
-look's. The tests simulate this against batches of a fixed size: there are no more false alarms.
+look's. The tests simulate this against batches of a fixed size: the false-alarm rate stays the same.
 """
 
 from collections.abc import Iterator, Sequence

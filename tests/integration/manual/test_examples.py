@@ -43,6 +43,7 @@ SMALLER = {
     r"--good \S+ --bad \S+": "--good 0.10.1 --bad 0.10.2",
     r"jaxlat check (?!.*--against)": r"\g<0>--samples 1 ",
     r"origin/main": "main",
+    r"--against": "--fail-over 900% --against",
 }
 SMALLER_FILES = {
     r"\b1\.\.\d+:x\d": "1..3",
@@ -110,14 +111,15 @@ def test_a_command(run, monkeypatch, example):
             assert "no sbatch on PATH" in run(words, line).err
         else:
             done = run(words, line)
-            # One sample cannot tell two releases apart.
-            assert done.status in ((0, 1) if "bisect" in words else (0,)), done.out + done.err
+            # No clock decides: these two may find a time too high, or two releases alike.
+            assert done.status in ((0, 1) if words[0] in ("bisect", "check") else (0,)), done.out + done.err
 
 
 @pytest.mark.parametrize("name", [name for name in FILES if name.endswith(".toml")])
 def test_a_config(run, name):
     done = run(["check", name, "--samples", "1", "--json"], FILES[name])
-    assert done.status == 0 and done.json["budgets"], done.out
+    budgets = done.json["budgets"]
+    assert done.status in (0, 1) and budgets and None not in [budget["value"] for budget in budgets]
 
 
 @pytest.mark.parametrize("page", sorted({page for page, language, body in BLOCKS if language == "python"}))

@@ -55,7 +55,7 @@ def simulate(noise, slowdown, gates=GATES):
 
 
 @pytest.mark.parametrize("noise", [0.02, 0.05, 0.1, 0.2])
-def test_there_are_no_more_false_alarms(noise):
+def test_the_false_alarm_rate_is_kept(noise):
     fixed_rate, early_rate, _ = simulate(noise, 1)
     assert early_rate <= fixed_rate
 
