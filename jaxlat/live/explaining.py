@@ -16,7 +16,7 @@ from jaxlat.experiments.planning.script import MOST_CAPTURED
 from jaxlat.experiments.progress import Progress
 from jaxlat.experiments.publishing import publishes
 from jaxlat.experiments.sampling.lab import open_lab
-from jaxlat.experiments.scripts.explain import explain_program
+from jaxlat.experiments.scripts.explain import NO_TIMEOUT, explain_program
 from jaxlat.files.captures import OpenCapture
 from jaxlat.host import places
 from jaxlat.protocol.saved import CaptureOrder
@@ -30,7 +30,6 @@ from jaxlat.worker.compat import stack
 from jaxlat.worker.errors import UsageError
 from jaxlat.worker.watching import live_call
 
-_NO_TIMEOUT = "1000h"
 _NOT_RUN = "It was not run: that needs real arguments, one device and no host callback."
 _NOT_COLD = (
     "Tracing and lowering are not from a cold process: they were timed in this one, past JAX's caches and less the "
@@ -49,7 +48,7 @@ def explain_call(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str
         program, abstract = _capture(fn, args, kwargs, folder)
         name = program.function if program.function and program.name == "unnamed" else program.name
         capture = OpenCapture(name, folder, CaptureIndex(run=WatchReport(script=name), programs=[program]))
-        request = SweepRequest(script=name, samples=1, timeout=_NO_TIMEOUT, python=[sys.executable], no_run=abstract)
+        request = SweepRequest(script=name, samples=1, timeout=NO_TIMEOUT, python=[sys.executable], no_run=abstract)
         report, own_inputs = explain_program(lab, request, capture, program), capture.has_inputs(program)
     (point,) = report.points
     notes = [_NOT_COLD, *report.notes[1:]]

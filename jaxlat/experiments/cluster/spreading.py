@@ -15,13 +15,13 @@ from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.sampling.journal import Keeping
 from jaxlat.experiments.sampling.lab import Lab
 from jaxlat.experiments.sampling.sampler import Sampler
-from jaxlat.host.redaction import public
 from jaxlat.notation.units import plural
+from jaxlat.runner.executors.outcome import last_words
 from jaxlat.runner.executors.slurm import JobArray, Lost
 from jaxlat.runner.executors.slurm_options import Cluster
 from jaxlat.schema.report import Failure, Point, Report, SweepReport
 
-_PAUSE, _OUTPUT_KEPT = 0.25, 2000
+_PAUSE = 0.25
 
 
 class Spreading:
@@ -83,8 +83,8 @@ class Spreading:
             raise result
         if isinstance(result, Lost):
             self._lab.progress.warn(f"{result.message} It had {plural(len(hand), 'point')}.")
-            log = public(result.log)[-_OUTPUT_KEPT:].strip()
-            failed = {"status": "crashed", "error": Failure(phase="job", message=result.message, output=log or None)}
+            log = last_words(result.log)
+            failed = {"status": "crashed", "error": Failure(phase="job", message=result.message, output=log)}
             for place in hand:
                 self._new[place] = self._base[place] = self._new[place][0].model_copy(update=failed), None
             return

@@ -11,19 +11,16 @@ from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.planning.script import ScriptRequest
 from jaxlat.experiments.progress import OnlyNotes, Progress
 from jaxlat.experiments.watch import Watch
-from jaxlat.host.redaction import public
 from jaxlat.notation.units import parse_seconds
 from jaxlat.protocol.common import ModuleFiles
 from jaxlat.protocol.entry import TREES_VARIABLE
 from jaxlat.protocol.facts import ScriptCompiles
 from jaxlat.runner.executors.executor import Launch
-from jaxlat.runner.executors.outcome import Outcome
+from jaxlat.runner.executors.outcome import OUTPUT_KEPT, Outcome, last_words
 from jaxlat.runner.executors.script import Script
 from jaxlat.runner.stop import Stop
 from jaxlat.schema.report import Failure, Status
 from jaxlat.schema.watch import WatchReport
-
-_OUTPUT_KEPT = 2000
 
 
 def sample(point: Planned, launch: Launch, scratch: Path, progress: Progress, stop: Stop) -> Outcome:
@@ -43,11 +40,11 @@ def sample(point: Planned, launch: Launch, scratch: Path, progress: Progress, st
         with closing(Script(request.command_line(), variables, Path(folder), True, True, launch.folder)) as script:
             watch = Watch(script, request, OnlyNotes(progress, ticking=True), stop)
             report = watch.run()
-        printed = public(script.output(4 * _OUTPUT_KEPT).decode(errors="replace"))[-_OUTPUT_KEPT:].strip()
+        printed = last_words(script.output(4 * OUTPUT_KEPT).decode(errors="replace"))
     if watch.activity.surroundings is not None:
         outcome.absorb(watch.activity.surroundings)
     if failure := _failure(report, stop):
-        outcome.status, outcome.error = failure[0], Failure(phase="script", message=failure[1], output=printed or None)
+        outcome.status, outcome.error = failure[0], Failure(phase="script", message=failure[1], output=printed)
         return outcome
     totals = report.totals
     outcome.absorb(ScriptCompiles(dict(+report.compiles_by_name())))

@@ -14,7 +14,7 @@ from jaxlat.schema.config import SweepRequest
 from jaxlat.schema.explain import ExplainReport
 from jaxlat.schema.script_run import CapturedProgram
 
-_NO_TIMEOUT = "1000h"
+NO_TIMEOUT = "1000h"
 
 
 def explain(lab: Lab, request: SweepRequest, capture: OpenCapture, dump: Path | None) -> ExplainReport:
@@ -36,7 +36,7 @@ def explain(lab: Lab, request: SweepRequest, capture: OpenCapture, dump: Path | 
 def focus(lab: Lab, script: ScriptRequest, capture: OpenCapture) -> ExplainReport:
     """`watch --focus`, which is of a function's first compile."""
     first = min(captured.named(capture, script.focus), key=capture.index.programs.index)
-    timeout = _NO_TIMEOUT if script.timeout is None else script.timeout
+    timeout = NO_TIMEOUT if script.timeout is None else script.timeout
     request = SweepRequest(script=script.name, samples=1, timeout=timeout, python=script.python and [script.python])
     return explain_program(lab, request, capture, first)
 

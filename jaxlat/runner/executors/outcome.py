@@ -18,7 +18,7 @@ from jaxlat.schema.report import STAGES, Failure, Frame, ProgramSample, Sample, 
 F = TypeVar("F", bound=Fact)
 
 _STACK_LINE = re.compile(r'\s+File "(.*)", line (\d+) in (.*)')
-_OUTPUT_KEPT = 2000
+OUTPUT_KEPT = 2000
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Outcome:
                 self.facts[type(event)] = event
 
     def keep_output(self, data: bytes) -> None:
-        self.output = (self.output + data)[-4 * _OUTPUT_KEPT :]
+        self.output = (self.output + data)[-4 * OUTPUT_KEPT :]
 
     def fail(self, status: Status, message: str, seconds: float) -> None:
         """`seconds` is how long the phase had been going."""
@@ -86,10 +86,8 @@ class Outcome:
         folders = self.fact(Folders)
         ownership = Ownership(list(folders.own), list(folders.foreign)) if folders else Ownership()
         frames = users_stack(self.stacks.decode(errors="replace"), ownership)
-        printed = (
-            public(self.output.decode(errors="replace"))[-_OUTPUT_KEPT:].strip() if self.status == "crashed" else ""
-        )
-        self.error = _with_frames(self.error.model_copy(update={"output": printed or None}), frames)
+        printed = last_words(self.output.decode(errors="replace")) if self.status == "crashed" else None
+        self.error = _with_frames(self.error.model_copy(update={"output": printed}), frames)
 
     def summary(self) -> str:
         timed = [stage for stage in STAGES[2 if self.replayed else 0 :] if stage in self.wall]
@@ -114,6 +112,11 @@ class Outcome:
                 for one in (self.fact(Replayed) or Replayed(())).programs
             },
         )
+
+
+def last_words(output: str) -> str | None:
+    """What a failure keeps of all that its process printed."""
+    return public(output)[-OUTPUT_KEPT:].strip() or None
 
 
 def _with_frames(failure: Failure, frames: list[Frame]) -> Failure:
