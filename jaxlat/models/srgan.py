@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 import optax
 from flax import nnx
 
-from jaxlat.models.weights import SHAPE_ONLY, create, module_list, normal, stacked
+from jaxlat.models.weights import SHAPE_ONLY, create_all, module_list, normal, stacked
 
 WIDTHS = (3, 64, 64, 128, 128, 256, 256, 512, 512)
 
@@ -118,8 +119,8 @@ def build(
 ) -> dict[str, Any]:
     rng = np.random.default_rng(0)
     images = normal(rng, batch, size, size, 3)
-    discriminator = create(lambda rngs: Discriminator(activations, rngs), rng)
-    generator = create(lambda rngs: Generator(blocks, channels, activations, rngs), rng)
+    makers = partial(Discriminator, activations), partial(Generator, blocks, channels, activations)
+    discriminator, generator = create_all(makers, rng)
     if loop == "scan" and blocks > 0:
         generator.blocks = stacked(list(generator.blocks))
     return {

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -30,18 +31,37 @@ def _one_key() -> Any:
 
 
 def create(make: Callable[[nnx.Rngs], M], rng: np.random.Generator) -> M:
-    """Build `make`'s model abstractly, then fill it from NumPy: LeCun-normal kernels, constants elsewhere."""
-    graph, state = nnx.split(nnx.eval_shape(lambda: make(_one_key())))
+    return create_all([make], rng)[0]  # type: ignore[no-any-return]
 
-    def fill(path: Any, leaf: Any) -> jax.Array:
-        names = [entry.key for entry in path if hasattr(entry, "key")]
-        if names[-1] != "kernel":
-            return jax.device_put(np.full(leaf.shape, _CONSTANTS[names[-1]], np.float32))  # type: ignore[no-any-return]
+
+def create_all(makers: Sequence[Callable[[nnx.Rngs], Any]], rng: np.random.Generator) -> list[Any]:
+    """Build each model abstractly, then fill it from NumPy. One's numbers are drawn while the next is built."""
+    with ThreadPoolExecutor(1) as drawing:
+        started = []
+        for make in makers:
+            graph, state = nnx.split(nnx.eval_shape(lambda make=make: make(_one_key())))
+            leaves = jax.tree_util.tree_leaves_with_path(state)
+            count = sum(leaf.size for path, leaf in leaves if _name(path) == "kernel")
+            started.append((graph, state, drawing.submit(normal, rng, count)))
+        return [nnx.merge(graph, _filled(state, numbers.result())) for graph, state, numbers in started]
+
+
+def _name(path: Any) -> str:
+    return str([entry.key for entry in path if hasattr(entry, "key")][-1])
+
+
+def _filled(state: Any, numbers: Any) -> Any:
+    """LeCun-normal kernels, which use up `numbers` in turn, and constants elsewhere."""
+
+    def fill(path: Any, leaf: Any) -> Any:
+        nonlocal numbers
+        if _name(path) != "kernel":
+            return np.full(leaf.shape, _CONSTANTS[_name(path)], np.float32)
+        kernel, numbers = np.split(numbers, [leaf.size])
         # The fan-in of a convolution, stacked or not, is its last axes but one.
-        fan_in = math.prod(leaf.shape[-4:-1])
-        return jax.device_put(normal(rng, *leaf.shape) * np.float32(fan_in**-0.5))  # type: ignore[no-any-return]
+        return kernel.reshape(leaf.shape) * np.float32(math.prod(leaf.shape[-4:-1]) ** -0.5)
 
-    return nnx.merge(graph, jax.tree_util.tree_map_with_path(fill, state))
+    return jax.device_put(jax.tree_util.tree_map_with_path(fill, state))
 
 
 def stacked(layers: list[M]) -> M:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from jaxlat.models import drift, recurrent, split, srgan
+from jaxlat.models import drift, recurrent, split, srgan, weights
 from jaxlat.models.catalog import WORKLOADS
 from jaxlat.worker.program.arguments import Arguments
 from support import in_process
@@ -48,6 +48,14 @@ def test_srgan_pullback_has_the_expected_work_and_no_constants(blocks, flops, eq
     assert counts.equations == pytest.approx(equations, rel=0.05)
     assert counts.parameters == 363_651 + 74_112 * blocks
     assert counts.constant_bytes == 0
+
+
+def test_models_that_are_made_together_get_the_seeds_numbers_in_turn():
+    makers = [lambda rngs, n=n: nnx.Linear(4, n, kernel_init=weights.SHAPE_ONLY, rngs=rngs) for n in (3, 5)]
+    rng = np.random.default_rng(0)
+    kernels = [layer.kernel[...] for layer in weights.create_all(makers, rng)]
+    drawn = np.concatenate([*(2 * np.ravel(kernel) for kernel in kernels), weights.normal(rng, 1)])
+    assert np.array_equal(drawn, weights.normal(np.random.default_rng(0), 4 * 3 + 4 * 5 + 1))
 
 
 def test_srgan_gradient_matches_finite_differences():
