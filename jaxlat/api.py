@@ -51,14 +51,14 @@ def _lab(control: Control | None, time_limit: str | float | None = None) -> Abst
     return open_lab(control.progress, control.stop, math.inf if time_limit is None else parse_time_limit(time_limit))
 
 
-def _venue(lab: Lab, cluster: Cluster | None) -> AbstractContextManager[Venue]:
+def _venue(lab: Lab, cluster: Cluster | None, journal: Journal | None) -> AbstractContextManager[Venue]:
     from jaxlat.experiments.venue import Venue
 
     if cluster is None:
-        return nullcontext(Venue(lab, lab.scratch))
+        return nullcontext(Venue(lab, lab.scratch, journal))
     from jaxlat.experiments.cluster.on_slurm import on_slurm
 
-    return on_slurm(lab, cluster)
+    return on_slurm(lab, cluster, journal)
 
 
 @publishes
@@ -75,14 +75,12 @@ def sweep(
     from jaxlat.experiments.planning import shards
     from jaxlat.experiments.sampling import identity
 
-    with _lab(control) as lab, _venue(lab, cluster) as venue:
+    with _lab(control) as lab, _venue(lab, cluster, journal) as venue:
         points, part = lab.plan(requests, base), None
         if shard is not None:
             reference = identity.reference(lab, points[0])
             points, part = shards.take_shard(points, *shard, reference)
-        if journal is not None:
-            journal.begin(lab, points, elsewhere=cluster is not None)
-        return venue.sweep(points, journal, part)
+        return venue.sweep(points, part)
 
 
 @publishes
@@ -171,6 +169,7 @@ def check(
     *,
     baseline: str | None = None,
     against: str | None = None,
+    journal: Journal | None = None,
     cluster: Cluster | None = None,
     threshold: float = THRESHOLD,
     control: Control | None = None,
@@ -184,7 +183,7 @@ def check(
     if baseline is not None and against is not None:
         raise InputError("--baseline and --against both say what to compare with. Give one of them.")
     saved = None if baseline is None else load(baseline)
-    with _lab(control) as lab, _venue(lab, cluster) as venue:
+    with _lab(control) as lab, _venue(lab, cluster, journal) as venue:
         checkout = None if against is None else export(against, config.parent, venue.folder / "revision")
         points = lab.plan(requests, config.parent)
         if checkout is not None:

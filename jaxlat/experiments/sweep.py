@@ -6,6 +6,7 @@ from jaxlat.analysis.summary import analysed
 from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.sampling.journal import Keeping
 from jaxlat.experiments.sampling.lab import Lab
+from jaxlat.experiments.sampling.record import Record
 from jaxlat.experiments.sampling.sampler import Sampler
 from jaxlat.schema.report import Shard, SweepReport
 
@@ -13,7 +14,7 @@ from jaxlat.schema.report import Shard, SweepReport
 def sweep(
     lab: Lab,
     points: Sequence[Planned],
-    journal: Keeping | None = None,
+    journal: Keeping[Record] | None = None,
     shard: Shard | None = None,
     always_run: bool = False,
 ) -> SweepReport:

@@ -1,6 +1,7 @@
 """`jaxlat check`."""
 
 import dataclasses
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,12 +10,14 @@ import typer
 from jaxlat import api
 from jaxlat.cli import options
 from jaxlat.cli.groups import Except
+from jaxlat.cli.journaling import with_journal
 from jaxlat.cli.measuring import measure, status_of
 from jaxlat.cli.output import Output
 from jaxlat.errors import BUDGET_FAILED, MEASUREMENT_FAILED, OK, InputError
 from jaxlat.notation.units import parse_percentage
 
 if TYPE_CHECKING:
+    from jaxlat.experiments.sampling.journal import Journal
     from jaxlat.schema.compare import CheckReport
 
 
@@ -31,6 +34,9 @@ def check(
         str | None, options.comparing("GIT_REF", "Measure this revision too, in turn with the working tree.")
     ] = None,
     fail_over: options.FailOver = "10%",
+    resume: Annotated[
+        bool, options.measuring(None, "On Slurm, submit only the points that -o lacks.", "--resume")
+    ] = False,
 ) -> int:
     """Run a config's sweeps and apply their budgets. A broken budget or a regression exits 1."""
     threshold, cluster = parse_percentage(fail_over), executing.cluster()
@@ -40,14 +46,16 @@ def check(
         raise InputError(f"check takes one config, and then {arguments[0]}. In a config, a script has args = […].")
     else:
         requests = measuring.config(config)
+    resumable = cluster is not None and all(request.script is None for request in requests)
+    if resume and not resumable:
+        raise InputError("check resumes only under --executor slurm, and no whole script. Leave out --resume.")
     output = Output("check", reporting, [config, baseline or config, *(arguments or ())])
 
-    def run(control: api.Control) -> "CheckReport":
-        return api.check(
-            requests, config, baseline=baseline, against=against, cluster=cluster, threshold=threshold, control=control
-        )
+    def run(journal: "Journal | None") -> int:
+        call = functools.partial(api.check, requests, config, baseline=baseline, against=against, threshold=threshold)
+        return measure(lambda control: call(journal=journal, cluster=cluster, control=control), output, _status)
 
-    return measure(run, output, _status)
+    return with_journal(output, resume, run) if resumable else run(None)
 
 
 def _status(report: "CheckReport") -> int:

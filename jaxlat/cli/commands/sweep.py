@@ -1,13 +1,16 @@
 """`jaxlat sweep`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from jaxlat import api
 from jaxlat.cli import options
 from jaxlat.cli.groups import Except
+from jaxlat.cli.journaling import with_journal
 from jaxlat.cli.measuring import measure
 from jaxlat.cli.output import Output
-from jaxlat.errors import OK, InputError
+
+if TYPE_CHECKING:
+    from jaxlat.experiments.sampling.journal import Journal
 
 
 def sweep(
@@ -23,22 +26,16 @@ def sweep(
     TARGET may also be a CONFIG.toml. Its parameters become options that take 3, 1,2,8, 0..5, 0..20:5 (a step) or 1..64:x2 (a factor). Several make a grid, with any settings that list more than one value.
     """  # noqa: E501
     from jaxlat.experiments.planning.shards import parse_shard
-    from jaxlat.experiments.sampling.journal import Journal
 
     cluster = executing.cluster()
     requests, base = measuring.requests(target)
     part = None if shard is None else parse_shard(shard)
     output = Output("sweep", reporting)
-    if resume and not output.files:
-        raise InputError("--resume needs the -o FILE of the sweep to go on with.")
-    journal = Journal([file.path for file in (*output.writable, *output.files)], resume) if output.files else None
-    status = None
-    try:
-        status = measure(
+
+    def run(journal: "Journal | None") -> int:
+        return measure(
             lambda control: api.sweep(requests, base, shard=part, journal=journal, cluster=cluster, control=control),
             output,
         )
-    finally:
-        if journal is not None:
-            journal.close(keep=status != OK)
-    return status
+
+    return with_journal(output, resume, run)

@@ -8,6 +8,7 @@ from jaxlat.analysis.comparison import stopping
 from jaxlat.analysis.comparison.points import timed
 from jaxlat.experiments.against.sides import Sides
 from jaxlat.experiments.planning.grid import Planned, Sweep
+from jaxlat.experiments.sampling.journal import JournalLine
 from jaxlat.experiments.sampling.lab import Lab
 from jaxlat.experiments.sampling.record import Record, summarise
 from jaxlat.experiments.sampling.sampler import Sampler
@@ -31,6 +32,14 @@ class BothSides(SweepReport):
     base_points: list[Point] = []
     resampled: int = 0
     """How many points the first batch left in doubt."""
+
+
+class Decided(JournalLine):
+    """Some points of a gate, finished. Its `error` is any one of theirs."""
+
+    job: str
+    places: list[int]
+    report: BothSides
 
 
 class GateRun:
@@ -62,6 +71,9 @@ class GateRun:
             self._again = again = self._sampler([first.points[index] for index in self._doubted])
             again.run(snapshot, [stopping.SECOND_BATCH] * len(again.points), lambda i: self._is_decided(again, i))
         return self._report(complete=not self._lab.stop)
+
+    def own_sources(self) -> dict[str, str]:
+        return self._first.ledger.sources()
 
     def _sampler(self, points: list[Planned]) -> Sampler:
         """Even a slow program runs in every sample: one run decides nothing."""

@@ -11,7 +11,7 @@ from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.progress import Progress
 from jaxlat.experiments.publishing import published
 from jaxlat.experiments.sampling.journal import Keeping
-from jaxlat.experiments.sampling.lab import open_lab
+from jaxlat.experiments.sampling.lab import Lab, open_lab
 from jaxlat.experiments.sampling.record import Record
 from jaxlat.experiments.sampling.sampler import Sampler
 from jaxlat.runner.executors.outcome import Outcome
@@ -33,6 +33,9 @@ class Part:
 class PartDone:
     report: SweepReport
     records: list[Record] = field(default_factory=list)
+    """Of a sweep."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """Of a gate's working tree."""
 
 
 class SampleTaken(Model):
@@ -63,16 +66,23 @@ class _Telling(Progress):
 
 def measure(part: Part) -> PartDone | InputError | None:
     """`None` if Slurm ended it early."""
-    stop, keeping = Stop(), Keeping()
+    stop = Stop()
     signal.signal(signal.SIGTERM, lambda number, _: stop.request(number))  # submitit ignores it.
     try:
         with open_lab(_Telling(part.progress), stop) as lab:
-            if part.gate is not None:
-                report: SweepReport = GateRun(lab, part.points, part.gate).run()
-            else:
-                sampler = Sampler(lab, part.points, keeping, always_run=part.always_run, refusing=False)
-                sampler.run()
-                report = sampler.report()
+            done = _sweep(lab, part) if part.gate is None else _gate(lab, part, part.gate)
     except InputError as error:
         return error
-    return None if stop else PartDone(report, keeping.records)
+    return None if stop else done
+
+
+def _sweep(lab: Lab, part: Part) -> PartDone:
+    records: list[Record] = []
+    sampler = Sampler(lab, part.points, Keeping(records.append), always_run=part.always_run, refusing=False)
+    sampler.run()
+    return PartDone(sampler.report(), records)
+
+
+def _gate(lab: Lab, part: Part, gate: Gate) -> PartDone:
+    run = GateRun(lab, part.points, gate)
+    return PartDone(run.run(), sources=run.own_sources())

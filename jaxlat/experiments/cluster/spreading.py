@@ -8,12 +8,13 @@ from typing import Any
 from jaxlat.analysis import environments
 from jaxlat.analysis.merge import joined
 from jaxlat.errors import InputError
-from jaxlat.experiments.against.measuring import BothSides, Gate
+from jaxlat.experiments.against.measuring import BothSides, Decided, Gate
 from jaxlat.experiments.cluster.following import Following
 from jaxlat.experiments.cluster.part import Part, PartDone, measure
 from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.sampling.journal import Keeping
 from jaxlat.experiments.sampling.lab import Lab
+from jaxlat.experiments.sampling.record import Record
 from jaxlat.experiments.sampling.sampler import Sampler
 from jaxlat.notation.units import plural
 from jaxlat.runner.executors.outcome import last_words
@@ -26,20 +27,29 @@ _PAUSE = 0.25
 
 class Spreading:
     def __init__(
-        self, lab: Lab, points: Sequence[Planned], cluster: Cluster, folder: Path, journal: Keeping | None = None
+        self,
+        lab: Lab,
+        points: Sequence[Planned],
+        cluster: Cluster,
+        folder: Path,
+        samples: Keeping[Record] | None = None,
+        decided: Keeping[Decided] | None = None,
     ) -> None:
-        """The nodes must see `folder`."""
+        """The nodes must see `folder`. A sweep's journal keeps `samples`, and a gate's what is `decided`."""
         self._lab, self._points, self._cluster, self._folder = lab, points, cluster, folder
-        self._journal = journal or Keeping()
+        self._samples, self._decided = samples, decided
         sampler = Sampler(lab, points)
-        for record in self._journal.earlier:
+        for record in samples.earlier if samples else ():
             sampler.add(record)
         self._owed = sampler.owed()
         earlier = sampler.ledger.report(complete=True)
-        self._named: list[tuple[str, Report]] = [("the earlier run", earlier)] if self._journal.earlier else []
+        self._named: list[tuple[str, Report]] = [("the earlier run", earlier)] if samples and samples.earlier else []
         self._new = environments.placed(earlier.points, earlier.environments)
         self._base = list(self._new)
-        self._resampled = 0
+        self._resampled = self._lost = 0
+        for part in decided.earlier if decided else ():
+            self._place(part.job, part.places, part.report)
+            self._owed = sorted(set(self._owed) - set(part.places))
 
     def run(self, show: Callable[[BothSides], Report], gate: Gate | None = None, always_run: bool = False) -> BothSides:
         """With its growth and findings. Without a `gate` it has no second side."""
@@ -53,6 +63,10 @@ class Spreading:
         ]
         if parts and not self._lab.stop:
             self._follow(parts, hands, lambda: show(self._report(gate, complete=False)))
+        if self._lost and (self._samples or self._decided):
+            self._lab.progress.note(
+                f"The same command with --resume submits only the {plural(self._lost, 'lost point')}."
+            )
         refused = [point.error for point, _ in self._new if point.error and point.error.usage]
         if len(refused) == len(self._points) > 0:
             raise InputError(refused[0].spelled())
@@ -83,12 +97,22 @@ class Spreading:
             raise result
         if isinstance(result, Lost):
             self._lab.progress.warn(f"{result.message} It had {plural(len(hand), 'point')}.")
+            self._lost += len(hand)
             log = last_words(result.log)
             failed = {"status": "crashed", "error": Failure(phase="job", message=result.message, output=log)}
             for place in hand:
                 self._new[place] = self._base[place] = self._new[place][0].model_copy(update=failed), None
             return
         report = result.report
+        self._place(name, hand, report)
+        if self._samples is not None:
+            for record in result.records:
+                self._samples.append(record.model_copy(update={"point": hand[record.point]}))
+        if self._decided is not None and isinstance(report, BothSides):
+            error = next((point.error for point in (*report.points, *report.base_points) if point.error), None)
+            self._decided.append(Decided(job=name, places=hand, report=report, error=error, sources=result.sources))
+
+    def _place(self, name: str, hand: list[int], report: SweepReport) -> None:
         self._named.append((name, report))
         sides: list[tuple[list[environments.Placed], list[Point]]] = [(self._new, report.points)]
         if isinstance(report, BothSides):
@@ -97,8 +121,6 @@ class Spreading:
         for side, points in sides:
             for place, pair in zip(hand, environments.placed(points, report.environments), strict=True):
                 side[place] = pair
-        for record in result.records:
-            self._journal.append(record.model_copy(update={"point": hand[record.point]}))
 
     def _report(self, gate: Gate | None, complete: bool) -> BothSides:
         merged = joined(self._named or [("", SweepReport())], self._new)

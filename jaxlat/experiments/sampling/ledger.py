@@ -44,6 +44,10 @@ class Ledger:
         self.records[index].append(record.model_copy(update={"environment": None, "sources": {}}))
         self._points.pop(index, None)
 
+    def sources(self) -> dict[str, str]:
+        """The digest of each file of the working tree that was loaded. One that was edited meanwhile matches none."""
+        return {path: "+".join(sorted(digests)) for path, digests in self._digests.items()}
+
     def _place(self, reported: Environment, index: int) -> int:
         sweep = self.planned[index].sweep
         revision = None if sweep.side else git.state(sweep.target.folder)

@@ -9,6 +9,7 @@ from pydantic import Field
 from jaxlat.analysis.locations import place_of
 from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.sampling.identity import program_of
+from jaxlat.experiments.sampling.journal import JournalLine
 from jaxlat.protocol import facts
 from jaxlat.protocol.common import Surroundings
 from jaxlat.runner.executors.outcome import Outcome
@@ -34,15 +35,10 @@ M = TypeVar("M", bound=Model)
 _NO_RESULT = Result()
 
 
-class Record(Model):
-    """A line of the journal."""
-
+class Record(JournalLine):
     point: int
     sample: Sample
-    error: Failure | None = None
     environment: Environment | None = None
-    sources: dict[str, str] = {}
-    """The SHA-256 of each of the user's files that was loaded."""
     mode: str | None = None
     program: str | None = None
     """The lowered program's hash."""

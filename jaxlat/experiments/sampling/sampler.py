@@ -29,7 +29,7 @@ class Sampler:
         self,
         lab: Lab,
         points: Sequence[Planned],
-        journal: Keeping | None = None,
+        journal: Keeping[Record] | None = None,
         task: TakeSample | None = None,
         *,
         to_and_fro: bool = False,

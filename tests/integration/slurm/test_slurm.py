@@ -17,7 +17,7 @@ import jax.numpy as jnp
 def build(depth: int = 1):
     with open({visits!r}, "a") as file:
         file.write(f"{{depth}} {{os.environ['SLURM_JOB_ID']}} {{os.environ['SLURMD_NODENAME']}}\\n")
-    while os.path.exists(f"hold{{depth}}"):
+    while os.path.exists({visits!r}.replace("visits", f"hold{{depth}}")):
         time.sleep(0.1)
 
     def apply(x):
@@ -122,6 +122,32 @@ def test_both_sides_of_a_gate_share_a_node_and_a_budget_sees_all_the_parts(cli, 
     assert [point.get("same_work") for point in done.points] == [True, None, None, None]
     assert [budget["passed"] for budget in done.json["budgets"]] == [True]
     assert all(len(places) == 1 for places in visits().values())
+
+
+@pytest.mark.parametrize("against", ["", "--against HEAD --fail-over 50%"])
+def test_a_check_resumes_only_its_lost_points_and_judges_them_all(cli, write, target, against):
+    write("c.toml", '[[sweep]]\ntarget = "model.py"\nparams.depth = "1..2"\nbudget.equations = 3')
+    write(".gitignore", "visits\njaxlat-cache\nhold*\nr.json*")
+    git("init", "-q"), git("add", "."), git("commit", "-qm", "Start")
+    target(factor=2)
+    line = f"check c.toml {against} --executor slurm --no-run --samples 1 --json -o r.json"
+    Path("hold2").touch()
+    with spawn(line) as run:
+        wait_for(lambda: 2 in visits())
+        slurm("scancel", slurm("squeue", "-h", "-w", min(visits()[2])[1], "-o", "%i").strip())
+        out, err = run.communicate()
+    assert run.returncode == 3 and "--resume submits only the 1 lost point" in err
+    Path("hold2").unlink(), Path("visits").unlink()
+    target(factor=3)
+    assert "the code has changed (model.py)" in cli(f"{line} --resume").err
+    target(factor=2)
+    assert "other points or options" in cli(f"{line} --resume --against HEAD --fail-over 70%").err
+    done = cli(f"{line} --resume")
+    assert (done.status, list(visits()), done.points[0]) == (1, [2], json.loads(out)["points"][0])
+    counts = [(c["before"], c["after"]) for c in done.json["comparisons"] if c["metric"] == "equations"]
+    assert counts == ([(1, 2), (2, 4)] if against else [])
+    assert [budget["passed"] for budget in done.json["budgets"]] == [True, False]
+    assert not Path("r.json.journal").exists()
 
 
 def test_slurms_own_refusal_is_bad_input(cli):

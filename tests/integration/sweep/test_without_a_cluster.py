@@ -5,11 +5,20 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 
 def test_with_no_slurm_the_error_says_so(cli, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     done = cli("sweep drift --executor slurm")
     assert done.status == 2 and "no sbatch on PATH" in done.err
+
+
+@pytest.mark.parametrize("line", ["check c.toml", "check train.py --executor slurm"])
+def test_check_says_what_it_cannot_resume(cli, write, line):
+    write("c.toml", '[[sweep]]\ntarget = "drift"'), write("train.py", "")
+    done = cli(f"{line} -o r.json --resume")
+    assert done.status == 2 and "resumes only under --executor slurm" in done.err
 
 
 def test_a_silent_controller_is_waited_for_and_a_forgotten_job_is_lost(write, monkeypatch, tmp_path):
