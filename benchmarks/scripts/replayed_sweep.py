@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 
-from jaxlat.cli.main import run
+from jaxlat.cli.app import run
 from jaxlat.host import system
 from jaxlat.runner.executors.local import LocalExecutor
 

@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from jaxlat.cli.main import run
+from jaxlat.cli.app import run
 from jaxlat.host import system
 
 run(["watch", "--capture", *sys.argv[1:], "0"])

@@ -25,5 +25,5 @@ WHOLE_SUFFIX = ".whole"
 RELEASE_MARKER = "jaxlat-release"
 """The file that says that an environment is one of `--jax`'s, and is whole."""
 
-DUMP_STACKS, KILL = b"s\n", b"k\n"
+DUMP_STACKS, FORK_AHEAD, KILL = b"s\n", b"f\n", b"k\n"
 """Orders to a keeper about its worker. Any other line is a job."""

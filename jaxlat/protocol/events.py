@@ -33,6 +33,11 @@ class PhaseEnded:
 
 
 @dataclass(frozen=True)
+class TimingOver:
+    """Nothing that the worker does from here on gives a time, so other work may run beside it."""
+
+
+@dataclass(frozen=True)
 class FileLoaded:
     """One of the user's."""
 
@@ -68,5 +73,5 @@ class WorkerExited:
     code: int
 
 
-WorkerEvent = WorkerBegan | PhaseStarted | PhaseEnded | FileLoaded | TaskDone | TaskFailed | Fact
+WorkerEvent = WorkerBegan | PhaseStarted | PhaseEnded | TimingOver | FileLoaded | TaskDone | TaskFailed | Fact
 Event = KeeperReady | WorkerExited | WorkerEvent

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from jaxlat.cli import main
+from jaxlat.cli import app
 from jaxlat.experiments.sampling.launcher import Launcher
 from jaxlat.runner.executors import local
 from support import fakes
@@ -43,7 +43,7 @@ def cli(capfd):
 
     def run(line, *more):
         capfd.readouterr()
-        status = main.run([*line.split(), *map(str, more)])
+        status = app.run([*line.split(), *map(str, more)])
         return Result(status, *capfd.readouterr())
 
     return run

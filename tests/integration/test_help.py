@@ -1,10 +1,10 @@
 import pytest
 import typer
 
-from jaxlat.cli import main
+from jaxlat.cli.app import app
 
 
-@pytest.mark.parametrize("command", ["", *typer.main.get_command(main.app).commands])
+@pytest.mark.parametrize("command", ["", *typer.main.get_command(app).commands])
 def test_help_fits_80_columns_and_shows_no_type_after_a_flag(cli, monkeypatch, command):
     monkeypatch.setenv("COLUMNS", "80")
     shown = cli(f"{command} --help").out

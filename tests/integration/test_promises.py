@@ -12,7 +12,8 @@ import jsonschema
 import pytest
 import typer
 
-from jaxlat.cli import main, options
+from jaxlat.cli import options
+from jaxlat.cli.app import app
 from jaxlat.cli.groups import with_groups
 from jaxlat.cli.target_command import FIRST_OPTIONS, TargetCommand
 from jaxlat.render.formats import FORMATS
@@ -27,7 +28,7 @@ each_release = pytest.mark.parametrize("release", RELEASES.values(), ids=RELEASE
 
 @each_release
 def test_every_option_is_still_there(release):
-    commands = typer.main.get_command(main.app).commands
+    commands = typer.main.get_command(app).commands
     for name, released in release["options"].items():
         present = {
             word if option.is_flag else f"{word}="

@@ -10,9 +10,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jaxlat.host.libraries import LIBRARIES
+from jaxlat.protocol.entry import OWN_PRELOAD
 
 _IMPORT_JAX = {*LIBRARIES, "chex", "optimistix", "lineax", "blackjax"} - {"jaxlib"}
 _SURVIVE_A_FORK = {*_IMPORT_JAX, "jaxlib", "jaxtyping", "numpy", "scipy", "einops"}
+
+
+def preload_for(path: Path) -> tuple[str, ...]:
+    leading = of_file(path)
+    return (*leading, *OWN_PRELOAD) if leading else ()
 
 
 def of_file(path: Path) -> tuple[str, ...]:

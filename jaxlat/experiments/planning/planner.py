@@ -95,8 +95,8 @@ def _describe(request: SweepRequest, target: Target, base: Path, read: Read) -> 
     if target.builtin or target.kind != "builder":
         return target
     interpreters = request.model_copy(update={"params": {}, "xla": {}, "cache": None, "compile_for": None})
-    if not request.jax:  # Otherwise these two decide what is installed.
-        interpreters = interpreters.model_copy(update={"mode": None, "device": None})
+    if not request.jax:  # Otherwise it decides what is installed.
+        interpreters = interpreters.model_copy(update={"mode": None})
     errors = []
     for point in grid.expand(0, interpreters, target, base):
         outcome = read(point)

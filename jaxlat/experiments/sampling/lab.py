@@ -19,7 +19,8 @@ from jaxlat.experiments.start import Start
 from jaxlat.files.scratch import scratch_folder
 from jaxlat.protocol.jobs import Describe, Job, Kept, Probe, TakeSample, Task
 from jaxlat.runner.environments.interpreters import own_jax_warning
-from jaxlat.runner.executors.executor import Executor
+from jaxlat.runner.executors.executor import Executor, Limits
+from jaxlat.runner.executors.launching import Launch
 from jaxlat.runner.executors.local import LocalExecutor
 from jaxlat.runner.executors.outcome import Outcome
 from jaxlat.runner.stop import Stop
@@ -56,8 +57,8 @@ class Lab:
         """Run one worker. `variables` join its environment; what it prints is dropped if it is `muted`."""
         if not self.seconds_left:
             return Outcome("skipped", OUT_OF_TIME)
-        names, variables = [] if kept else point.settings.rewrites(), dict(variables or {})
-        for name in names:
+        variables = dict(variables or {})
+        for name in _rewrites(point, kept):
             variables |= rewrites.every()[name].variables
         try:
             launch = self.launcher.launch(point, variables, kept is not None)
@@ -67,25 +68,13 @@ class Lab:
             return whole_script.sample(point, launch, self.scratch, self.progress, self.stop)
         if isinstance(task, Probe) and not point.sweep.target.builtin:
             launch = dataclasses.replace(launch, preload=())  # Forks share the order of their sets.
-        card, devices = point.settings.compile_for, point.settings.devices
-        job = Job(
-            task,
-            kept or point.sweep.target.source(point.given),
-            mode=None if kept else point.mode,
-            device="cpu" if point.settings.virtual else point.settings.device,
-            xla=point.settings.xla,
-            execute=execute and card is None,
-            cache_dir=cache_dir,
-            trees=point.sweep.trees,
-            jax=point.settings.jax,
-            rewrites=tuple(names),
-            card=None if card is None else point.sweep.cards[card],
-            devices=devices,
-            data_parallel=(devices or 1) > 1 and point.sweep.target.data_parallel,
-        )
+        job = _job(point, task, execute, cache_dir, kept)
         muted = muted or point.sweep.target.kind == "call"  # The script has been heard once.
-        relay = Relay(self.progress, muted, self.at_each_phase, absent_gpu=card is not None)
-        limits = point.sweep.limits
+        relay = Relay(self.progress, muted, self.at_each_phase, absent_gpu=job.card is not None)
+        return self._run_in_time(job, launch, point.sweep.limits, relay)
+
+    def _run_in_time(self, job: Job, launch: Launch, limits: Limits, relay: Relay) -> Outcome:
+        """A job that only the overall time limit cuts short has not timed out."""
         hurried = dataclasses.replace(limits, timeout=min(limits.timeout, self.seconds_left))
         outcome = self.executor.run(job, launch, hurried, relay)
         if outcome.status != "timeout" or hurried == limits:
@@ -117,6 +106,30 @@ class Lab:
                 filling.wall.clear()  # Those were a cold cache's figures.
                 return filling
         return self.run(point, task, execute=execute, cache_dir=self._caches[key], kept=kept)
+
+
+def _rewrites(point: Planned, kept: Kept | None) -> tuple[str, ...]:
+    """A kept program has been through them."""
+    return () if kept else tuple(point.settings.rewrites())
+
+
+def _job(point: Planned, task: Task, execute: bool, cache_dir: str | None, kept: Kept | None) -> Job:
+    card, devices = point.settings.compile_for, point.settings.devices
+    return Job(
+        task,
+        kept or point.sweep.target.source(point.given),
+        mode=None if kept else point.mode,
+        device="cpu" if point.settings.virtual else point.settings.device,
+        xla=point.settings.xla,
+        execute=execute and card is None,
+        cache_dir=cache_dir,
+        trees=point.sweep.trees,
+        jax=point.settings.jax,
+        rewrites=_rewrites(point, kept),
+        card=None if card is None else point.sweep.cards[card],
+        devices=devices,
+        data_parallel=(devices or 1) > 1 and point.sweep.target.data_parallel,
+    )
 
 
 @contextmanager

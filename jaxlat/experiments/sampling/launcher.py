@@ -14,10 +14,10 @@ from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.planning.targets import Target
 from jaxlat.experiments.progress import Progress
 from jaxlat.host import system
-from jaxlat.protocol.entry import OWN_PRELOAD, PRELOAD, REPLAY_PRELOAD
+from jaxlat.protocol.entry import PRELOAD, REPLAY_PRELOAD
 from jaxlat.protocol.jobs import HOST_DEVICES, SKIP_CUDA_CHECK, Trees
 from jaxlat.runner.environments.interpreters import find_python
-from jaxlat.runner.executors.executor import Launch
+from jaxlat.runner.executors.launching import Launch
 from jaxlat.runner.stop import Stop
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class Launcher:
     def __init__(self, stop: Stop, progress: Progress, scratch: Path) -> None:
         self._stop, self._progress, self._scratch = stop, progress, scratch
-        self._leading_imports = functools.cache(leading_imports.of_file)
+        self._preload_for = functools.cache(leading_imports.preload_for)
 
     @functools.cached_property
     def releases(self) -> "Releases":
@@ -70,8 +70,7 @@ class Launcher:
             return PRELOAD
         if target.kind == "capture":
             return REPLAY_PRELOAD
-        leading = self._leading_imports(Path(target.location)) if target.kind == "builder" and target.is_file else ()
-        return (*leading, *OWN_PRELOAD) if leading else ()
+        return self._preload_for(Path(target.location)) if target.kind == "builder" and target.is_file else ()
 
     def _cuda_compiler(self, python: str) -> str | None:
         self._progress.phase("install")

@@ -15,7 +15,7 @@ from jaxlat.notation.units import parse_seconds
 from jaxlat.protocol.common import ModuleFiles
 from jaxlat.protocol.entry import TREES_VARIABLE
 from jaxlat.protocol.facts import ScriptCompiles
-from jaxlat.runner.executors.executor import Launch
+from jaxlat.runner.executors.launching import Launch
 from jaxlat.runner.executors.outcome import OUTPUT_KEPT, Outcome, last_words
 from jaxlat.runner.executors.script import Script
 from jaxlat.runner.stop import Stop

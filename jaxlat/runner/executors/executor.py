@@ -1,23 +1,13 @@
 """What any way of running a job takes and gives."""
 
-import sys
 from dataclasses import dataclass
 from typing import Protocol
 
 from jaxlat.protocol.jobs import Job
+from jaxlat.runner.executors.launching import Launch
 from jaxlat.runner.executors.outcome import Outcome
 from jaxlat.runner.observer import Observer
 from jaxlat.runner.stop import Stop
-
-
-@dataclass(frozen=True)
-class Launch:
-    """How to start a worker's interpreter. Equal launches share a keeper."""
-
-    python: str = sys.executable
-    preload: tuple[str, ...] = ()
-    variables: tuple[tuple[str, str], ...] = ()
-    folder: str | None = None
 
 
 @dataclass(frozen=True)

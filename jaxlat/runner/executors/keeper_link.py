@@ -3,17 +3,14 @@
 import contextlib
 import os
 import selectors
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import psutil
 
-from jaxlat.errors import InputError
 from jaxlat.protocol import wire
-from jaxlat.protocol.entry import BOOT, WATCH_VARIABLE
 from jaxlat.protocol.events import Event
-from jaxlat.runner.executors.executor import Launch
+from jaxlat.runner.executors import launching
 
 
 @dataclass
@@ -24,48 +21,28 @@ class Traffic:
 
 
 class Keeper:
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: launching.Launch) -> None:
         self.ready = False
         self.import_seconds: float | None = None
-        requests, self._requests = os.pipe()
-        self._pipes = {name: os.pipe() for name in ("events", "stacks", "output")}
-        ends = [requests, self._pipes["events"][1], self._pipes["stacks"][1]]
-        # A watched script may use jaxlat itself, whose workers' compiles are not the script's.
-        unwatched = {name: value for name, value in os.environ.items() if not name.startswith(WATCH_VARIABLE)}
-        try:
-            self._process = subprocess.Popen(
-                [launch.python, "-u", BOOT, "keeper", *map(str, ends), *launch.preload],
-                stdin=subprocess.DEVNULL,
-                stdout=self._pipes["output"][1],
-                stderr=subprocess.STDOUT,
-                pass_fds=ends,
-                env=unwatched | dict(launch.variables),
-                cwd=launch.folder,
-                start_new_session=True,  # The terminal's Ctrl-C is for the parent alone.
-            )
-        except OSError as error:
-            raise InputError(f"cannot start {launch.python}: {error.strerror}.") from None
-        finally:
-            for end in (*ends, self._pipes["output"][1]):
-                os.close(end)
-        self._handle = psutil.Process(self._process.pid)
+        self._process = launching.start(launch)
+        self._handle = psutil.Process(self._process.popen.pid)
         self._selector = selectors.DefaultSelector()
-        for name, (descriptor, _) in self._pipes.items():
+        for name, descriptor in self._process.sources.items():
             self._selector.register(descriptor, selectors.EVENT_READ, name)
         self._reader: wire.Reader[Event] = wire.Reader(Event)
         self._seen: set[psutil.Process] = set()
 
     @property
     def exit_code(self) -> int | None:
-        return self._process.poll()
+        return self._process.popen.poll()
 
     def send(self, line: bytes) -> None:
         with contextlib.suppress(BrokenPipeError):  # The caller sees `exit_code`.
-            os.write(self._requests, line)
+            os.write(self._process.requests, line)
 
     def read(self, timeout: float) -> Traffic:
         """What has arrived, waiting at most `timeout` for anything."""
-        data = dict.fromkeys(self._pipes, b"")
+        data = dict.fromkeys(self._process.sources, b"")
         for key, _ in self._selector.select(timeout):
             data[key.data] = os.read(key.fd, 1 << 20)
             if not data[key.data]:
@@ -102,12 +79,6 @@ class Keeper:
                 self._seen.pop().kill()
 
     def close(self) -> None:
-        os.close(self._requests)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(5 if self.ready else 0)
-        self._process.kill()
-        self._process.wait()
-        self.kill_descendants()
         self._selector.close()
-        for descriptor, _ in self._pipes.values():
-            os.close(descriptor)
+        self._process.end(patience=5 if self.ready else 0)
+        self.kill_descendants()

@@ -1,5 +1,6 @@
 """Run jobs on this machine, one at a time, each within limits of time and memory."""
 
+import math
 import time
 from typing import Self
 
@@ -8,11 +9,12 @@ import psutil
 from jaxlat.host import system
 from jaxlat.notation.units import format_bytes, format_seconds
 from jaxlat.protocol import wire
-from jaxlat.protocol.entry import DUMP_STACKS, KILL
-from jaxlat.protocol.events import KeeperReady, PhaseStarted, WorkerBegan, WorkerExited
+from jaxlat.protocol.entry import DUMP_STACKS, FORK_AHEAD, KILL
+from jaxlat.protocol.events import KeeperReady, PhaseStarted, TimingOver, WorkerBegan, WorkerExited
 from jaxlat.protocol.jobs import Job
-from jaxlat.runner.executors.executor import Launch, Limits
+from jaxlat.runner.executors.executor import Limits
 from jaxlat.runner.executors.keeper_link import Keeper
+from jaxlat.runner.executors.launching import Launch
 from jaxlat.runner.executors.outcome import Outcome
 from jaxlat.runner.observer import Observer
 from jaxlat.runner.stop import Stop
@@ -112,6 +114,9 @@ class _Supervision:
             elif isinstance(event, PhaseStarted):
                 self.phase_started = time.monotonic()
                 self.observer.phase(event.phase)
+            elif isinstance(event, TimingOver) and self.keeper.import_seconds is not None:
+                self.searched = math.inf  # Or the next worker would count against this one, and be killed with it.
+                self.keeper.send(FORK_AHEAD)
         return bool(traffic.events or traffic.output or traffic.stacks)
 
     def _relay(self, data: bytes) -> None:
@@ -130,7 +135,7 @@ class _Supervision:
             self._check_limits(now)
         if self.kill_at is not None and now >= self.kill_at:
             self.keeper.send(KILL)
-            self.kill_at = float("inf")
+            self.kill_at = math.inf
             if not self.keeper.ready:
                 self.code = 0  # It reads no orders while it imports; the executor closes it.
 

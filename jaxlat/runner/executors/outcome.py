@@ -11,7 +11,16 @@ from typing import TypeVar, cast
 from jaxlat.host.places import Ownership, shorten
 from jaxlat.host.redaction import clip, public
 from jaxlat.notation.units import format_seconds
-from jaxlat.protocol.events import FileLoaded, PhaseEnded, PhaseStarted, TaskDone, TaskFailed, WorkerBegan, WorkerEvent
+from jaxlat.protocol.events import (
+    FileLoaded,
+    PhaseEnded,
+    PhaseStarted,
+    TaskDone,
+    TaskFailed,
+    TimingOver,
+    WorkerBegan,
+    WorkerEvent,
+)
 from jaxlat.protocol.facts import CacheHits, Fact, Folders, OutputsCompared, Replayed, SteadyRuns
 from jaxlat.schema.report import STAGES, Failure, Frame, ProgramSample, Sample, Status
 
@@ -57,6 +66,8 @@ class Outcome:
             case WorkerBegan():  # One that starts over has measured nothing yet.
                 for figures in (self.wall, self.cpu, self.peak_rss):
                     figures.clear()
+            case TimingOver():
+                pass
             case TaskDone() | TaskFailed() if self.error is not None:
                 pass  # The parent has ended it already.
             case TaskDone():

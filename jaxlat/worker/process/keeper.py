@@ -1,6 +1,6 @@
 """The process between the parent and its workers.
 
-It starts one worker a request and does nothing else while that runs, so it can always act: when the request
+It starts one worker a request and does nothing else while that is timed, so it can always act: when the request
 pipe closes, which it does however the parent dies, it kills the worker and all that the worker started.
 It imports a target's libraries once, with no backend started, and workers are forks of it.
 """
@@ -15,13 +15,12 @@ import time
 
 from jaxlat.host import system
 from jaxlat.protocol import wire
-from jaxlat.protocol.entry import DUMP_STACKS, KILL
+from jaxlat.protocol.entry import DUMP_STACKS, FORK_AHEAD, KILL
 from jaxlat.protocol.events import KeeperReady, WorkerExited
 from jaxlat.protocol.jobs import Job
 from jaxlat.worker.process import preloading, work
 from jaxlat.worker.process.channel import Channel
-
-_POLL_SECONDS = 0.01
+from jaxlat.worker.process.forks import Fork, Inheritance
 
 
 def main(argv: list[str]) -> None:
@@ -32,40 +31,71 @@ def main(argv: list[str]) -> None:
     preloaded = len(argv) > 3 and preloading.load(argv[3:])
     seconds = time.perf_counter() - started
     pages = system.resident_pages() if preloaded else None
+    exits = _pipe_of_exits()
+    workers = _Workers(Inheritance(events, stacks, pages, (requests, *exits)), requests, exits[0])
     with contextlib.suppress(BrokenPipeError), open(requests, "rb", buffering=0) as lifeline:
         channel.send(KeeperReady(seconds if pages else None))
         while line := lifeline.readline():
-            if line in (DUMP_STACKS, KILL):
-                continue  # An order for a worker that has ended meanwhile.
-            job = wire.loads(Job, line)
-            worker = os.fork()
-            if worker == 0:
-                lifeline.close()
-                os.setpgid(0, 0)
-                system.die_with_parent()
-                if not pages or not preloading.suits(job):
-                    work.restart(job, events, stacks)
-                preloading.part_from_keeper()
-                system.repopulate(pages)
-                work.perform(job, events, stacks)
-            channel.send(WorkerExited(_supervise(worker, requests)))
+            if line not in (DUMP_STACKS, FORK_AHEAD, KILL):  # Those were for a worker that has ended meanwhile.
+                channel.send(WorkerExited(workers.run(wire.loads(Job, line))))
+    _kill_children()
     os._exit(0)
 
 
-def _supervise(worker: int, requests: int) -> int:
-    """Obey the parent's orders until the worker ends. A closed pipe is an order to kill."""
-    while True:
-        ended, status = os.waitpid(worker, os.WNOHANG)
-        if ended:
-            break
-        if select.select([requests], [], [], _POLL_SECONDS)[0]:
-            order = os.read(requests, len(KILL))
-            os.kill(worker, work.DUMP_SIGNAL if order == DUMP_STACKS else signal.SIGKILL)
-    with contextlib.suppress(OSError):
-        os.killpg(worker, signal.SIGKILL)
-    while strays := system.children():
+def _pipe_of_exits() -> tuple[int, int]:
+    """It can be read whenever a child has ended. Polling for that would take time from a compile."""
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+    return reading, writing
+
+
+class _Workers:
+    """The next one takes its page faults while the last counts its instructions and exits, none of which is timed."""
+
+    def __init__(self, inheritance: Inheritance, requests: int, exits: int) -> None:
+        self._inheritance, self._requests, self._exits = inheritance, requests, exits
+        self._next: Fork | None = None
+
+    def run(self, job: Job) -> int:
+        """Returns the worker's exit code, once nothing is left running."""
+        worker = self._take_next()
+        worker.give(job)
+        status = self._supervise(worker.pid)
+        with contextlib.suppress(OSError):
+            os.killpg(worker.pid, signal.SIGKILL)
+        _kill_children(but=self._next)
+        if self._next is not None:
+            self._next.wait_until_idle()
+        return os.waitstatus_to_exitcode(status)
+
+    def _take_next(self) -> Fork:
+        waiting, self._next = self._next, None
+        if waiting is not None:
+            if not waiting.has_died():
+                return waiting
+            waiting.close()
+        return Fork(self._inheritance)
+
+    def _supervise(self, worker: int) -> int:
+        """Obey the parent's orders until the worker ends. A closed pipe is an order to kill."""
+        while True:
+            ended, status = os.waitpid(worker, os.WNOHANG)
+            if ended:
+                return status
+            if self._exits in select.select([self._requests, self._exits], [], [])[0]:
+                os.read(self._exits, 4096)
+            elif (order := os.read(self._requests, len(KILL))) == FORK_AHEAD:
+                self._next = self._next or Fork(self._inheritance)
+            else:
+                os.kill(worker, work.DUMP_SIGNAL if order == DUMP_STACKS else signal.SIGKILL)
+
+
+def _kill_children(but: Fork | None = None) -> None:
+    while strays := [child for child in system.children() if but is None or child != but.pid]:
         for stray in strays:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(stray, signal.SIGKILL)
             os.waitpid(stray, 0)
-    return os.waitstatus_to_exitcode(status)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -24,9 +25,8 @@ from jaxlat.worker.program.placement import placed
 from jaxlat.worker.program.program import Compiled, Lowered, Program, Traced
 from jaxlat.worker.program.rewritten import Trace, as_written
 
-RUN_BUDGET_SECONDS = 0.25
-TRANSFER_BUDGET_SECONDS = 0.02
-MOST_REPEATS = 2000
+MOST_RUNS, RUN_BUDGET_SECONDS = 2000, 0.25
+MOST_TRANSFERS, TRANSFER_BUDGET_SECONDS = 31, 0.02
 _MOST_IMPORTS = 5
 
 
@@ -84,7 +84,7 @@ class Stages:
     def steady_runs(self, ready: Callable[[], Callable[[], Any]], count: int | None) -> float | None:
         """`ready` gives one execution, with nothing left to prepare. Returns the median."""
         with self.channel.phase("run") as reading:
-            runs = _repeat(ready, reading, count, RUN_BUDGET_SECONDS)
+            runs = _repeat(ready, reading, count or MOST_RUNS, math.inf if count else RUN_BUDGET_SECONDS)
         self.channel.send(SteadyRuns(runs, (self.device.memory_stats() or {}).get("peak_bytes_in_use")))
         return reading.wall
 
@@ -97,7 +97,7 @@ class Stages:
 
         with self.channel.phase("transfer") as reading:
             self.channel.send(Transferred(sum(array.nbytes for array in send())))
-            _repeat(lambda: send, reading, None, TRANSFER_BUDGET_SECONDS)
+            _repeat(lambda: send, reading, MOST_TRANSFERS, TRANSFER_BUDGET_SECONDS)
 
 
 def ready_to_run(compiled: Compiled) -> Callable[[], Any]:
@@ -122,19 +122,19 @@ def ready_to_run(compiled: Compiled) -> Callable[[], Any]:
     return run
 
 
-def _repeat(ready: Callable[[], Callable[[], Any]], reading: Reading, count: int | None, budget: float) -> int:
-    """Time `ready()()`, `count` times or else for the budget, and leave the medians in `reading`."""
+def _repeat(ready: Callable[[], Callable[[], Any]], reading: Reading, most: int, budget: float) -> int:
+    """Time `ready()()`, `most` times or until the budget is spent, and leave the medians in `reading`."""
     walls: list[float] = []
     cpus: list[float] = []
     deadline = time.perf_counter() + budget
-    while len(walls) < (count or MOST_REPEATS):
+    while len(walls) < most:
         action = ready()
         cpu, wall = time.process_time(), time.perf_counter()
         outputs = action()
         walls.append(time.perf_counter() - wall)
         cpus.append(time.process_time() - cpu)
         del outputs
-        if count is None and time.perf_counter() + walls[-1] > deadline:
+        if time.perf_counter() + walls[-1] > deadline:
             break
     reading.wall, reading.cpu = statistics.median(walls), statistics.median(cpus)
     return len(walls)

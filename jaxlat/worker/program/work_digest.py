@@ -10,17 +10,17 @@ import jax
 import jaxlib
 import numpy as np
 
-from jaxlat.protocol.facts import WorkDigest
+from jaxlat.protocol.facts import LoweredDigest, WorkDigest
 from jaxlat.protocol.jobs import CompilerOptions
 from jaxlat.worker import compat
-from jaxlat.worker.program import inspection, jaxprs
+from jaxlat.worker.program import jaxprs
 from jaxlat.worker.program.arguments import flatten, is_array, without_keys
-from jaxlat.worker.program.program import Lowered, Traced
+from jaxlat.worker.program.program import Traced
 
 _DECIDED_BY_VALUES = {"while", "cond"}
 
 
-def of(traced: Traced, lowered: Lowered, options: CompilerOptions) -> WorkDigest | None:
+def of(traced: Traced, module: LoweredDigest, options: CompilerOptions) -> WorkDigest | None:
     """`None` if a run executes code that is not in the program."""
     program, primitives = traced.program, jaxprs.primitives(traced.jaxpr)
     if program.execute and jaxprs.calls_out(primitives):
@@ -28,7 +28,7 @@ def of(traced: Traced, lowered: Lowered, options: CompilerOptions) -> WorkDigest
     settings = {name: value for name, value in jax.config.values.items() if name != "jax_compilation_cache_dir"}
     # A repository may hold JAX itself, and a side's code may set any variable or option.
     compiler = jax.__file__, jaxlib.__file__, jax.devices(), *map(_in_order, (os.environ, settings, options))
-    hashed = hashlib.sha256(ascii((inspection.digest(lowered), program.execute, compiler)).encode())
+    hashed = hashlib.sha256(ascii((module, program.execute, compiler)).encode())
     if program.execute:
         # Every call goes through the arguments' structure, in Python if it has classes of its own.
         kind, call = compat.wrapper_kind(program.fn), program.first_call

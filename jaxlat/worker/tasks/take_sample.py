@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from jaxlat.protocol.events import TimingOver
 from jaxlat.protocol.facts import CacheHits, Fact, Prepared, Replay, Replayed
 from jaxlat.protocol.jobs import Job, TakeSample
 from jaxlat.worker import sources
@@ -15,7 +16,7 @@ from jaxlat.worker.process import imports
 from jaxlat.worker.process.channel import Channel
 
 if TYPE_CHECKING:
-    from jaxlat.worker.program.program import Compiled, Program
+    from jaxlat.worker.program.program import Compiled, Lowered, Program, Traced
     from jaxlat.worker.program.replay import SavedProgram
     from jaxlat.worker.program.stages import Stages
 
@@ -30,35 +31,52 @@ def run(task: TakeSample, job: Job, channel: Channel) -> None:
 
 
 def measure(task: TakeSample, program: Program, stages: Stages) -> None:
-    from jaxlat.worker.program import inspection, jaxprs, keeping, work_digest
+    from jaxlat.worker.program import inspection
 
-    dump = functools.partial(_dump, task, stages)
-    traced = stages.trace(program)
-    if task.count:
-        _inspect(stages, lambda: [jaxprs.count(traced.jaxpr)])
-    dump("jaxpr.txt", lambda: str(traced.jaxpr))
-    lowered = stages.lower(traced)
-    if task.count:
-        _inspect(stages, lambda: [inspection.digest(lowered), *inspection.mesh_of(lowered)])
-    dump("stablehlo.mlir", lowered.text)
-    if task.keep is not None:
-        with stages.channel.phase("inspect"):
-            keeping.keep(task.keep, traced, lowered, stages, task.check is not None and task.check.across_rewrites)
-    if task.identify:
-        with stages.channel.phase("inspect"):
-            work = work_digest.of(traced, lowered, stages.xla)
-        if work is not None:
-            stages.channel.send(work)
-            if work.sha256 == task.known_work:
-                return
+    traced, lowered, is_known = _stage(task, program, stages)
+    if is_known:
+        stages.channel.send(TimingOver())
+        return
     compiled = stages.compile(lowered)
     _UNTIL_EXIT[:] = traced, lowered, compiled
-    dump("optimized.hlo", compiled.text)
-    if task.count:
+    _dump(task, stages, "optimized.hlo", compiled.text)
+    if not program.execute:
+        _finish_timing(program, stages)
+    if task.count:  # Before a run, which may never finish.
         _inspect(stages, lambda: inspection.of_compiled(compiled))
     if program.execute:
         _execute(task, compiled, stages)
+        _finish_timing(program, stages)
+
+
+def _stage(task: TakeSample, program: Program, stages: Stages) -> tuple[Traced, Lowered, bool]:
+    """Trace and lower. The last value says whether the rest is `task.known_work`."""
+    from jaxlat.worker.program import inspection, jaxprs, keeping, work_digest
+
+    traced = stages.trace(program)
+    if task.count:
+        _inspect(stages, lambda: [jaxprs.count(traced.jaxpr)])
+    _dump(task, stages, "jaxpr.txt", lambda: str(traced.jaxpr))
+    lowered = stages.lower(traced)
+    digest = functools.cache(lambda: inspection.digest(lowered))
+    if task.count:
+        _inspect(stages, lambda: [digest(), *inspection.mesh_of(lowered)])
+    _dump(task, stages, "stablehlo.mlir", lowered.text)
+    if task.keep is not None:
+        with stages.channel.phase("inspect"):
+            keeping.keep(task.keep, traced, lowered, stages, task.check is not None and task.check.across_rewrites)
+    if not task.identify:
+        return traced, lowered, False
+    with stages.channel.phase("inspect"):
+        work = work_digest.of(traced, digest(), stages.xla)
+    if work is not None:
+        stages.channel.send(work)
+    return traced, lowered, work is not None and work.sha256 == task.known_work
+
+
+def _finish_timing(program: Program, stages: Stages) -> None:
     stages.transfer(program)
+    stages.channel.send(TimingOver())
 
 
 def _execute(task: TakeSample, compiled: Compiled, stages: Stages) -> None:
@@ -83,6 +101,7 @@ def replay(task: TakeSample, programs: list[SavedProgram], stages: Stages) -> No
             done.append(Replay(program.stem, refusal=str(reason)))
     if all(one.refusal for one in done):
         raise CannotReplay(done[0].refusal)
+    stages.channel.send(TimingOver())
     stages.channel.send(CacheHits(stages.cache.hits))
     stages.channel.send(Replayed(tuple(done)))
 

@@ -263,7 +263,7 @@ def test_help_and_completion_know_a_workloads_parameters(cli):
 def test_the_command_line_never_imports_jax(cli, jobs):
     cli("sweep drift -o r.json")
     code = (
-        "import sys; from jaxlat.cli.main import run\n"
+        "import sys; from jaxlat.cli.app import run\n"
         "lines = (['--help'], ['list'], ['show', 'r.json'], ['sweep', 'drift', '--x'])\n"
         "assert [run(line) for line in lines] == [0, 0, 0, 2]\n"
         "assert not {'jax', 'numpy', 'scipy', 'jinja2'} & set(sys.modules)"
