@@ -35,7 +35,7 @@ def check(
     ] = None,
     fail_over: options.FailOver = "10%",
     resume: Annotated[
-        bool, options.measuring(None, "On Slurm, submit only the points that -o lacks.", "--resume")
+        bool, options.measuring(None, "On Slurm, continue from the journal beside -o.", "--resume")
     ] = False,
 ) -> int:
     """Run a config's sweeps and apply their budgets. A broken budget or a regression exits 1."""

@@ -64,9 +64,8 @@ class Spreading:
         if parts and not self._lab.stop:
             self._follow(parts, hands, lambda: show(self._report(gate, complete=False)))
         if self._lost and (self._samples or self._decided):
-            self._lab.progress.note(
-                f"The same command with --resume submits only the {plural(self._lost, 'lost point')}."
-            )
+            lost = plural(self._lost, "lost point")
+            self._lab.progress.note(f"The same command with --resume submits {lost} again, and keeps the rest.")
         refused = [point.error for point, _ in self._new if point.error and point.error.usage]
         if len(refused) == len(self._points) > 0:
             raise InputError(refused[0].spelled())

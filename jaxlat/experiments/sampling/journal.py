@@ -33,7 +33,7 @@ class Header(Model):
 
     @classmethod
     def of(cls, points: Sequence[Planned], *terms: object) -> Self:
-        """The number of samples is left out, so that a resumed sweep may ask for more. `terms` must not change."""
+        """The number of samples is left out, so that a resumed run may ask for more. `terms` must not change."""
         plan = [(p.id(p.mode), p.sweep.target.location, p.sweep.request.no_run, p.sweep.request.runs) for p in points]
         limits = {point.sweep.index: dataclasses.astuple(point.sweep.limits) for point in points}
         digest = hashlib.sha256(ascii([*plan, *terms]).encode()).hexdigest()
@@ -59,7 +59,7 @@ class Keeping(Generic[E]):
 
 class Journal:
     def __init__(self, reports: Sequence[Path], resume: bool) -> None:
-        """It lies beside the first of the sweep's `-o` files, or beside the one that has it already."""
+        """It lies beside the first of the `-o` files, or beside the one that has it already."""
         paths = {report.with_name(report.name + ".journal"): report for report in reports}
         self.path = next((path for path in paths if resume and path.exists()), next(iter(paths)))
         self._resuming, self._destination = resume, Destination(self.path, "journal")
@@ -102,14 +102,14 @@ class Journal:
         except ValidationError:
             raise InputError(f"cannot resume: {self.path} is damaged. {START_OVER}") from None
         if saved.jaxlat != header.jaxlat:
-            raise InputError(f"cannot resume: jaxlat {saved.jaxlat} began this sweep. {START_OVER}")
+            raise InputError(f"cannot resume: jaxlat {saved.jaxlat} began this run. {START_OVER}")
         entries = []
         for line in lines[1:]:
             with contextlib.suppress(ValueError):  # The line that a kill or a full disk cut short.
                 entries.append(kind.model_validate(json.loads(line)))
         _require_same_code(entries)
         if saved.plan != header.plan:
-            raise InputError(f"cannot resume: {self.path} is of a sweep with other points or options. {START_OVER}")
+            raise InputError(f"cannot resume: {self.path} is of a run with other points or options. {START_OVER}")
         # Under other limits, a point that failed gets another try.
         return [entry for entry in usable(entries) if saved.limits == header.limits or entry.error is None]
 

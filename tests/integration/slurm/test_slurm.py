@@ -136,7 +136,7 @@ def test_a_check_resumes_only_its_lost_points_and_judges_them_all(cli, write, ta
         wait_for(lambda: 2 in visits())
         slurm("scancel", slurm("squeue", "-h", "-w", min(visits()[2])[1], "-o", "%i").strip())
         out, err = run.communicate()
-    assert run.returncode == 3 and "--resume submits only the 1 lost point" in err
+    assert run.returncode == 3 and "--resume submits 1 lost point again" in err
     Path("hold2").unlink(), Path("visits").unlink()
     target(factor=3)
     assert "the code has changed (model.py)" in cli(f"{line} --resume").err
