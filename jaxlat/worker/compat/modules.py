@@ -148,6 +148,12 @@ def operands(lowered: Any, by_leaf: Sequence[Any], of_constant: Callable[[Any], 
     return [operand for index, operand in enumerate(every) if index in lowering.compile_args["kept_var_idx"]]
 
 
+def hidden_operands(lowered: Any) -> list[Any]:
+    """What a call passes besides its arguments: hoisted constants, and the refs that it closes over."""
+    lowering = lowered._lowering
+    return [*getattr(lowering, "const_args", ()), *getattr(lowering.compile_args.get("mut"), "in_mut", ())]
+
+
 def with_module(lowered: Any, module: Any) -> Any:
     """It must take and give the same arrays as the one that it replaces."""
     lowered._lowering._hlo = module

@@ -13,17 +13,16 @@ import numpy as np
 from jaxlat.protocol.facts import LoweredDigest, WorkDigest
 from jaxlat.protocol.jobs import CompilerOptions
 from jaxlat.worker import compat
+from jaxlat.worker.compat import modules
 from jaxlat.worker.program import jaxprs
 from jaxlat.worker.program.arguments import flatten, is_array, without_keys
-from jaxlat.worker.program.program import Traced
-
-_DECIDED_BY_VALUES = {"while", "cond"}
+from jaxlat.worker.program.program import Lowered, Traced
 
 
-def of(traced: Traced, module: LoweredDigest, options: CompilerOptions) -> WorkDigest | None:
+def of(traced: Traced, lowered: Lowered, module: LoweredDigest, options: CompilerOptions) -> WorkDigest | None:
     """`None` if a run executes code that is not in the program."""
-    program, primitives = traced.program, jaxprs.primitives(traced.jaxpr)
-    if program.execute and jaxprs.calls_out(primitives):
+    program = traced.program
+    if program.execute and jaxprs.calls_out(jaxprs.primitives(traced.jaxpr)):
         return None
     settings = {name: value for name, value in jax.config.values.items() if name != "jax_compilation_cache_dir"}
     # A repository may hold JAX itself, and a side's code may set any variable or option.
@@ -33,10 +32,16 @@ def of(traced: Traced, module: LoweredDigest, options: CompilerOptions) -> WorkD
         # Every call goes through the arguments' structure, in Python if it has classes of its own.
         kind, call = compat.wrapper_kind(program.fn), program.first_call
         hashed.update(ascii((kind, flatten((call.args, call.kwargs))[1].num_nodes)).encode())
-    if program.execute and primitives & _DECIDED_BY_VALUES:
-        for leaf in program.leaves:
-            hashed.update(np.asarray(without_keys(leaf)).tobytes() if is_array(leaf) else ascii(leaf).encode())
+        # Values decide more than a jaxpr's loops: also those inside a primitive or LAPACK, and how long a sort takes.
+        for operand in (*modules.hidden_operands(compat.jax_stage(lowered.stage)), *program.leaves):
+            hashed.update(_contents(operand))
     return WorkDigest(hashed.hexdigest())
+
+
+def _contents(operand: Any) -> bytes:
+    is_ref = hasattr(operand, "aval") and not is_array(operand)
+    value = operand[...] if is_ref else operand
+    return np.asarray(without_keys(value)).tobytes() if is_array(value) else ascii(value).encode()
 
 
 def _in_order(table: Any) -> list[tuple[str, str]]:

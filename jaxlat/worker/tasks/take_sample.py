@@ -68,7 +68,7 @@ def _stage(task: TakeSample, program: Program, stages: Stages) -> tuple[Traced, 
     if not task.identify:
         return traced, lowered, False
     with stages.channel.phase("inspect"):
-        work = work_digest.of(traced, digest(), stages.xla)
+        work = work_digest.of(traced, lowered, digest(), stages.xla)
     if work is not None:
         stages.channel.send(work)
     return traced, lowered, work is not None and work.sha256 == task.known_work

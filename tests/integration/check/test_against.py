@@ -147,13 +147,18 @@ def build():
     return {returned}
 """
 LOOP = "lambda n: jax.lax.while_loop(lambda i: i < n, lambda i: i + 1, 0)"
+CLOSURE = "(lambda held: lambda x: x + held[...].max())({}), (1.0,)"
 CALLBACK = "lambda x: jax.pure_callback(np.sin, x, x)"
 
 
 @pytest.mark.parametrize(
     ("before", "after", "top", "same"),
     [
-        ("jnp.sin, (1.0,)", "jnp.sin, (2.0,)", "# The lines move.\n", True),
+        ("jnp.sin, (1.0,)", "jnp.sin, (1.0,)", "# The lines move.\n", True),
+        ("jnp.linalg.eigvals, (np.eye(3),)", "jnp.linalg.eigvals, (np.ones((3, 3)),)", "", False),
+        ("jax.scipy.special.gammainc, (1.0, 1.0)", "jax.scipy.special.gammainc, (1e4, 1e4)", "", False),
+        (CLOSURE.format("jax.new_ref(jnp.zeros(9))"), CLOSURE.format("jax.new_ref(jnp.zeros(9))"), "", True),
+        (CLOSURE.format("jax.new_ref(jnp.zeros(9))"), CLOSURE.format("jax.new_ref(jnp.ones(9))"), "", False),
         (f"{LOOP}, (5,)", f"{LOOP}, (5,)", "", True),
         (f"{LOOP}, (5,)", f"{LOOP}, (5000,)", "", False),
         (f"{CALLBACK}, (1.0,)", f"{CALLBACK}, (1.0,)", "", False),
@@ -179,6 +184,19 @@ def test_what_is_not_in_the_module_can_still_change_the_work(before, after, top,
         return outcome.fact(WorkDigest) or object()
 
     assert (digest(before) == digest(after, top)) is same
+
+
+def test_a_hoisted_constant_is_part_of_the_work(cli, write, forked, repository, monkeypatch):
+    monkeypatch.setenv("JAX_USE_SIMPLIFIED_JAXPR_CONSTANTS", "1")
+    source = WORK.replace("build()", "build(n=0)").format(
+        top="OLD = 5", returned=CLOSURE.format("jnp.full(999, OLD * n)")
+    )
+    write("my repo/m.py", source), write("my repo/m.toml", '[[sweep]]\ntarget = "m.py:build"\nparams.n = [0, 1]')
+    git("add", "."), git("commit", "-qm", "Hold an array")
+    write("my repo/m.py", source.replace("OLD = 5", "OLD = 6"))
+    done = cli("check m.toml --against HEAD --fail-over 900% --runs 1 --json -o r.json")
+    assert [point.get("same_work") for point in done.points] == [True, None]
+    assert "one sample only" not in cli("show r.json").out
 
 
 def test_unchanged_code_is_compiled_once(cli, repository, monkeypatch):
