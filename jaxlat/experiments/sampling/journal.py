@@ -109,7 +109,7 @@ class Journal:
                 entries.append(kind.model_validate(json.loads(line)))
         _require_same_code(entries)
         if saved.plan != header.plan:
-            raise InputError(f"cannot resume: {self.path} is of a run with other points or options. {START_OVER}")
+            raise InputError(f"cannot resume: {self.path} is of other points, options or revisions. {START_OVER}")
         # Under other limits, a point that failed gets another try.
         return [entry for entry in usable(entries) if saved.limits == header.limits or entry.error is None]
 

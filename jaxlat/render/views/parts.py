@@ -97,8 +97,8 @@ def environment_notes(report: Report, details: bool) -> list[Block]:
     for environment in report.environments:
         if settings := {**(_users(environment.variables) if ours else environment.variables), **environment.config}:
             lines["In effect: " + " ".join(f"{name}={value}" for name, value in settings.items())] = None
-        if environment.load is not None and environment.cores and environment.load > environment.cores:
-            lines[f"The machine was busy: a load of {environment.load:g} on {environment.cores:g} cores."] = None
+    if busy := [(e.load, e.cores) for e in report.environments if e.load and e.cores and e.load > e.cores]:
+        lines["The machine was busy: a load of {:g} on {:g} cores.".format(*max(busy))] = None
     startups = {(e.packages.get("jax"), e.platform, e.python): e.startup for e in report.environments if e.startup}
     for (version, platform, _), startup in startups.items():
         parts = (

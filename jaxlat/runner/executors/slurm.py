@@ -6,6 +6,7 @@ submitit learns a job's state from `sacct`, which a cluster without accounting l
 import contextlib
 import io
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -35,6 +36,8 @@ _ENDED = {
 _SOONEST_POLL, _LATEST_POLL, _COMMAND_WAIT = 2.0, 30.0, 60.0
 _FILE_DELAY = 60.0
 """A shared disk may show a finished job's files this late."""
+_SUBMITIT_INFO = re.compile(r"(?m)^submitit INFO .*\n")
+"""It calls even a cancelled job a success."""
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,7 @@ class JobArray:
     def _lost(self, index: int, how: str) -> Lost:
         log, message = self._jobs[index].paths.stdout, f"{self.name(index)} {how}."
         if log.exists():
-            return Lost(message, log.read_text(errors="replace"))
+            return Lost(message, _SUBMITIT_INFO.sub("", log.read_text(errors="replace")))
         if how == _ENDED["FAILED"]:
             message += f" It left no log in {self._folder.parent}: set JAXLAT_CACHE_DIR to a folder that nodes share."
         return Lost(message)

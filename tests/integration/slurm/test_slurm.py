@@ -136,12 +136,12 @@ def test_a_check_resumes_only_its_lost_points_and_judges_them_all(cli, write, ta
         wait_for(lambda: 2 in visits())
         slurm("scancel", slurm("squeue", "-h", "-w", min(visits()[2])[1], "-o", "%i").strip())
         out, err = run.communicate()
-    assert run.returncode == 3 and "--resume submits 1 lost point again" in err
+    assert run.returncode == 3 and "--resume submits 1 lost point again" in err and "success" not in out
     Path("hold2").unlink(), Path("visits").unlink()
     target(factor=3)
     assert "the code has changed (model.py)" in cli(f"{line} --resume").err
     target(factor=2)
-    assert "other points or options" in cli(f"{line} --resume --against HEAD --fail-over 70%").err
+    assert "other points, options or revisions" in cli(f"{line} --resume --against HEAD --fail-over 70%").err
     done = cli(f"{line} --resume")
     assert (done.status, list(visits()), done.points[0]) == (1, [2], json.loads(out)["points"][0])
     counts = [(c["before"], c["after"]) for c in done.json["comparisons"] if c["metric"] == "equations"]
