@@ -41,6 +41,8 @@ class Control:
 
     progress: Progress = field(default_factory=Progress)
     stop: Stop = field(default_factory=Stop)
+    spent: float = 0.0
+    """Seconds of a time limit that have gone already."""
 
 
 def _lab(control: Control | None, time_limit: str | float | None = None) -> AbstractContextManager[Lab]:
@@ -48,7 +50,8 @@ def _lab(control: Control | None, time_limit: str | float | None = None) -> Abst
     from jaxlat.experiments.sampling.lab import open_lab
 
     control = control or Control()
-    return open_lab(control.progress, control.stop, math.inf if time_limit is None else parse_time_limit(time_limit))
+    seconds = math.inf if time_limit is None else parse_time_limit(time_limit)
+    return open_lab(control.progress, control.stop, seconds - control.spent)
 
 
 def _venue(lab: Lab, cluster: Cluster | None, journal: Journal | None) -> AbstractContextManager[Venue]:

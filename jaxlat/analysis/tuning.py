@@ -143,8 +143,10 @@ def as_options(settings: Settings) -> str:
 def terms(best: Candidate, compiling: bool = True) -> str:
     bound = "at least " if best.compile_ratio is None else ""
     sentences = [f"It compiles {bound}{format_seconds(best.saved_seconds or 0.0)} sooner."] if compiling else []
-    if best.run_bounds is None:
+    if best.run_ratio is None:
         sentences.append("Its cost at run time is unknown.")
+    elif best.run_bounds is None:
+        sentences.append(f"Each call took {best.run_ratio:.2f}× as long, in too few samples to be sure.")
     elif best.break_even_calls is not None:
         sentences.append(f"It runs slower, and the default wins from about {plural(best.break_even_calls, 'call')}.")
     elif best.safe_calls is not None:

@@ -23,13 +23,15 @@ def status_of(report: Report) -> int:
     return MEASUREMENT_FAILED if report.failed_points else OK
 
 
-def measure(run: Callable[[Control], R], output: Output, judge: Callable[[R], int] = status_of) -> int:
+def measure(
+    run: Callable[[Control], R], output: Output, judge: Callable[[R], int] = status_of, spent: float = 0.0
+) -> int:
     """Call `run`, deliver its report, and return the exit status."""
     from jaxlat.cli import display
 
     with catching_signals() as stop:
         try:
-            report = run(Control(Saving(display.choose(output.quiet), output), stop))
+            report = run(Control(Saving(display.choose(output.quiet), output), stop, spent))
         except (InputError, Stopped):
             output.undo()
             if stop.signal is None:

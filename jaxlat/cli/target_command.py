@@ -1,5 +1,6 @@
 """A command whose target's parameters are options too."""
 
+import time
 from typing import Any
 
 import typer
@@ -23,6 +24,8 @@ FIRST_OPTIONS = {
 }
 """The options that each command was first released with. Never add to these: any other option gives way to a
 target's parameter of its name, or a new release would change what an old command line measures."""
+READING = "reading"
+"""In a context's `meta`: the seconds that it took to load the target and see its parameters."""
 
 
 class TargetCommand(Command):
@@ -39,7 +42,9 @@ class TargetCommand(Command):
         contested = later & {word.partition("=")[0] for word in args}
         rewritten, positional = _rewrite(args, takes_value, contested)
         if contested and not ctx.resilient_parsing and not {"-h", "--help"} & set(rewritten):
+            began = time.monotonic()
             rewritten, positional = _rewrite(args, takes_value, self._taken(ctx, rewritten, contested))
+            ctx.meta[READING] = time.monotonic() - began
         workload = WORKLOADS.get(positional[0]) if positional else None
         if workload and (ctx.resilient_parsing or {"-h", "--help"} & set(rewritten)):
             self._declare(workload)

@@ -2,11 +2,14 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+import typer
+
 from jaxlat import api
 from jaxlat.cli import options
 from jaxlat.cli.groups import Except
 from jaxlat.cli.measuring import measure
 from jaxlat.cli.output import Output
+from jaxlat.cli.target_command import READING
 from jaxlat.errors import MEASUREMENT_FAILED, OK
 
 if TYPE_CHECKING:
@@ -18,6 +21,7 @@ _SAMPLES = options.samples("Cold processes a candidate. Default: 3, or fewer for
 
 
 def fix(
+    ctx: typer.Context,
     target: options.Target,
     measuring: Annotated[options.Measuring, Except("cache", "no_skip", samples=_SAMPLES)],
     reporting: Annotated[options.Reporting, Except("trace")],
@@ -36,6 +40,7 @@ def fix(
         lambda control: api.fix(request, calls=calls, only=only or (), time_limit=time_limit, control=control),
         output,
         _status,
+        ctx.meta.get(READING, 0.0),
     )
 
 

@@ -2,12 +2,15 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+import typer
+
 from jaxlat import api
 from jaxlat.cli import options
 from jaxlat.cli.groups import Except
 from jaxlat.cli.measuring import measure
 from jaxlat.cli.output import Output
-from jaxlat.errors import MEASUREMENT_FAILED, OK
+from jaxlat.cli.target_command import READING
+from jaxlat.errors import BAD_INPUT, MEASUREMENT_FAILED, OK
 
 if TYPE_CHECKING:
     from jaxlat.schema.tune import TuneReport
@@ -18,6 +21,7 @@ _SAMPLES = options.samples("Cold processes a setting. Default: 1 to 7, until it 
 
 
 def tune(
+    ctx: typer.Context,
     target: options.Target,
     measuring: Annotated[options.Measuring, Except("cache", "no_skip", samples=_SAMPLES)],
     reporting: Annotated[options.Reporting, Except("trace")],
@@ -36,10 +40,13 @@ def tune(
         lambda control: api.tune(request, calls=calls, only=only or (), time_limit=time_limit, control=control),
         output,
         _status,
+        ctx.meta.get(READING, 0.0),
     )
 
 
 def _status(report: "TuneReport") -> int:
     if report.script and report.script.problems:
         return MEASUREMENT_FAILED
+    if report.unavailable and not report.candidates and report.points[0].status == "ok":
+        return BAD_INPUT
     return OK if report.points[0].status == "ok" or report.recommendation.settings else MEASUREMENT_FAILED

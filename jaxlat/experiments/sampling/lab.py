@@ -19,8 +19,7 @@ from jaxlat.experiments.start import Start
 from jaxlat.files.scratch import scratch_folder
 from jaxlat.protocol.jobs import Describe, Job, Kept, Probe, TakeSample, Task
 from jaxlat.runner.environments.interpreters import own_jax_warning
-from jaxlat.runner.executors.executor import Executor, Limits
-from jaxlat.runner.executors.launching import Launch
+from jaxlat.runner.executors.executor import Executor
 from jaxlat.runner.executors.local import LocalExecutor
 from jaxlat.runner.executors.outcome import Outcome
 from jaxlat.runner.stop import Stop
@@ -71,13 +70,9 @@ class Lab:
         job = _job(point, task, execute, cache_dir, kept)
         muted = muted or point.sweep.target.kind == "call"  # The script has been heard once.
         relay = Relay(self.progress, muted, self.at_each_phase, absent_gpu=job.card is not None)
-        return self._run_in_time(job, launch, point.sweep.limits, relay)
-
-    def _run_in_time(self, job: Job, launch: Launch, limits: Limits, relay: Relay) -> Outcome:
-        """A job that only the overall time limit cuts short has not timed out."""
-        hurried = dataclasses.replace(limits, timeout=min(limits.timeout, self.seconds_left))
-        outcome = self.executor.run(job, launch, hurried, relay)
-        if outcome.status != "timeout" or hurried == limits:
+        limits = dataclasses.replace(point.sweep.limits, time_left=self.seconds_left)
+        outcome = self.executor.run(job, launch, limits, relay)
+        if outcome.status != "skipped":
             return outcome
         self._deadline = -math.inf
         return Outcome("skipped", OUT_OF_TIME)

@@ -60,7 +60,7 @@ def _key(report: FixReport) -> list[Block]:
 def _original(report: FixReport) -> str:
     original = report.points[0]
     if original.status != "ok":
-        return f"The original {parts.status_text(original)}."
+        return f"The original was not measured: {parts.status_text(original)}."
     run = "" if original.seconds.run is None else f", and each call takes {format_seconds(original.seconds.run)}"
     return f"The original is ready (traced, lowered and compiled) in {format_seconds(ready_seconds(original))}{run}."
 

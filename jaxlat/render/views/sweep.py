@@ -9,7 +9,8 @@ from jaxlat.schema.report import LATER_METRICS, METRICS, Point, Report
 
 
 def headline(report: Report, points: Sequence[Point]) -> str:
-    modes = {point.mode for point in points}
+    # A builder may choose its mode, so it is unknown until one has been called.
+    modes = {point.mode for point in points} if any(point.samples for point in points) else set()
     environments = [report.environments[i] for i in {p.environment for p in points} if i is not None]
     counts = sorted({len(point.samples) for point in points if point.status == "ok"})
     kind = "cold" if all(point.settings.cache == "cold" for point in points) else "fresh"
@@ -24,8 +25,8 @@ def opening(points: Sequence[Point]) -> list[Block]:
 
 
 def _remarks(points: Sequence[Point]) -> list[Block]:
-    lines = []
-    if any(0 < len(point.times("run")) < len(point.samples) for point in points if point.status == "ok"):
+    lines, timed = [], [point for point in points if point.status == "ok" and not point.same_work]
+    if any(0 < len(point.times("run")) < len(point.samples) for point in timed):
         lines.append("A program that runs for seconds is executed in one sample only.")
     if any(point.mode == "replay" and point.seconds.run is not None for point in points):
         lines.append("A captured program is run on made-up inputs.")

@@ -1,5 +1,6 @@
 """What any way of running a job takes and gives."""
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -15,6 +16,8 @@ class Limits:
     timeout: float = 600.0
     memory: int | None = None
     """By default, most of what is free when the worker starts."""
+    time_left: float = math.inf
+    """Of a whole run's time. Shared imports count against it, and a job that it ends is `skipped`."""
 
 
 class Executor(Protocol):

@@ -73,6 +73,7 @@ class _Supervision:
         self.timeout, self.memory = limits.timeout, limits.memory or default_memory_limit()
         self.outcome = Outcome()
         self.started = self.phase_started = self.polled = self.searched = time.monotonic()
+        self.deadline = self.started + limits.time_left
         self.kill_at: float | None = None
         self.code: int | None = None
         self.printed = 0
@@ -148,6 +149,8 @@ class _Supervision:
             self.outcome.fail("interrupted", "The run was stopped.", going)
         elif now - self.started > (self.timeout if self.keeper.ready else max(self.timeout, _PRELOAD_WAIT)):
             self.outcome.fail("timeout", f"The sample passed its --timeout of {format_seconds(self.timeout)}.", going)
+        elif now > self.deadline:
+            self.outcome.fail("skipped", "No time was left.", going)
         elif self.keeper.uses_more_than(self.memory):
             self.outcome.fail(
                 "out-of-memory", f"The worker passed its --max-memory of {format_bytes(self.memory)}.", going

@@ -1,9 +1,16 @@
+import dataclasses
 import itertools
+import os
+from types import SimpleNamespace
 
 import pytest
 
+from jaxlat import api
+from jaxlat.cli import target_command
+from jaxlat.experiments.sampling.launcher import Launcher
 from jaxlat.protocol.facts import OptionsTried, OutputsCompared
 from jaxlat.protocol.jobs import TryOptions
+from jaxlat.schema.config import SweepRequest
 from support import fakes
 from support.commands import SAMPLES
 
@@ -142,12 +149,39 @@ def test_a_time_limit_ends_with_the_best_so_far(cli, monkeypatch, seconds, level
     assert (done.status, chosen(done), done.json["recommendation"]["provisional"]) == (0, level, provisional)
     assert len(jobs) == seconds + 0.5 and done.json["out_of_time"]
     assert (done.points[-1]["status"] == "skipped") is provisional
+    assert ("× as long, in too few samples" in done.json["recommendation"]["message"]) is provisional
 
 
 def test_a_time_limit_cuts_a_sample_short(cli, write, time_jumps):
     write("m.py", "import time\ndef build():\n    open('hung', 'w').close()\n    time.sleep(600)")
     done = cli("tune m.py --time-limit 30m --timeout 2h --json")
     assert (done.status, done.points[0]["status"], done.json["out_of_time"]) == (3, "skipped", True)
+
+
+def test_a_time_limit_covers_the_shared_imports(write, monkeypatch):
+    write("lib/hanging.py", "import time\ntime.sleep(60)\nopen('imported', 'w').close()")
+    write("m.py", "import jax\nimport hanging\ndef build():\n    return abs, (1.0,)")
+    monkeypatch.setenv("PYTHONPATH", os.path.abspath("lib"))
+    launch = Launcher.launch
+    monkeypatch.setattr(Launcher, "launch", lambda *args: dataclasses.replace(launch(*args), preload=("hanging",)))
+    report = api.tune(SweepRequest(target="m.py"), time_limit=0.3)
+    assert (report.points[0].status, report.out_of_time, os.path.exists("imported")) == ("skipped", True, False)
+
+
+@pytest.mark.parametrize("command", ["tune", "fix"])
+def test_a_time_limit_covers_reading_the_command_line(cli, monkeypatch, command):
+    jobs = install(monkeypatch, {})
+    monkeypatch.setattr(target_command, "time", SimpleNamespace(monotonic=itertools.count(step=61).__next__))
+    done = cli(f"{command} drift --time-limit 1m")
+    assert (done.status, jobs, done.out.splitlines()[0]) == (3, [], "drift")
+    assert "was not measured: skipped." in done.out
+
+
+def test_a_pick_that_this_xla_lacks_is_bad_input(cli, monkeypatch):
+    tried = OptionsTried((), ({"xla_nope": 1},))
+    fakes.install(monkeypatch, lambda job: fakes.told(fakes.outcome(job), tried))
+    done = cli("tune drift --try xla_nope=1")
+    assert done.status == 2 and "Not in this XLA: xla_nope." in done.out
 
 
 @pytest.mark.parametrize("options", ["", "--samples 3"])
