@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     P = ParamSpec("P")
     R = TypeVar("R")
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ExplainReport",
     "InputError",

@@ -1,5 +1,6 @@
 """Fold a watched script's events into programs, one event at a time."""
 
+import dataclasses
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
@@ -10,13 +11,15 @@ from jaxlat.analysis.locations import place_of
 from jaxlat.analysis.saved_programs import SavedPrograms
 from jaxlat.analysis.wall_time import MainThreads
 from jaxlat.protocol.common import Location, ModuleFiles, Surroundings
+from jaxlat.protocol.features import Feature
 from jaxlat.protocol.script_events import (
+    CannotCount,
     Change,
     EndedByError,
     Imported,
-    JaxTooOld,
     NotStored,
     Owner,
+    ProbedMeanwhile,
     ProcessBegan,
     ProcessLeaving,
     ProgramSaved,
@@ -26,7 +29,7 @@ from jaxlat.protocol.script_events import (
     StageEnded,
     StageStarted,
 )
-from jaxlat.schema.report import Span
+from jaxlat.schema.report import Environment, Git, Span
 from jaxlat.schema.wall_time import BusyLine, CacheOutlook
 from jaxlat.schema.watch import OP_BY_OP, CacheMiss, Operation, Recompile, Totals, Unfinished, WatchedProgram
 
@@ -147,7 +150,12 @@ class Activity:
         self._unstorable = 0.0
         self.surroundings: Surroundings | None = None
         self.faults: Counter[str] = Counter()
-        self.unsupported = self.lost = False
+        self.lost = False
+        self.unavailable: dict[str, str] = {}
+        """The features that failed their probes in any of the script's processes."""
+        self.uncounted: set[str] = set()
+        """Those of them for want of which compiles went uncounted."""
+        self.probing_seconds = 0.0
         self.aborted: StageEnded | None = None
         """The stage whose exception ended a process."""
         self._running: dict[Thread, list[Running]] = defaultdict(list)
@@ -156,15 +164,20 @@ class Activity:
 
     def add(self, event: ScriptEvent) -> None:
         match event:
-            case Surroundings() if not (self.surroundings and self.surroundings.platform):
-                self.surroundings = event
+            case Surroundings():
+                self.unavailable |= event.unavailable
+                if not (self.surroundings and self.surroundings.platform):
+                    self.surroundings = event
             case RecorderFault(exception, lost):
                 self.faults[exception] += 1
                 self.lost |= lost
             case EndedByError(stage):
                 self.aborted = stage
-            case JaxTooOld():
-                self.unsupported = True
+            case CannotCount(feature, reason):
+                self.unavailable[feature] = reason
+                self.uncounted.add(feature)
+            case ProbedMeanwhile(seconds):
+                self.probing_seconds += seconds
             case StageStarted():
                 self._running[event.thread].append(Running(event))
             case StageEnded():
@@ -182,6 +195,10 @@ class Activity:
                 self._saved.saved(event)
             case ModuleFiles(by_name):
                 self.modules = (self.modules or {}) | by_name
+
+    def environment(self, surroundings: Surroundings, load: float, git: Git | None) -> Environment:
+        known = dataclasses.replace(surroundings, unavailable=surroundings.unavailable | self.unavailable)
+        return Environment(**vars(known), load=load, git=git)
 
     def innermost(self) -> Iterable[StageStarted]:
         """What each thread is doing."""
@@ -218,10 +235,10 @@ class Activity:
         row.prepared[start.thread] += seconds
         self.threads.add_stage(event)
         self.last_stage = max(self.last_stage or 0.0, start.at + event.wall)
+        if self._saved is not None:
+            self._saved.add_stage(event, finished, self.surroundings)
         if start.stage == "compile":
             self._last_compile = self.last_stage
-            if self._saved is not None:
-                self._saved.compiled(event, finished)
             if not event.storable:
                 self._unstorable += seconds
             elif event.cache != "hit":
@@ -247,16 +264,15 @@ class Activity:
                 work[name] += amount
         busy = _covered((start, start + wall) for wall, start, *_ in self._spans)
         wall = now - self.started
-        share = None if self.unsupported else min(busy / wall, 1.0)
         processes = len({process for *_, (process, _) in self._spans})
-        return Totals(wall_seconds=wall, share=share, processes=processes).model_copy(update=work)
+        return Totals(wall_seconds=wall, share=min(busy / wall, 1.0), processes=processes).model_copy(update=work)
 
     @property
     def startup_seconds(self) -> float | None:
         return None if self._last_compile is None else self._last_compile - self.started
 
     def cache_outlook(self) -> CacheOutlook | None:
-        if self.startup_seconds is None:
+        if self.startup_seconds is None or Feature.CACHE_MISSES.key in self.unavailable:
             return None
         saves = _covered((start, end) for start, end, _ in self._compiles)
         return CacheOutlook(

@@ -5,7 +5,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from jaxlat.errors import did_you_mean
 from jaxlat.notation.units import format_bytes, plural
 from jaxlat.schema.budget import FITS, GROWTH_KEYS, STEEPNESS, spell_figure
-from jaxlat.schema.report import Budget, Growth, Point
+from jaxlat.schema.report import Budget, Growth, Point, Report
+
+
+def apply_if_measurable(
+    key: str, limit: float | str, points: Sequence[Point], growth: Sequence[Growth], measured: Report
+) -> Iterator[Budget]:
+    """A budget that needs a feature which is unavailable on the points' JAX is neither kept nor broken."""
+    metric = "compiles." if key.startswith("compiles.") else key
+    for point in points:
+        if lacking := measured.lacks_to_measure(point, metric):
+            message = f"It is unknown whether the budget for {key} held. {lacking[0]}"
+            yield Budget(metric=key, point=point.id, limit=limit, passed=False, message=message, unavailable=True)
+            return
+    yield from apply({key: limit}, points, growth)
 
 
 def apply(limits: Mapping[str, float | str], points: Sequence[Point], growth: Sequence[Growth]) -> Iterator[Budget]:

@@ -1,12 +1,18 @@
 """List a capturing script's compiles, each with what was saved of it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from jaxlat.analysis.locations import place_of
+from jaxlat.protocol.common import Surroundings
+from jaxlat.protocol.features import Feature
 from jaxlat.protocol.script_events import ProgramSaved, StageEnded
 from jaxlat.schema.script_run import CapturedProgram
 
-_NOT_SEEN = "jaxlat could not take it from this release of JAX"
+
+def _why_not_saved(surroundings: Surroundings | None) -> str:
+    if surroundings is None or Feature.CAPTURE.key not in surroundings.unavailable:
+        return "jaxlat could not take it from this release of JAX"
+    return f"{Feature.CAPTURE.title} is unavailable on JAX {surroundings.packages.get('jax')}"
 
 
 class SavedPrograms:
@@ -16,15 +22,22 @@ class SavedPrograms:
         """By process."""
         self.not_imported: tuple[str, ...] = ()
         self._saved: dict[tuple[int, int], ProgramSaved] = {}
+        self._before: dict[object, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        """The seconds of tracing and lowering that lead up to each thread's next compile of a name."""
         self._names: Counter[str] = Counter()
 
     def saved(self, event: ProgramSaved) -> None:
         self._saved[event.thread], self.overhead[event.thread[0]] = event, event.overhead
         self.not_imported = event.not_imported
 
-    def compiled(self, event: StageEnded, finished: bool) -> None:
+    def add_stage(self, event: StageEnded, finished: bool, surroundings: Surroundings | None) -> None:
         owner, thread = event.start.owner, event.start.thread
-        saved, call = self._saved.pop(thread, ProgramSaved(thread, None, _NOT_SEEN)), place_of(owner.call)
+        if event.start.stage != "compile":
+            self._before[thread, owner.name][event.start.stage] += max(event.own, 0.0)
+            return
+        before = self._before.pop((thread, owner.name), defaultdict(float))
+        unsaved = ProgramSaved(thread, None, _why_not_saved(surroundings), before["trace"], before["lower"])
+        saved, call = self._saved.pop(thread, unsaved), place_of(owner.call)
         self._names[owner.name] += 1
         self.programs.append(
             CapturedProgram(

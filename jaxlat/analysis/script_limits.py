@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from jaxlat.errors import did_you_mean
 from jaxlat.notation.units import format_seconds, plural
+from jaxlat.protocol.features import NAMING, Feature
 from jaxlat.schema.report import Budget
-from jaxlat.schema.watch import Totals, WatchedProgram
+from jaxlat.schema.watch import WatchedProgram, WatchReport, Work
 
 
 @dataclass(frozen=True)
@@ -18,15 +19,20 @@ class ScriptLimits:
     seconds: float | None = None
     subject: str = "The script"
 
-    def apply(self, programs: list[WatchedProgram], totals: Totals, observed: bool, lost: bool) -> Iterator[Budget]:
-        for budget in self._budgets(programs, totals, observed):
-            if lost and budget.passed:
+    def apply(self, report: WatchReport, observed: bool = True) -> Iterator[Budget]:
+        """`observed` is false for a script that never imported JAX, as far as jaxlat could see."""
+        for budget in self._budgets(report.programs, report.totals.work, observed and report.totals.share is not None):
+            unknown = {"passed": False, "value": None}
+            if lacking := _lacking(budget, report):
+                message = f"It is unknown whether the limit on {budget.program or budget.metric} held. {lacking[0]}"
+                yield budget.model_copy(update={**unknown, "message": message, "unavailable": True})
+            elif report.events_lost and budget.passed:
                 message = "Events were lost, so it is unknown whether this limit held."
-                yield budget.model_copy(update={"passed": False, "value": None, "message": message})
+                yield budget.model_copy(update={**unknown, "message": message})
             else:
                 yield budget
 
-    def _budgets(self, programs: list[WatchedProgram], totals: Totals, observed: bool) -> Iterator[Budget]:
+    def _budgets(self, programs: list[WatchedProgram], totals: Work, observed: bool) -> Iterator[Budget]:
         for metric, limits in (("compiles", self.compiles), ("programs", self.programs)):
             yield from (_count(self.subject, metric, name, limit, programs, observed) for name, limit in limits.items())
         if self.seconds is not None:
@@ -37,6 +43,18 @@ class ScriptLimits:
                 message += f" That is with {plural(totals.cache_hits, 'load')} from the persistent cache."
             value = totals.seconds if observed else None
             yield Budget(metric="seconds", limit=self.seconds, value=value, passed=passed, message=message)
+
+
+def _lacking(budget: Budget, report: WatchReport) -> list[str]:
+    """The features that this limit needs, and that are unavailable."""
+    if report.totals.share is None:
+        return report.lacks(Feature.STAGES, Feature.CACHE_HITS)
+    if budget.metric == "seconds":
+        return report.lacks(Feature.LOOP_TRACING)
+    if budget.program is None:
+        return []
+    seen = any(budget.program in (program.name, program.function) for program in report.programs)
+    return report.lacks(Feature.FUNCTIONS) if seen else report.lacks(*NAMING)
 
 
 def _count(

@@ -6,14 +6,14 @@ machine that ran the script, whichever one replays it.
 
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from jaxlat.analysis import tuning
 from jaxlat.analysis.comparison import THRESHOLD
 from jaxlat.host.cells import spell_place
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.schema.capture import CaptureIndex
-from jaxlat.schema.report import Point, Sample, Seconds
+from jaxlat.schema.report import Point, Sample, Seconds, Settings
 from jaxlat.schema.script_run import CapturedProgram
 from jaxlat.schema.tune import Candidate, ProgramEffect, Recommendation
 
@@ -119,9 +119,14 @@ class ScriptTuning:
             text += f" (the whole run, {format_seconds(candidate.wall_seconds)} in place of {before})"
         return text
 
-    def recommend(self, calls: int | None) -> Recommendation:
+    def recommend(self, calls: int | None, run_as_flags: Callable[[Settings], bool]) -> Recommendation:
         """For all programs, unless one function gains clearly more by itself."""
         for_all = self._recommend(self._replayed, calls, alone=False)
+        if self._whole and for_all.settings is not None and not run_as_flags(for_all.settings):
+            for_all = Recommendation(
+                message=f"No recommendation: {tuning.title(for_all.settings, self._default)} is sooner, but this JAX "
+                "does not take it in XLA_FLAGS, and no jax.jit of your own gains enough from it."
+            )
         options = [for_all] if self._whole else []
         options += [self._recommend(group, calls, alone=True) for group in self._functions()]
         if not options:

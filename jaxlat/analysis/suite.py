@@ -16,7 +16,7 @@ class Suite:
     def __init__(self) -> None:
         self._tests: dict[str, WatchedTest] = {}
         self._programs: dict[tuple[str, str | None, int | None], list[WatchedProgram]] = {}
-        self._totals = Totals()
+        self._work = Work()
         self._notes: dict[str, None] = {}
         self._known = WatchReport(script="pytest")
         self._lost = self._unobserved = False
@@ -24,21 +24,26 @@ class Suite:
     def add(self, name: str, report: WatchReport, in_fixtures: bool) -> None:
         test = self._tests.get(name, WatchedTest(name=name))
         if in_fixtures:
-            test = test.model_copy(update={"fixtures": _summed([test.fixtures, report.totals])})
+            test = test.model_copy(update={"fixtures": _summed([test.fixtures, report.totals.work])})
         else:
-            test = _summed([test, report.totals])
-        self._tests[name], self._totals = test, _summed([self._totals, report.totals])
+            test = _summed([test, report.totals.work])
+        self._tests[name], self._work = test, _summed([self._work, report.totals.work])
         for program in report.programs:
             self._programs.setdefault((program.name, program.file, program.line), []).append(program)
         self._notes |= dict.fromkeys(report.notes)
         self._lost |= report.events_lost
         self._unobserved |= report.totals.share is None
-        if not any(environment.platform for environment in self._known.environments):
+        if report.totals.share is None or not any(environment.platform for environment in self._known.environments):
             self._known = report
 
     def report(self, wall_seconds: float, exit_code: int) -> WatchReport:
         programs = sorted(map(_joined, self._programs.values()), key=lambda program: -program.seconds)
-        share = None if self._unobserved else min(self._totals.seconds / wall_seconds, 1.0)
+        totals = Totals(
+            **dict(self._work), wall_seconds=wall_seconds, share=min(self._work.seconds / wall_seconds, 1.0)
+        )
+        tests = sorted(self._tests.values(), key=lambda test: -test.seconds - test.fixtures.seconds)
+        if self._unobserved:
+            totals, programs, tests = Totals.unknown(wall_seconds), [], []
         return WatchReport(
             created=self._known.created,
             complete=exit_code != _INTERRUPTED,
@@ -46,11 +51,11 @@ class Suite:
             script="pytest",
             exit_code=exit_code,
             events_lost=self._lost,
-            totals=self._totals.model_copy(update={"wall_seconds": wall_seconds, "share": share}),
+            totals=totals,
             programs=programs,
             findings=scripts.find(ScriptCase(programs)),
             notes=list(self._notes),
-            tests=sorted(self._tests.values(), key=lambda test: -test.seconds - test.fixtures.seconds),
+            tests=tests,
         )
 
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from jaxlat.analysis.comparison import THRESHOLD, ranks
 from jaxlat.notation.units import format_seconds, plural
@@ -88,7 +88,11 @@ def _usable(candidate: Candidate, hurried: bool) -> bool:
 
 
 def recommend(
-    default: Point, candidates: Sequence[Candidate], calls: int | None, hurried: bool = False
+    default: Point,
+    candidates: Sequence[Candidate],
+    calls: int | None,
+    hurried: bool = False,
+    run_as_flags: Callable[[Settings], bool] = lambda settings: False,
 ) -> Recommendation:
     """If the race was `hurried` by a time limit, what is plainly ahead will do."""
     cold = [c for c in candidates if c.settings.cache == "cold"]
@@ -123,8 +127,9 @@ def recommend(
             cost = f"seems to run {nearest.run_ratio or 1:.1f}× slower"
         return Recommendation(message=f"{job} {saves}, but {cost}.{asking}")
     best = max(winners, key=gain)
-    paste = f"jax.jit(fn, compiler_options={as_options(best.settings)})\n# or, in the shell, for every program:\n"
-    paste += f'export XLA_FLAGS="$XLA_FLAGS {as_flags(best.settings)}"'
+    paste = f"jax.jit(fn, compiler_options={as_options(best.settings)})"
+    if run_as_flags(best.settings):
+        paste += f'\n# or, in the shell, for every program:\nexport XLA_FLAGS="$XLA_FLAGS {as_flags(best.settings)}"'
     message, unproven = f"Use {title(best.settings, default)}. {terms(best)}", best.compile_verdict != "improved"
     return Recommendation(message=message, settings=best.settings, paste=paste, provisional=unproven)
 

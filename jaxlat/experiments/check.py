@@ -13,6 +13,7 @@ from jaxlat.analysis.comparison.points import (
     nothing_in_common,
 )
 from jaxlat.analysis.comparison.ranks import LEAST_SAMPLES
+from jaxlat.analysis.comparison.reports import require_comparable
 from jaxlat.analysis.findings import ranked
 from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.sampling.record import unmeasured
@@ -33,7 +34,8 @@ def checked(config: str, planned: Sequence[Planned], measured: Report, compared:
     for index, request in {point.sweep.index: point.sweep.request for point in planned}.items():
         ids = {point.id for point in by_sweep[index]}
         growth = [entry for entry in measured.growth if entry.points[0] in ids]
-        applied += budgets.apply(parse_budget(request.budget), by_sweep[index], growth)
+        for key, limit in parse_budget(request.budget).items():
+            applied += budgets.apply_if_measurable(key, limit, by_sweep[index], growth, measured)
     if compared is None:
         unlimited = "There is no budget, so this only checked that every point can be measured."
         compared = Changes(notes=[] if applied else [unlimited])
@@ -54,6 +56,7 @@ def check(venue: Venue, config: str, planned: Sequence[Planned]) -> CheckReport:
 def check_baseline(
     venue: Venue, config: str, planned: Sequence[Planned], name: str, baseline: Report, threshold: float
 ) -> CheckReport:
+    require_comparable(name, baseline)
     known = [point.id for point in baseline.points]
     refusal = nothing_in_common(name, known, config, [planned[0].id(planned[0].mode)])
     modes = {point.mode for point in baseline.points}

@@ -11,18 +11,13 @@ from jaxlat.experiments.dump import Dump
 from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.sampling.lab import Lab
 from jaxlat.experiments.sampling.sampler import Sampler
+from jaxlat.protocol.entry import LOG_KERNELS
 from jaxlat.protocol.jobs import TakeProfile, TakeSample
 from jaxlat.protocol.profile import Profile
 from jaxlat.schema.explain import ExplainReport
 from jaxlat.schema.report import STAGES, Point, Seconds, SweepReport
 from jaxlat.schema.script_run import CapturedProgram
 
-# XLA reads these as it loads.
-_LOG_KERNELS = {
-    "TF_CPP_MIN_LOG_LEVEL": "0",
-    "TF_CPP_VMODULE": "ir_compiler=1,fusion_compiler=1,hlo_constant_folding=5,"
-    "nvptx_compiler=1,subprocess_compilation=2,config_assigner=1",
-}
 _LONGEST_SAMPLING = 20.0
 
 
@@ -65,7 +60,7 @@ def profiled(
             into=tuple(into),
         )
         # It would only repeat what the user's code printed, amid XLA's log.
-        outcome = lab.run(planned, task, execute=execution_dominates(point), variables=_LOG_KERNELS, muted=True)
+        outcome = lab.run(planned, task, execute=execution_dominates(point), variables=LOG_KERNELS, muted=True)
         profile, seconds = outcome.fact(Profile) or profile, outcome.wall.get("analyse")
         if outcome.error is not None and outcome.error.usage:
             raise InputError(outcome.error.message)

@@ -1,6 +1,7 @@
 """Measure a point under each compiler setting that may start it sooner."""
 
 import dataclasses
+from collections.abc import Callable
 
 from jaxlat.analysis import racing, tuning
 from jaxlat.errors import InputError
@@ -11,7 +12,8 @@ from jaxlat.experiments.sampling.replaying import Replaying
 from jaxlat.experiments.sampling.sampler import Sampler
 from jaxlat.protocol.facts import OptionsTried
 from jaxlat.protocol.jobs import Kept, OutputCheck, TakeSample, TryOptions
-from jaxlat.schema.report import SweepReport
+from jaxlat.runner import probes
+from jaxlat.schema.report import Settings, SweepReport
 from jaxlat.schema.tune import TOLERANCE, Recommendation, TuneReport
 
 MORE_SAMPLES = 4
@@ -47,7 +49,7 @@ def tune(lab: Lab, default: Planned, calls: int | None, entrants: Entrants) -> T
         )
         for i, point in enumerate(others, 1)
     ]
-    recommendation = tuning.recommend(base, candidates, calls, hurried)
+    recommendation = tuning.recommend(base, candidates, calls, hurried, flag_tester(lab, default))
     if lab.stop or (base.status != "ok" and recommendation.settings is None):
         recommendation = Recommendation(message=tuning.UNFINISHED)
     return TuneReport(
@@ -60,6 +62,17 @@ def tune(lab: Lab, default: Planned, calls: int | None, entrants: Entrants) -> T
         cache_recommendation=tuning.recommend_cache(candidates, hurried),
         out_of_time=hurried,
     )
+
+
+def flag_tester(lab: Lab, default: Planned) -> Callable[[Settings], bool]:
+    """Tells whether some options also work in XLA_FLAGS. XLA knows options that are no flags, and dies of those."""
+
+    def run_as_flags(settings: Settings) -> bool:
+        python, waiting = lab.launcher.python(default), probes.shown(lab.progress, lab.stop)
+        probed = probes.probe("flags", python, flags=tuning.as_flags(settings), keep_waiting=waiting)
+        return probed is not None and not probed.failed
+
+    return run_as_flags
 
 
 def under_each_setting(default: Planned, offered: OptionsTried, entrants: Entrants) -> list[Planned]:

@@ -70,7 +70,7 @@ class Watch:
         self._read()
         self.activity.close(now)
         report = self._report(now, code if code >= 0 else 128 - code)
-        budgets = limits.apply(report.programs, report.totals, self._observed, report.events_lost)
+        budgets = limits.apply(report, observed=self.activity.surroundings is not None)
         return report.model_copy(update={"budgets": list(budgets)})
 
     def _read(self) -> bool:
@@ -78,10 +78,6 @@ class Watch:
         for event in events:
             self.activity.add(event)
         return bool(events)
-
-    @property
-    def _observed(self) -> bool:
-        return self.activity.surroundings is not None and not self.activity.unsupported
 
     @property
     def _events_lost(self) -> bool:
@@ -148,7 +144,7 @@ class Watch:
             self._notes(),
             created=self._start.created,
             complete=exit_code is not None and not self.stop and not self.timed_out,
-            environments=[Environment(**vars(found), load=self._start.load, git=self._git)] if found else [],
+            environments=[seen.environment(found, self._start.load, self._git)] if found else [],
             script=self.request.name,
             exit_code=None if quiet else exit_code,
             ended_quiet=quiet,

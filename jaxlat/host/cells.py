@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+import linecache
 import re
 import sys
 from typing import Any
 
 LARGEST_NOTEBOOK = 256_000_000
 _NAME = re.compile(r"cell \d+")
+_numbers: dict[str, int] = {}
+"""The cells that `%%jaxlat` has compiled, by file name, for an IPython that keeps no such table."""
 
 
 def shell() -> Any:
@@ -20,8 +23,21 @@ def name_of(file: str) -> str | None:
     """`cell 3`, if code with this file's name comes from one."""
     if _NAME.fullmatch(file):
         return file
-    number = getattr(getattr(shell(), "compile", None), "_filename_map", {}).get(file)
+    number = getattr(getattr(shell(), "compile", None), "_filename_map", _numbers).get(file) or _look_up(file)
     return None if number is None else f"cell {number}"
+
+
+def remember(file: str, number: int) -> None:
+    _numbers[file] = number
+
+
+def _look_up(file: str) -> int | None:
+    """IPython 7 keeps a cell's text by its file's name, but not its number. Its history has both text and number."""
+    entry = getattr(linecache, "_ipython_cache", {}).get(file)
+    if entry is None or shell() is None:
+        return None
+    text, history = "".join(entry[2]).strip(), shell().history_manager.input_hist_parsed
+    return next((number for number in reversed(range(len(history))) if history[number].strip() == text), None)
 
 
 def spell_place(file: str | None, line: int | None) -> str:

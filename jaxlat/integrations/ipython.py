@@ -1,7 +1,9 @@
 """`%load_ext jaxlat`, and `%%jaxlat`."""
 
 import ast
+import io
 import sys
+import tokenize
 from types import FrameType
 from typing import Any
 
@@ -44,13 +46,21 @@ def _running_cell(shell: Any) -> int:
     return int(shell.execution_count)
 
 
+def _ends_in_semicolon(source: str) -> bool:
+    """IPython then shows no result."""
+    tokens = tokenize.generate_tokens(io.StringIO(source).readline)
+    words = [token.string for token in tokens if token.type != tokenize.COMMENT and token.string.strip()]
+    return words[-1:] == [";"]
+
+
 def _compiled(shell: Any, cell: str, number: int) -> tuple[Any, Any]:
     """The cell's statements, and the expression that it ends in. Their lines count from the magic's own."""
     blank = cell[: len(cell) - len(cell.lstrip())].count("\n")
     source = "# %%jaxlat\n" + "\n" * blank + shell.transform_cell(cell)
     file = shell.compile.cache(source, number, raw_code=source)
+    cells.remember(file, number)
     module = shell.transform_ast(shell.compile.ast_parse(source, file))
-    quiet = shell.displayhook.semicolon_at_end_of_expression(source)
+    quiet = _ends_in_semicolon(source)
     shown = module.body and isinstance(module.body[-1], ast.Expr) and not quiet
     last = ast.Expression(module.body.pop().value) if shown else ast.parse("None", mode="eval")
     return shell.compile(module, file, "exec"), shell.compile(last, file, "eval")

@@ -19,6 +19,7 @@ from jaxlat.experiments.sampling.lab import open_lab
 from jaxlat.experiments.scripts.explain import NO_TIMEOUT, explain_program
 from jaxlat.files.captures import OpenCapture
 from jaxlat.host import places
+from jaxlat.live import probed
 from jaxlat.protocol.saved import CaptureOrder
 from jaxlat.runner.stop import Stop
 from jaxlat.schema.capture import CaptureIndex
@@ -27,7 +28,7 @@ from jaxlat.schema.explain import ExplainReport
 from jaxlat.schema.script_run import CapturedProgram
 from jaxlat.schema.watch import WatchReport
 from jaxlat.worker.compat import stack
-from jaxlat.worker.errors import UsageError
+from jaxlat.worker.errors import FeatureUnavailable, UsageError
 from jaxlat.worker.watching import live_call
 
 _NOT_RUN = "It was not run: that needs real arguments, one device and no host callback."
@@ -42,6 +43,7 @@ def explain_call(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str
     if stack.has_tracers((args, kwargs)) or jax.config.values["jax_disable_jit"]:
         raise InputError("explain needs real arguments and a working jit. Call it outside any jit, grad or vmap.")
     places.start_here()
+    probed.learn()
     with open_lab(Progress(), Stop()) as lab:
         folder = lab.scratch / "programs"
         folder.mkdir()
@@ -78,6 +80,8 @@ def _capture(
     seen = Activity(time.monotonic(), os.getpid(), saved)
     try:
         events, abstract = live_call.capture(fn, args, kwargs, CaptureOrder(str(folder), MOST_CAPTURED, portable=False))
+    except FeatureUnavailable as error:
+        raise JaxlatError(f"{error} Give explain a file with a build function instead.") from None
     except UsageError as error:
         raise InputError(str(error).partition("\n\n")[0]) from None
     except Exception as error:

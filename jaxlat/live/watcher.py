@@ -13,6 +13,7 @@ from jaxlat.errors import InputError
 from jaxlat.experiments.publishing import published
 from jaxlat.experiments.start import Start
 from jaxlat.host import redaction
+from jaxlat.live import probed
 from jaxlat.protocol.common import Surroundings
 from jaxlat.protocol.script_events import ScriptEvent
 from jaxlat.runner.environments import git
@@ -51,6 +52,7 @@ class Watcher:
 class _Stretch:
     def __init__(self, sampling: bool, remembering: bool) -> None:
         redaction.learn(os.environ)
+        probed.results()  # Probing is no part of the caller's time.
         if "jax" in sys.modules:  # Loading the recorder is no part of the caller's time.
             import jaxlat.worker.watching.sharing  # noqa: F401
         self._start, self._hooks, self._remembering = Start.now(), ExitStack(), remembering
@@ -68,6 +70,7 @@ class _Stretch:
     def _attach(self) -> None:
         from jaxlat.worker.watching import sharing
 
+        probed.learn()
         self._hooks.enter_context(sharing.recording(self._events.append, self._imports, self._remembering))
 
     def end(self) -> None:
@@ -89,7 +92,7 @@ class _Stretch:
             [],
             created=self._start.created,
             complete=self._ended is not None,
-            environments=self._environments(),
+            environments=self._environments(seen),
             script=name,
             events_lost=seen.lost,
             unfinished=unfinished,
@@ -98,9 +101,9 @@ class _Stretch:
         self._final = report if report.complete else None
         return report
 
-    def _environments(self) -> list[Environment]:
+    def _environments(self, seen: Activity) -> list[Environment]:
         if "jax" not in sys.modules:
             return []
         from jaxlat.worker.watching import sharing
 
-        return [Environment(**vars(sharing.surroundings()), load=self._start.load, git=git.state(Path.cwd()))]
+        return [seen.environment(sharing.surroundings(), load=self._start.load, git=git.state(Path.cwd()))]

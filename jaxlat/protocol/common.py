@@ -27,6 +27,8 @@ class Surroundings:
     runtime: dict[str, str] = field(default_factory=dict)
     config: dict[str, str] = field(default_factory=dict)
     compile_only: str | None = None
+    unavailable: dict[str, str] = field(default_factory=dict)
+    substituted: str | None = None
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,17 @@ CAPTURE_VARIABLE = "JAXLAT_WATCH_CAPTURE"
 """A `CaptureOrder`."""
 TREES_VARIABLE = "JAXLAT_WATCH_TREES"
 """Under `check --against`: the two paths of `Trees`, a line each."""
+PROBES_VARIABLE = "JAXLAT_WATCH_PROBES"
+"""The `ProbeResults` for the script's interpreter."""
 WHOLE_SUFFIX = ".whole"
 """A file beside that one, which a process deletes if it fails to record an event. Deleting needs no disk space."""
+LOG_KERNELS = {
+    "TF_CPP_MIN_LOG_LEVEL": "0",
+    "TF_CPP_VMODULE": "ir_compiler=1,fusion_compiler=1,hlo_constant_folding=5,"
+    "nvptx_compiler=1,subprocess_compilation=2,config_assigner=1",
+}
+"""XLA reads these as it loads. They have it log the lines that `worker.compat.xla_output` describes."""
+
 RELEASE_MARKER = "jaxlat-release"
 """The file that says that an environment is one of `--jax`'s, and is whole."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from jaxlat.protocol.contract import Value
+from jaxlat.protocol.features import ProbeResults
 
 CompilerOptions = dict[str, Value]
 
@@ -149,3 +150,5 @@ class Job:
     """The target config of a GPU to compile for. The user's code still runs on CPUs, one for each card."""
     devices: int | None = None
     data_parallel: bool = False
+    probes: ProbeResults | None = None
+    """The executor fills it in."""

@@ -104,8 +104,19 @@ class EndedByError:
 
 
 @dataclass(frozen=True)
-class JaxTooOld:
-    """It does not say when a stage starts."""
+class CannotCount:
+    """This process's compiles cannot be counted, because a feature does not work on its JAX."""
+
+    feature: str
+    """Its key."""
+    reason: str
+
+
+@dataclass(frozen=True)
+class ProbedMeanwhile:
+    """A process had a JAX that the parent could not foresee, and waited for its probes."""
+
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -181,7 +192,8 @@ ScriptEvent = (
     | StageEnded
     | EndedByError
     | RecorderFault
-    | JaxTooOld
+    | CannotCount
+    | ProbedMeanwhile
     | MainEvent
     | ProgramSaved
     | ModuleFiles

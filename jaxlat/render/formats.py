@@ -20,7 +20,10 @@ def _module(name: str) -> Any:
 def document_of(report: "Report", details: bool = False) -> "Document":
     """Each kind of report has a module in `views`, with `document` and `records`."""
     document: Document = _module(f"views.{report.kind}").document(report, details)
-    return replace(document, blocks=[*_module("views.devices").compile_only(report.environments), *document.blocks])
+    parts, absent_gpus = _module("views.parts"), _module("views.devices").compile_only(report.environments)
+    return replace(
+        document, blocks=[*parts.substituted(report), *absent_gpus, *parts.unavailable(report), *document.blocks]
+    )
 
 
 FORMATS: dict[str, Callable[["Report", bool], str]] = {

@@ -79,6 +79,10 @@ class CheckReport(Changes):
     base_points: list[Point] = []
     """With `--against`: the revision's points, measured in the same job."""
 
+    def problems(self) -> list[str]:
+        unjudged = [budget.message for budget in self.budgets if budget.unavailable]
+        return [*super().problems(), *unjudged, *(self.lacks_to_compare() if self.base else ())]
+
     @property
     def within_limits(self) -> bool:
         return not self.regressed and all(budget.passed for budget in self.budgets)

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 from jaxlat import __version__
 from jaxlat.host.cells import spell_place
 from jaxlat.protocol.contract import Value
+from jaxlat.protocol.features import NAMING, Feature, missing_among, say_unavailable
 from jaxlat.schema.base import Model
 
 FORMAT_VERSION = 1
@@ -53,14 +54,25 @@ class Environment(Model):
     startup: Startup | None = None
     compile_only: Annotated[str | None, _IF_ANY] = None
     """If the device is only described: what that means for the figures."""
+    unavailable: Annotated[dict[str, str], _IF_ANY] = {}
+    """The features of jaxlat whose probes fail on this JAX, and how each fails."""
+    substituted: Annotated[str | None, _IF_ANY] = None
+    """If a built-in workload was measured on another JAX than the one installed: which, and why."""
+
+    def lacks(self, *features: Feature) -> list[str]:
+        """A sentence for each of these features that is unavailable."""
+        jax = self.packages.get("jax")
+        return [say_unavailable(feature, jax) for feature in missing_among(self.unavailable, *features)]
 
     def facts(self) -> dict[str, str]:
         """What makes this environment the one it is, flattened. Load and the code's revision do not."""
         flat: dict[str, str] = {}
         for name, value in self:
+            if value is None or name in ("load", "git", "startup", "unavailable", "substituted"):
+                continue
             if isinstance(value, dict):
                 flat.update(value)
-            elif value is not None and name not in ("load", "git", "startup"):
+            else:
                 flat[name] = f"{value:g}" if isinstance(value, float) else str(value)
         return flat
 
@@ -308,6 +320,14 @@ METRICS: dict[str, tuple[str, str]] = {
 TIMES = (*STAGES, "first_call", "run", "startup")
 COUNTS = tuple(name for name, (section, _) in METRICS.items() if section == "counts")
 """These two are the metrics that are compared."""
+_PROGRAM_NEEDS: dict[str, tuple[Feature, ...]] = {
+    **dict.fromkeys(("equations", "constant_bytes", "growth", "equations_growth"), (Feature.EQUATIONS,)),
+    **dict.fromkeys(("hlo_instructions", "kernels", "flops", "collectives"), (Feature.INSTRUCTIONS,)),
+    **dict.fromkeys(("arguments", "outputs", "temporaries", "needed"), (Feature.INSTRUCTIONS,)),
+    "fits": (Feature.INSTRUCTIONS, Feature.CARD_MEMORY),
+}
+_SCRIPT_NEEDS: dict[str, tuple[Feature, ...]] = {"trace": (Feature.LOOP_TRACING,), "compiles.": NAMING}
+"""These two give the features that a figure needs, beyond those without which there is no sample at all."""
 LATER_METRICS = ("startup", "compiles", "collectives", "needed")
 """In the order in which they end a CSV's rows."""
 
@@ -347,6 +367,8 @@ class Budget(Model):
     value: float | str | None = None
     passed: bool
     message: str
+    unavailable: Annotated[bool | None, _IF_ANY] = None
+    """Whether it could not be judged, because a feature that it needs is unavailable on that JAX."""
 
 
 class Span(Model):
@@ -402,6 +424,20 @@ class Report(Model):
         """Why no gate may pass on this report, whatever its figures say."""
         edited = [f"{f.file} was edited during the run." for f in self.findings if f.code == "code-changed"]
         return edited if self.complete else ["This run did not finish.", *edited]
+
+    def lacks(self, *features: Feature) -> list[str]:
+        """A sentence for each of these features that is unavailable in any of its environments."""
+        return list(dict.fromkeys(line for environment in self.environments for line in environment.lacks(*features)))
+
+    def lacks_to_compare(self) -> list[str]:
+        """A comparison takes in every count and time, so it needs all the features that give them."""
+        lacking = (line for point in self.points for line in self.lacks_to_measure(point, *TIMES, *COUNTS, "compiles."))
+        return list(dict.fromkeys(lacking))
+
+    def lacks_to_measure(self, point: Point, *metrics: str) -> list[str]:
+        """`compiles.` stands for the compiles of any one of a script's programs."""
+        needs = _SCRIPT_NEEDS if point.mode == "script" else _PROGRAM_NEEDS
+        return self.environment_of(point).lacks(*(feature for metric in metrics for feature in needs.get(metric, ())))
 
     def measurements(self) -> Measurements:
         """What a report of another kind takes over from this one."""

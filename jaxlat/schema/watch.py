@@ -2,10 +2,11 @@
 
 import signal
 from collections import Counter
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
+from jaxlat.protocol.features import NAMING, Feature
 from jaxlat.protocol.script_events import Cause, Detail, NotStored
 from jaxlat.schema.base import Model
 from jaxlat.schema.explain import ExplainReport
@@ -98,11 +99,31 @@ class WatchedProgram(Work):
         return self.name if self.function in (None, self.name, "__call__") else f"{self.name} ({self.function})"
 
 
-class Totals(Work):
+class Totals(Model):
+    """The `Work` of a whole run. If its compiles could not be counted, every figure but `wall_seconds` is `None`."""
+
+    traces: int | None = 0
+    compiles: int | None = 0
+    cache_hits: int | None = 0
+    seconds: float | None = 0.0
+    trace_seconds: float | None = 0.0
+    lower_seconds: float | None = 0.0
+    compile_seconds: float | None = 0.0
+    cache_seconds: float | None = 0.0
+    repeated_seconds: float | None = 0.0
     wall_seconds: float = 0.0
     share: float | None = None
     """Of the run during which any thread or child process was tracing, lowering or compiling."""
-    processes: int = 0
+    processes: int | None = 0
+
+    @classmethod
+    def unknown(cls, wall_seconds: float) -> Self:
+        return cls.model_validate(dict.fromkeys(cls.model_fields) | {"wall_seconds": wall_seconds})
+
+    @property
+    def work(self) -> Work:
+        """What was counted, for a caller that has checked that `share` is known."""
+        return Work(**{name: getattr(self, name) or 0 for name in Work.model_fields})
 
 
 class WatchedTest(Work):
@@ -158,6 +179,10 @@ class WatchReport(WallTime, Report):
             counts[program.name] += program.compiles + program.cache_hits
         return counts
 
+    def lacks_to_compare(self) -> list[str]:
+        uncounted = (Feature.STAGES, Feature.CACHE_HITS) if self.totals.share is None else ()
+        return self.lacks(*uncounted) or self.lacks(*NAMING, Feature.LOOP_TRACING)
+
     def problems(self) -> list[str]:
         found = super().problems()
         if self.exit_code:
@@ -166,7 +191,9 @@ class WatchReport(WallTime, Report):
         if self.events_lost:
             found.append("Some of the script's events could not be recorded.")
         if self.totals.share is None:
-            found.append("This JAX does not say when it compiles.")
+            found += self.lacks(Feature.STAGES, Feature.CACHE_HITS) or ["No compile could be counted."]
+        else:
+            found += [budget.message for budget in self.budgets if budget.unavailable]
         if self.capture and self.capture.error:
             found.append(self.capture.error)
         return found

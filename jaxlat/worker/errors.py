@@ -20,6 +20,14 @@ class CannotReplay(Exception):
     """Its message says why, and completes "It cannot be replayed: …"."""
 
 
+class FeatureUnavailable(Exception):
+    """The job needs a feature whose probe fails on this JAX. Its message is shown as it is."""
+
+
+class OwnFault(Exception):
+    """jaxlat's own code failed, as its cause shows. Neither XLA nor the user is to blame."""
+
+
 class NeedsLibrary(Exception):
     """Of CUDA's, which a GPU that is only described does not have."""
 

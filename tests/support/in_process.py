@@ -10,6 +10,7 @@ import pytest
 
 from jaxlat.experiments.sampling.record import record_of
 from jaxlat.host import places
+from jaxlat.live import probed
 from jaxlat.protocol import wire
 from jaxlat.protocol.events import Event
 from jaxlat.protocol.jobs import Builder, Job, TakeSample
@@ -24,6 +25,7 @@ from support import fakes
 
 def isolate(patch):
     """Undo what a worker does to its process."""
+    probed.learn()
     loader, monitoring = importlib.machinery.SourceFileLoader, jax._src.monitoring
     patch.setattr(sys, "path", list(sys.path))
     patch.setattr(sys, "argv", list(sys.argv))

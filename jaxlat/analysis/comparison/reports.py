@@ -12,6 +12,7 @@ from jaxlat.analysis.comparison.points import (
     not_compared,
     nothing_in_common,
 )
+from jaxlat.errors import JaxlatError
 from jaxlat.schema.compare import Changes, CompareReport, LineChange
 from jaxlat.schema.explain import ExplainReport, Line
 from jaxlat.schema.report import Report
@@ -21,6 +22,8 @@ _MOST_LINES = 50
 
 
 def compare_reports(base_name: str, base: Report, new_name: str, new: Report, threshold: float) -> CompareReport:
+    for name, report in ((base_name, base), (new_name, new)):
+        require_comparable(name, report)
     if isinstance(base, WatchReport) and isinstance(new, WatchReport):
         found = _programs(base, new, threshold)
     else:
@@ -45,6 +48,11 @@ def compare_reports(base_name: str, base: Report, new_name: str, new: Report, th
     return CompareReport(**found.found(), new=new_name, environments=environments, findings=found.findings)
 
 
+def require_comparable(name: str, report: Report) -> None:
+    if lacking := report.lacks_to_compare():
+        raise JaxlatError(" ".join([f"{name} lacks figures that a comparison needs.", *lacking]))
+
+
 def _names(report: Report) -> list[str]:
     return list(report.compiles_by_name()) if isinstance(report, WatchReport) else [point.id for point in report.points]
 
@@ -54,7 +62,8 @@ def _programs(base: WatchReport, new: WatchReport, threshold: float) -> Changes:
     found = [compare_count(name, "compiles", before[name], after[name], threshold) for name in after if name in before]
     if found:
         found.append(compare_count("all programs", "compiles", before.total(), after.total(), threshold))
-        found.append(compare_time("all programs", "seconds", [base.totals.seconds], [new.totals.seconds], threshold))
+        seconds = [base.totals.work.seconds], [new.totals.work.seconds]
+        found.append(compare_time("all programs", "seconds", *seconds, threshold))
     if base.problems() or new.problems():
         found = [comparison for comparison in found if comparison.verdict == "regressed" and not base.problems()]
     return Changes(

@@ -8,8 +8,11 @@ from jaxlat.cli import streams
 from jaxlat.errors import JaxlatError
 
 
-def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete them.")] = False) -> None:
-    """Show the environments that --jax and bisect have cached, and their size."""
+def cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Delete them, and the results of the probes.")] = False,
+) -> None:
+    """Show the environments that jaxlat has installed, and the size of its cache."""
+    from jaxlat.files.cache import cache_folder
     from jaxlat.notation.units import format_bytes, plural
     from jaxlat.runner.environments import releases
 
@@ -19,7 +22,7 @@ def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete them.")] =
             releases.clear_cache()
         except OSError as error:
             raise JaxlatError(f"cannot delete {error.filename}: {error.strerror}.") from None
-        streams.write_result(f"Freed {format_bytes(size - releases.cache_bytes())} in {releases.cache_folder()}.\n")
+        streams.write_result(f"Freed {format_bytes(size - releases.cache_bytes())} in {cache_folder()}.\n")
         return
-    summary = f"{releases.cache_folder()}: {plural(len(environments), 'environment')}, {format_bytes(size)}."
+    summary = f"{cache_folder()}: {plural(len(environments), 'environment')}, {format_bytes(size)}."
     streams.write_result("\n  ".join([summary, *environments]) + "\n")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,6 +69,11 @@ class ScriptRequest:
         if launcher is None:
             return self._chosen_python() or sys.executable, *self.arguments
         return *launcher, os.path.join(os.curdir, self.name), *self.command[1:]
+
+    def likely_python(self) -> str:
+        """The interpreter that will import JAX. Under another kind of program, that is a guess."""
+        on_path = self._launcher() is not None and (shutil.which("python") or shutil.which("python3"))
+        return self._chosen_python() or on_path or sys.executable
 
     def variables(self) -> dict[str, str]:
         """Another kind of program finds the chosen Python first on PATH."""

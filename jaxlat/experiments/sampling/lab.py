@@ -17,6 +17,7 @@ from jaxlat.experiments.sampling import whole_script
 from jaxlat.experiments.sampling.launcher import Launcher
 from jaxlat.experiments.start import Start
 from jaxlat.files.scratch import scratch_folder
+from jaxlat.protocol.common import Surroundings
 from jaxlat.protocol.jobs import Describe, Job, Kept, Probe, TakeSample, Task
 from jaxlat.runner.environments.interpreters import own_jax_warning
 from jaxlat.runner.executors.executor import Executor
@@ -72,6 +73,8 @@ class Lab:
         relay = Relay(self.progress, muted, self.at_each_phase, absent_gpu=job.card is not None)
         limits = dataclasses.replace(point.sweep.limits, time_left=self.seconds_left)
         outcome = self.executor.run(job, launch, limits, relay)
+        if (substitution := self.launcher.substitution(point)) and (found := outcome.fact(Surroundings)):
+            outcome.absorb(dataclasses.replace(found, substituted=substitution))
         if outcome.status != "skipped":
             return outcome
         self._deadline = -math.inf

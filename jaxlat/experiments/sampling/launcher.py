@@ -22,6 +22,7 @@ from jaxlat.runner.stop import Stop
 
 if TYPE_CHECKING:
     from jaxlat.runner.environments.releases import Releases
+    from jaxlat.runner.environments.workloads import Interpreter, Workloads
 
 
 class Launcher:
@@ -38,7 +39,7 @@ class Launcher:
     def install(self, points: Sequence[Planned]) -> None:
         """Install what `points` ask for, so that no download runs between their samples."""
         for point in points:
-            if point.settings.jax is not None or point.settings.compile_for is not None:
+            if point.settings.jax or point.settings.compile_for or _is_left_to_jaxlat(point):
                 with contextlib.suppress(Unavailable):
                     self.launch(point, {})
 
@@ -54,10 +55,15 @@ class Launcher:
         settings = {"JAX_PLATFORMS": "cpu"} if chosen.device == "cpu" or chosen.virtual else {}
         if (devices := chosen.devices or chosen.xla.get(HOST_DEVICES)) is not None:
             settings["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} --{HOST_DEVICES}={devices}".strip()
+        if _is_left_to_jaxlat(point) and python != sys.executable:
+            settings["PYTHONPATH"] = ""  # It may hold the very JAX or Flax that does not work.
+        elif point.sweep.target.builtin and python != sys.executable:
+            self._workloads.require(python)
         if chosen.compile_for:  # Older plugins do not load unless they find all of CUDA's libraries.
             settings[SKIP_CUDA_CHECK] = "1"
         if chosen.compile_for and chosen.python is None and (compiler := self._cuda_compiler(python)):
-            settings["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), compiler]))
+            path = settings.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
+            settings["PYTHONPATH"] = os.pathsep.join(filter(None, [path, compiler]))
         return Launch(
             python=python,
             preload=preload if forks else (),
@@ -81,14 +87,36 @@ class Launcher:
         if settings.python is not None:
             return find_python(settings.python, point.sweep.base)
         if settings.jax is None:
-            return sys.executable
+            return self._for_workloads(point).python if point.sweep.target.builtin else sys.executable
         self._progress.phase("install")
         needed = list(point.sweep.request.packages)
         if point.sweep.target.builtin:
             needed += [self.releases.flax_for(settings.jax), "optax"]
         elif point.mode == "step":
             needed.append("optax")
-        return self.releases.python(settings.jax, "cpu" if settings.virtual else settings.device, needed)
+        return self.releases.python(settings.jax, _device(point), needed)
+
+    def substitution(self, point: Planned) -> str | None:
+        """What to tell the user, if this point is measured on another JAX than the one installed."""
+        return self._for_workloads(point).substitution if _is_left_to_jaxlat(point) else None
+
+    def _for_workloads(self, point: Planned) -> "Interpreter":
+        return self._workloads.interpreter(_device(point))
+
+    @functools.cached_property
+    def _workloads(self) -> "Workloads":
+        from jaxlat.runner.environments.workloads import Workloads
+
+        return Workloads(lambda: self.releases, self._progress, self._stop, self._progress.note)
+
+
+def _device(point: Planned) -> str | None:
+    return "cpu" if point.settings.virtual else point.settings.device
+
+
+def _is_left_to_jaxlat(point: Planned) -> bool:
+    """Whether it is a built-in workload for which the user has chosen no interpreter."""
+    return point.sweep.target.builtin and point.settings.python is None and point.settings.jax is None
 
 
 def _working_folder(trees: Trees | None) -> str | None:

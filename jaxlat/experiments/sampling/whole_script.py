@@ -1,5 +1,6 @@
 """One sample of a whole script: a run under watch, as if a worker had made it."""
 
+import dataclasses
 import hashlib
 import os
 import tempfile
@@ -10,6 +11,7 @@ from jaxlat.analysis.tuning import as_flags
 from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.planning.script import ScriptRequest
 from jaxlat.experiments.progress import OnlyNotes, Progress
+from jaxlat.experiments.scripts.running import variables_for
 from jaxlat.experiments.watch import Watch
 from jaxlat.notation.units import parse_seconds
 from jaxlat.protocol.common import ModuleFiles
@@ -36,17 +38,17 @@ def sample(point: Planned, launch: Launch, scratch: Path, progress: Progress, st
     outcome = Outcome(sources={path: hashlib.sha256(Path(path).read_bytes()).hexdigest()})
     progress.phase("script")
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        variables = request.variables() | _variables(point, launch)
+        variables = variables_for(request, progress, stop) | _variables(point, launch)
         with closing(Script(request.command_line(), variables, Path(folder), True, True, launch.folder)) as script:
             watch = Watch(script, request, OnlyNotes(progress, ticking=True), stop)
             report = watch.run()
         printed = last_words(script.output(4 * OUTPUT_KEPT).decode(errors="replace"))
     if watch.activity.surroundings is not None:
-        outcome.absorb(watch.activity.surroundings)
+        outcome.absorb(dataclasses.replace(watch.activity.surroundings, unavailable=watch.activity.unavailable))
     if failure := _failure(report, stop):
         outcome.status, outcome.error = failure[0], Failure(phase="script", message=failure[1], output=printed)
         return outcome
-    totals = report.totals
+    totals = report.totals.work
     outcome.absorb(ScriptCompiles(dict(+report.compiles_by_name())))
     outcome.absorb(ModuleFiles(watch.activity.modules or {}))
     outcome.wall = {

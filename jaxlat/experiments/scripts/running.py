@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 
 from jaxlat.experiments.planning.script import ScriptRequest
 from jaxlat.experiments.progress import Progress
+from jaxlat.protocol import wire
+from jaxlat.protocol.entry import CAPTURE_VARIABLE, PROBES_VARIABLE
+from jaxlat.runner import probes
 from jaxlat.runner.executors.script import Script
 from jaxlat.runner.stop import Stop
 
@@ -17,8 +20,15 @@ if TYPE_CHECKING:
     from jaxlat.schema.watch import WatchReport
 
 
+def variables_for(request: ScriptRequest, progress: Progress, stop: Stop) -> dict[str, str]:
+    """Its JAX is probed here, so that the probes take no part of the script's time."""
+    results = probes.results_for(request.likely_python(), keep_waiting=probes.shown(progress, stop))
+    return request.variables() | {PROBES_VARIABLE: wire.dumps(results)}
+
+
 def watch(request: ScriptRequest, scratch: Path, progress: Progress, stop: Stop) -> WatchReport:
-    with closing(Script(request.command_line(), request.variables(), scratch, request.output_aside)) as script:
+    variables = variables_for(request, progress, stop)
+    with closing(Script(request.command_line(), variables, scratch, request.output_aside)) as script:
         from jaxlat.experiments.watch import Watch  # It loads while the script starts.
 
         return Watch(script, request, progress, stop).run()
@@ -28,14 +38,12 @@ def capture(
     request: ScriptRequest, scratch: Path, progress: Progress, stop: Stop, portable: bool, into: Sequence[str] = ()
 ) -> OpenCapture:
     """The programs' files are left in `scratch`. Only `portable` ones can be replayed in another release."""
-    from jaxlat.protocol import wire
-    from jaxlat.protocol.entry import CAPTURE_VARIABLE
     from jaxlat.protocol.saved import CaptureOrder
 
     folder = scratch / "programs"
     folder.mkdir()
     order = CaptureOrder(str(folder), request.max_capture, portable, tuple(into), request.focus)
-    variables = request.variables() | {CAPTURE_VARIABLE: wire.dumps(order)}
+    variables = variables_for(request, progress, stop) | {CAPTURE_VARIABLE: wire.dumps(order)}
     with closing(Script(request.command_line(), variables, scratch, request.output_aside)) as script:
         from jaxlat.analysis.saved_programs import SavedPrograms
         from jaxlat.experiments.publishing import published

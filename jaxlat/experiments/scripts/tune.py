@@ -8,7 +8,7 @@ from jaxlat.experiments.planning.entrants import Entrants
 from jaxlat.experiments.sampling.lab import Lab
 from jaxlat.experiments.sampling.sampler import Sampler
 from jaxlat.experiments.scripts import opening
-from jaxlat.experiments.tune import offered_options, under_each_setting
+from jaxlat.experiments.tune import flag_tester, offered_options, under_each_setting
 from jaxlat.files.captures import OpenCapture
 from jaxlat.schema.config import SweepRequest
 from jaxlat.schema.report import SweepReport
@@ -43,7 +43,7 @@ def tune(lab: Lab, request: SweepRequest, capture: OpenCapture, calls: int | Non
         calls=calls,
         candidates=tuning.candidates,
         unavailable=list(offered.refused),
-        recommendation=tuning.recommend(calls) if finished else unfinished,
+        recommendation=tuning.recommend(calls, flag_tester(lab, default)) if finished else unfinished,
         cache_recommendation=tuning.recommend_cache(),
         startup_seconds=tuning.startup_seconds,
         script=opening.summary(capture, tuning.programs()),

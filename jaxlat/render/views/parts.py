@@ -6,6 +6,7 @@ from jaxlat.analysis import axes
 from jaxlat.host.cells import spell_place
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.notation.values import spell
+from jaxlat.protocol.features import Feature, Use
 from jaxlat.protocol.jobs import HOST_DEVICES, SKIP_CUDA_CHECK
 from jaxlat.render.document import Block, Column, Item, Items, Paragraph
 from jaxlat.schema.report import FAILED, Environment, Point, Report
@@ -112,6 +113,34 @@ def environment_notes(report: Report, details: bool) -> list[Block]:
     if details:
         lines.update(dict.fromkeys(map(describe_environment, report.environments)))
     return [Paragraph(list(lines), "quiet")] if lines else []
+
+
+def unavailable(report: Report) -> list[Block]:
+    """The features that this report would have used, and that do not work on its JAX."""
+    uses = _uses(report)
+    lines = report.lacks(*(feature for feature in Feature if uses.intersection(feature.uses)))
+    closing = "Such a feature rests on JAX's internals, which jaxlat's probes did not find as it knows them."
+    return [Paragraph([*lines, closing], "warn")] if lines else []
+
+
+def _uses(report: Report) -> set[Use]:
+    modes, focus = {point.mode for point in report.points}, getattr(report, "focus", None)
+    conditions: dict[Use, object] = {
+        "script": report.kind == "watch" or "script" in modes or getattr(report, "script", None),
+        "capture": "replay" in modes or getattr(report, "capture", None) or focus,
+        "replay": "replay" in modes or focus,
+        "sample": modes - {"script", "replay"},
+        "profile": report.kind in ("explain", "fix") or focus,
+        "race": report.kind in ("tune", "fix") and "replay" not in modes,
+        "fix": report.kind == "fix",
+        "card": any(point.settings.compile_for for point in report.points),
+    }
+    return {use for use, holds in conditions.items() if holds}
+
+
+def substituted(report: Report) -> list[Block]:
+    lines = list(dict.fromkeys(filter(None, (environment.substituted for environment in report.environments))))
+    return [Paragraph(lines, "warn")] if lines else []
 
 
 def describe_environment(environment: Environment) -> str:

@@ -12,11 +12,14 @@ _ROWS, _FINDINGS = 15, 5
 
 
 def summary(report: WatchReport) -> Document:
-    totals = report.totals
+    if report.totals.share is None:
+        return Document("The tests' compiles could not be counted.", parts.unavailable(report))
+    totals = report.totals.work
     cached = f" and loaded {totals.cache_hits:,} from the persistent cache" if totals.cache_hits else ""
     title = f"{plural(len(report.tests), 'test')} compiled {plural(totals.compiles, 'program')}{cached}"
     key = "A program counts for the first test that needs it. With --jaxlat-fresh, each test pays for its own."
     blocks: list[Block] = [
+        *parts.unavailable(report),
         *watch.tests(report.tests, _ROWS),
         *parts.findings(report.model_copy(update={"findings": report.findings[:_FINDINGS]})),
         Paragraph([*report.notes, key], "quiet"),

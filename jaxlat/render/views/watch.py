@@ -19,23 +19,23 @@ _DOING = {"trace": "traced", "lower": "lowered", "compile": "compiled"}
 
 
 def _summary(report: WatchReport) -> list[Block]:
-    totals = report.totals
-    if totals.share is None:
+    totals, share, whole = report.totals.work, report.totals.share, report.totals.wall_seconds
+    if share is None:
         return []
-    wall = format_seconds(totals.wall_seconds)
+    wall, processes = format_seconds(whole), report.totals.processes or 0
     if not report.programs:
         return [Paragraph([f"Nothing was compiled in this run of {wall}."], "strong")]
     staged = report.part("trace", "lower", "compile")
-    overlap = totals.seconds > 1.02 * totals.share * totals.wall_seconds
+    overlap = totals.seconds > 1.02 * share * whole
     spent = format_seconds(totals.seconds) + (" over all threads and processes" if overlap else "")
     repeated = f"{format_seconds(totals.repeated_seconds)} of that was" if totals.repeated_seconds else "None of it was"
-    opening = f"Tracing, lowering and compiling took {columns.share(totals.share)} of this run of {wall}: {spent}."
+    opening = f"Tracing, lowering and compiling took {columns.share(share)} of this run of {wall}: {spent}."
     counts = [plural(totals.traces, "trace"), plural(totals.compiles, "compile")]
     counts += [plural(totals.cache_hits, "cache hit")] if totals.cache_hits else []
-    where = f" in {totals.processes:,} processes" if totals.processes > 1 else ""
+    where = f" in {processes:,} processes" if processes > 1 else ""
     closing = f"{repeated} repeated work. In all: {', '.join(counts)}{where}."
     # Stages in other threads and processes are no part of the main thread's time.
-    conclusion = wall_time.conclusion(report) if totals.share < 1.1 * staged / totals.wall_seconds else []
+    conclusion = wall_time.conclusion(report) if share < 1.1 * staged / whole else []
     return [Paragraph([*conclusion, opening, closing], "strong")]
 
 

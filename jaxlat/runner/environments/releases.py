@@ -13,10 +13,10 @@ from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 
-import platformdirs
 from packaging.version import Version
 
 from jaxlat.errors import JaxlatError, Unavailable
+from jaxlat.files.cache import OWN_MARKER, cache_folder, cache_part
 from jaxlat.notation.units import format_bytes
 from jaxlat.protocol.entry import RELEASE_MARKER
 from jaxlat.protocol.jobs import cuda_compiler
@@ -27,11 +27,7 @@ from jaxlat.runner.stop import Stop
 OLDEST = "0.4.30"
 """The first with `jit(f).trace`."""
 _SITE = "lib/*/site-packages"
-_PARTS = ("environments", "uv", "python")
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("JAXLAT_CACHE_DIR") or platformdirs.user_cache_dir("jaxlat")).absolute()
+_PARTS = ("environments", "uv", "python", "probes")
 
 
 def cached() -> list[str]:
@@ -54,7 +50,7 @@ def clear_cache() -> None:
     """Only what jaxlat put there: the folder may be one that the user keeps other things in."""
     for part in _PARTS:
         folder = cache_folder() / part
-        if (folder / ".jaxlat").exists():
+        if (folder / OWN_MARKER).exists():
             shutil.rmtree(folder)
 
 
@@ -85,7 +81,7 @@ class Releases:
 
     @functools.cached_property
     def _uv(self) -> Uv:
-        folders = {"UV_CACHE_DIR": str(self._part("uv")), "UV_PYTHON_INSTALL_DIR": str(self._part("python"))}
+        folders = {"UV_CACHE_DIR": str(cache_part("uv")), "UV_PYTHON_INSTALL_DIR": str(cache_part("python"))}
         return Uv(self._stop, self._tick, self._scratch / "project", folders)
 
     def python(self, version: str, device: str | None, packages: Sequence[str]) -> str:
@@ -136,7 +132,7 @@ class Releases:
     def _compiler(self, python: str, jaxlib: str, wanted: tuple[str, ...], tag: str) -> str:
         if sys.platform != "linux":
             raise Unavailable("NVIDIA makes it for Linux only.")
-        folder = self._part("environments") / f"cuda-{jaxlib}-{tag}"
+        folder = cache_part("environments") / f"cuda-{jaxlib}-{tag}"
         site = folder / "site-packages"
 
         def install() -> None:
@@ -149,7 +145,7 @@ class Releases:
     def _release(self, version: str, wanted: tuple[str, ...]) -> str:
         if Version(version) < Version(OLDEST):
             raise Unavailable(f"jaxlat measures releases from {OLDEST} on.")
-        folder = self._part("environments") / f"{version}-{hashlib.sha256(repr(wanted).encode()).hexdigest()[:10]}"
+        folder = cache_part("environments") / f"{version}-{hashlib.sha256(repr(wanted).encode()).hexdigest()[:10]}"
 
         def install() -> None:
             self._note(f"Installing {' '.join(wanted)}.")
@@ -198,14 +194,6 @@ class Releases:
                     raise Unavailable(f"cannot list JAX's releases: {error}") from None
                 return [*found, low] if high == one else [low, *reversed(found)]
             found.append(re.findall(r"(?m)^jax==(\S+)", pinned)[0])
-
-    @staticmethod
-    def _part(name: str) -> Path:
-        folder = cache_folder() / name
-        if not folder.exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / ".jaxlat").touch()
-        return folder
 
     @contextmanager
     def _locked(self, path: Path) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """Run jobs on this machine, one at a time, each within limits of time and memory."""
 
+import dataclasses
 import math
 import time
 from typing import Self
@@ -11,7 +12,9 @@ from jaxlat.notation.units import format_bytes, format_seconds
 from jaxlat.protocol import wire
 from jaxlat.protocol.entry import DUMP_STACKS, FORK_AHEAD, KILL
 from jaxlat.protocol.events import KeeperReady, PhaseStarted, TimingOver, WorkerBegan, WorkerExited
+from jaxlat.protocol.features import ProbeResults
 from jaxlat.protocol.jobs import Job
+from jaxlat.runner import probes
 from jaxlat.runner.executors.executor import Limits
 from jaxlat.runner.executors.keeper_link import Keeper
 from jaxlat.runner.executors.launching import Launch
@@ -40,6 +43,7 @@ class LocalExecutor:
     def __init__(self, stop: Stop) -> None:
         self.stop = stop
         self._keepers: dict[Launch, Keeper] = {}
+        self._probes: dict[tuple[str, str | None], ProbeResults] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -49,6 +53,9 @@ class LocalExecutor:
             self._keepers.popitem()[1].close()
 
     def run(self, job: Job, launch: Launch, limits: Limits, observer: Observer) -> Outcome:
+        began = time.monotonic()
+        job = dataclasses.replace(job, probes=self._probes_for(launch, observer))
+        limits = dataclasses.replace(limits, time_left=limits.time_left - (time.monotonic() - began))
         keeper = self._keepers.pop(launch, None) or Keeper(launch)
         try:
             outcome = _Supervision(keeper, limits, observer, self.stop).run(job)
@@ -63,6 +70,12 @@ class LocalExecutor:
         if len(self._keepers) > _MOST_KEEPERS:
             self._keepers.pop(next(iter(self._keepers))).close()
         return outcome
+
+    def _probes_for(self, launch: Launch, observer: Observer) -> ProbeResults:
+        key = launch.python, dict(launch.variables).get("PYTHONPATH")
+        if key not in self._probes:
+            self._probes[key] = probes.results_for(launch.python, launch.variables, probes.shown(observer, self.stop))
+        return self._probes[key]
 
 
 class _Supervision:

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from jaxlat.errors import InputError, JaxlatError
+from jaxlat.files.cache import cache_folder
 from jaxlat.files.scratch import scratch_folder
-from jaxlat.runner.environments.releases import cache_folder
 
 _COMMANDS = ("sbatch", "squeue", "scancel", "srun")
 _ENDED = {

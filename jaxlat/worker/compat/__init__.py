@@ -1,12 +1,14 @@
-"""Every private or version-dependent name of JAX, Flax and Equinox.
+"""Everything that jaxlat takes from the internals of JAX, XLA, Flax and Equinox.
 
-Where a name is gone, the function that needs it says so (usually with `None`) and the rest still works.
+Nothing private is looked up while these modules load, and nothing here guesses when a name is gone. Each name belongs
+to a `Feature`, whose probe in `jaxlat.probes` fails without it, and callers ask `features.works` first.
 """
 
 from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 import importlib
 import inspect
 import sys
@@ -23,15 +25,25 @@ from jaxlat.host import system
 CACHE_HIT_EVENT = "/jax/compilation_cache/cache_hits"
 
 
+def private_module(name: str) -> Any:
+    return importlib.import_module(f"jax._src.{name}")
+
+
 def private(module: str, name: str) -> Any:
+    return getattr(private_module(module), name)
+
+
+def private_or_none(module: str, name: str) -> Any:
+    """For a name that only some releases have, or that jaxlat can do without."""
     try:
-        return getattr(importlib.import_module(f"jax._src.{module}"), name)
+        return private(module, name)
     except (ImportError, AttributeError):
         return None
 
 
 def backend_started() -> bool | None:
-    backends = private("xla_bridge", "_backends")
+    """`None` if that is unknown. Workers then start afresh, and are not forked."""
+    backends = private_or_none("xla_bridge", "_backends")
     return None if backends is None else bool(backends)
 
 
@@ -46,7 +58,7 @@ def runtime_versions(device: Any) -> dict[str, str]:
     if device.platform == "cpu":
         return {}
     versions = {"backend": " ".join(str(device.client.platform_version).split())}
-    cuda = private("lib", "cuda_versions")
+    cuda = private_or_none("lib", "cuda_versions")
     for name, getter in (
         ("cuda_driver", "cuda_driver_get_version"),
         ("cuda_runtime", "cuda_runtime_get_version"),
@@ -66,8 +78,8 @@ def runtime_versions(device: Any) -> dict[str, str]:
 
 def block_cache_folders() -> Callable[[], None]:
     """Stop JAX opening any persistent cache, whatever is configured later. Returns the undoing."""
-    module: Any = importlib.import_module("jax._src.compilation_cache")
-    original = getattr(module, "get_file_cache", None)
+    module = private_module("compilation_cache")
+    original = module.get_file_cache
     module.get_file_cache = lambda *_, **__: None
     return lambda: setattr(module, "get_file_cache", original)
 
@@ -138,25 +150,32 @@ def flops(compiled: Any) -> float | None:
 # Wrappers
 
 
+@functools.cache
+def _jitted_type() -> type:
+    return type(jax.jit(lambda: None))
+
+
+def is_device_array(value: Any) -> bool:
+    """It looks at the type alone, so no code of the user's runs."""
+    return type(value).__name__ in ("ArrayImpl", "PRNGKeyArray")
+
+
 def wrapper_kind(fn: Any) -> str | None:
     """`jax`, `nnx` or `equinox` if `fn` is that library's jit wrapper."""
     module, name = type(fn).__module__, type(fn).__name__
-    if name == "PjitFunction":
+    if type(fn) is _jitted_type():
         return "jax"
     if module.startswith("flax.nnx") and hasattr(fn, "jitted_fn"):
         return "nnx"
     return "equinox" if module.startswith("equinox") and name == "_JitWrapper" else None
 
 
-def static_arguments(fn: Any) -> tuple[set[int], set[str]] | None:
+def static_arguments(fn: Any) -> tuple[set[int], set[str]]:
     """The static positions and names of a `jax.jit` or `nnx.jit` wrapper."""
     jitted = getattr(fn, "jitted_fn", fn)
     info = getattr(jitted, "_jit_info", None)
     if info is None:  # Older wrappers keep it in their methods' closures.
-        with contextlib.suppress(AttributeError, TypeError):
-            info = inspect.getclosurevars(inspect.unwrap(jitted.trace)).nonlocals.get("jit_info")
-    if info is None:
-        return None
+        info = inspect.getclosurevars(inspect.unwrap(jitted.trace)).nonlocals["jit_info"]
     return set(info.static_argnums or ()), set(info.static_argnames or ())
 
 
@@ -242,13 +261,12 @@ def nnx_modules(root: Any) -> Iterator[tuple[tuple[Any, ...], Any]]:
 # The profiler
 
 
-def start_profiler(folder: str) -> Callable[[], Any] | None:
+def start_profiler(folder: str) -> Callable[[], Any]:
     """Start recording XLA's own spans. Returns the function that stops and gives a `ProfileData`."""
-    if not hasattr(jax.profiler, "ProfileOptions") or getattr(jax.profiler, "ProfileData", None) is None:
-        return None
     options: Any = jax.profiler.ProfileOptions()
-    options.host_tracer_level, options.python_tracer_level, options.enable_hlo_proto = 1, 0, False
-    session = getattr(private("profiler", "_profiler"), "ProfilerSession", None)
+    options.python_tracer_level, options.enable_hlo_proto = 0, False
+    options.host_tracer_level = 1 if jax.__version_info__ >= (0, 10) else 2  # The least that has passes and kernels.
+    session = getattr(private_or_none("profiler", "_profiler"), "ProfilerSession", None)
     if session is not None:  # `stop_trace` also writes a compressed JSON copy, which can take seconds.
         running = session(options)
         return lambda: jax.profiler.ProfileData.from_serialized_xspace(running.stop())

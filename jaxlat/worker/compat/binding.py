@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import CodeType
@@ -12,11 +10,10 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.extend import core, source_info_util
 
 from jaxlat.worker import compat
-
-_core: Any = importlib.import_module("jax._src.core")
-_sources: Any = importlib.import_module("jax._src.source_info_util")
+from jaxlat.worker.compat import primitives
 
 RULES = ("jvp_jaxpr_fun", "jvp_jaxpr_thunk", "fwd_jaxpr_thunk", "bwd")
 """The parameters that hold a custom derivative, as Python that has not been traced yet."""
@@ -36,7 +33,7 @@ _PRINTING = ("DebugEffect", "OrderedDebugEffect")
 
 
 def is_literal(atom: Any) -> bool:
-    return type(atom) is _core.Literal
+    return type(atom) is core.Literal
 
 
 def is_host_array(value: Any) -> bool:
@@ -44,13 +41,13 @@ def is_host_array(value: Any) -> bool:
 
 
 def index_type(length: int) -> Any:
-    return _core.ShapedArray((length,), np.dtype(np.int32))
+    return jax.core.ShapedArray((length,), np.dtype(np.int32))
 
 
 def parts_of_wrapper(value: Any) -> tuple[list[Any], list[Any]] | None:
     """For those objects of JAX's that are made anew for each call: what is the user's in one, and what is JAX's."""
     kind = type(value)
-    if kind.__name__ == "PjitFunction":
+    if compat.wrapper_kind(value) == "jax":
         return [value.__wrapped__], [id(value)]
     if kind.__name__ not in _WRAPPERS or not kind.__module__.startswith("jax."):
         return None
@@ -79,16 +76,20 @@ def may_loop(equation: Any) -> bool:
 def has_plain_arrays(equation: Any) -> bool:
     avals = (atom.aval for atom in (*equation.invars, *equation.outvars))
     return all(
-        type(aval) is _core.ShapedArray and aval.dtype != jax.dtypes.float0 and all(type(n) is int for n in aval.shape)
+        type(aval) is jax.core.ShapedArray
+        and aval.dtype != jax.dtypes.float0
+        and all(type(n) is int for n in aval.shape)
         for aval in avals
     )
 
 
 def as_if_at(equation: Any, action: Callable[[], Any], named: bool = True) -> Any:
     """With the equation's source line and settings, and its name too if `named`."""
-    info, names = equation.source_info, _sources.current_name_stack()
+    info, names = equation.source_info, source_info_util.current_name_stack()
     with (
-        _sources.user_context(info.traceback, name_stack=names + info.name_stack if named else names),
+        compat.private("source_info_util", "user_context")(
+            info.traceback, name_stack=names + info.name_stack if named else names
+        ),
         equation.ctx.manager,
     ):
         return action()
@@ -106,12 +107,12 @@ def like(value: Any, aval: Any) -> Any:
     """Stacking and slicing can change whether a type is weak, and that would change what it is promoted to."""
     if jax.api_util.shaped_abstractify(value).weak_type == aval.weak_type:
         return value
-    convert = importlib.import_module("jax._src.lax.lax")._convert_element_type
+    convert = compat.private("lax.lax", "_convert_element_type")
     return convert(value, aval.dtype, weak_type=aval.weak_type)
 
 
 def zeros(aval: Any) -> Any:
-    return like(importlib.import_module("jax._src.ad_util").zeros_like_aval(aval), aval)
+    return like(compat.private("ad_util", "zeros_like_aval")(aval), aval)
 
 
 def retrace(function: Callable[..., Sequence[Any]], old: Any) -> Any | None:
@@ -138,7 +139,7 @@ def inlined(closed: Any, least_operands: int) -> Any:
     """Without the jits that take so many operands."""
 
     def wide(equation: Any) -> bool:
-        return equation.primitive.name in ("jit", "pjit") and len(equation.invars) >= least_operands
+        return equation.primitive.name in primitives.JITS and len(equation.invars) >= least_operands
 
     def run(closed: Any, *arguments: Any) -> list[Any]:
         jaxpr = compat.open_jaxpr(closed)
@@ -158,7 +159,7 @@ def inlined(closed: Any, least_operands: int) -> Any:
 @contextmanager
 def around_differentiated(wrap: Callable[[Any], Any]) -> Iterator[None]:
     """For the whole process. In older releases `grad` does not go through `vjp`, and is not seen."""
-    api: Any = importlib.import_module("jax._src.api")
+    api = compat.private_module("api")
     original, public = api.vjp, vars(jax)
 
     def vjp(function: Any, *primals: Any, **options: Any) -> Any:
@@ -176,7 +177,7 @@ def before_each_equation(tracer: Any, notice: Callable[[Any], None]) -> None:
 
     class Noticing(list[Any]):
         def append(self, equation: Any) -> None:
-            notice(equation() if isinstance(equation, weakref.ref) else equation)
+            notice(equation() if callable(equation) else equation)
             super().append(equation)
 
     frame = tracer._trace.frame

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 import inspect
 import os
 from collections.abc import Callable, Sequence
@@ -18,6 +17,7 @@ import numpy as np
 from jaxlat.protocol.jobs import CompilerOptions
 from jaxlat.protocol.saved import CompileSettings, is_harmless
 from jaxlat.worker import compat
+from jaxlat.worker.compat import private_module
 
 JAXLIB: str = jaxlib.version.__version__
 _LOWERING, _COMPILING = "_cached_lowering_to_hlo", "_cached_compilation"
@@ -35,10 +35,6 @@ _CONFIG = (
 _EFFORTS = ("exec_time_optimization_effort", "memory_fitting_effort")
 
 
-def _module(name: str) -> Any:
-    return importlib.import_module(f"jax._src.{name}")
-
-
 def _locals_of(function: str, frame: FrameType | None) -> dict[str, Any]:
     while frame is not None and frame.f_code.co_name != function:
         frame = frame.f_back
@@ -46,7 +42,7 @@ def _locals_of(function: str, frame: FrameType | None) -> dict[str, Any]:
 
 
 def being_lowered(frame: FrameType) -> Any:
-    """The jaxpr, as lowering starts."""
+    """The jaxpr, as lowering starts. It is `None` under the `pmap` of older releases, which lowers by itself."""
     return _locals_of(_LOWERING, frame).get("closed_jaxpr")
 
 
@@ -63,8 +59,10 @@ class Compiling:
     several_processes: bool
 
 
-def being_compiled(frame: FrameType) -> Compiling:
-    local = _locals_of(_COMPILING, frame)
+def being_compiled(frame: FrameType) -> Compiling | None:
+    """It is `None` under the `pmap` of older releases, which compiles by itself."""
+    if not (local := _locals_of(_COMPILING, frame)):
+        return None
     given, devices = dict(local["compiler_options_kvs"]), list(local["da"])
     flags = (flag.removeprefix("--") for flag in os.environ.get("XLA_FLAGS", "").split())
     settings = CompileSettings(
@@ -93,13 +91,13 @@ def _harmless(options: CompilerOptions) -> CompilerOptions:
 
 
 def native(module: Any) -> bytes:
-    return bytes(_module("interpreters.mlir").module_to_bytecode(module))
+    return bytes(private_module("interpreters.mlir").module_to_bytecode(module))
 
 
 def portable(module: Any, bytecode: bytes) -> bytes | None:
     """For as many releases as its operations allow. Only the later ones take a module, which is the quickest."""
-    serialize = _module("lib").xla_client._xla.mlir.serialize_portable_artifact
-    for version in (_OLDEST_STABLEHLO, _module("lib.mlir.dialects").hlo.get_current_version()):
+    serialize = private_module("lib").xla_client._xla.mlir.serialize_portable_artifact
+    for version in (_OLDEST_STABLEHLO, private_module("lib.mlir.dialects").hlo.get_current_version()):
         for arguments in ((module, version, True), (bytecode, version, True), (bytecode, version)):
             with contextlib.suppress(TypeError, RuntimeError):
                 return bytes(serialize(*arguments))
@@ -109,11 +107,11 @@ def portable(module: Any, bytecode: bytes) -> bytes | None:
 def parse(data: bytes, is_portable: bool) -> Any:
     """In JAX's own context, which knows Shardy's dialect. Any program that draws random numbers has some of that."""
     if b"lapack_" in data or b"blas_" in data:  # Lowering would have found its routines. Without them a run crashes.
-        _module("lib").lapack._lapack.initialize()
-    with _module("interpreters.mlir").make_ir_context() as context:
+        private_module("lib").lapack._lapack.initialize()
+    with private_module("interpreters.mlir").make_ir_context() as context:
         if is_portable:
-            return _module("lib.mlir.dialects").hlo.deserialize_portable_artifact(context, data)
-        return _module("lib.mlir").ir.Module.parse(data)
+            return private_module("lib.mlir.dialects").hlo.deserialize_portable_artifact(context, data)
+        return private_module("lib.mlir").ir.Module.parse(data)
 
 
 def parameter_types(module: Any) -> list[tuple[list[int], str]]:
@@ -126,7 +124,7 @@ def result_types(module: Any) -> list[tuple[list[int], str]]:
 
 def _types_of_main(module: Any, which: str) -> list[tuple[list[int], str]]:
     """Shapes, and MLIR's names for the elements."""
-    ir = _module("lib.mlir").ir
+    ir = private_module("lib.mlir").ir
     with module.context:
         tensors = map(ir.RankedTensorType, getattr(ir.SymbolTable(module.operation)["main"].type, which))
         return [(list(tensor.shape), str(tensor.element_type)) for tensor in tensors]
@@ -169,7 +167,7 @@ def configure(settings: CompileSettings) -> None:
 
 def compile(module: Any, settings: CompileSettings, devices: Sequence[Any], more: CompilerOptions) -> Any:
     """As JAX would, through its persistent cache if that is on."""
-    compiler, placed = _module("compiler"), np.array(devices)
+    compiler, placed = private_module("compiler"), np.array(devices)
     options = compiler.get_compile_options(
         num_replicas=1,
         num_partitions=len(devices),
@@ -181,9 +179,21 @@ def compile(module: Any, settings: CompileSettings, devices: Sequence[Any], more
     build.allow_spmd_sharding_propagation_to_parameters = list(settings.propagates_to_inputs)
     build.allow_spmd_sharding_propagation_to_output = list(settings.propagates_to_outputs)
     build.use_shardy_partitioner = bool(jax.config.values.get("jax_use_shardy_partitioner"))
-    takes_devices = "executable_devices" in inspect.signature(compiler.compile_or_get_cached).parameters
-    listed = [_module("lib").xla_client.DeviceList(tuple(devices))] if takes_devices else []
-    return compiler.compile_or_get_cached(devices[0].client, module, placed, options, [], *listed)
+    arguments = {
+        "backend": devices[0].client,
+        "computation": module,
+        "compile_options": options,
+        "host_callbacks": [],
+        # Releases have one of these two, or both.
+        "devices": placed,
+        "executable_devices": private_module("lib").xla_client.DeviceList(tuple(devices)),
+    }
+    taken = inspect.signature(compiler.compile_or_get_cached).parameters
+    return compiler.compile_or_get_cached(**{name: value for name, value in arguments.items() if name in taken})
+
+
+def memory_of(executable: Any) -> Any:
+    return executable.get_compiled_memory_stats()
 
 
 def text_of(executable: Any) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,8 +9,9 @@ from types import CodeType, FrameType
 from typing import Any, Protocol
 
 from jaxlat.protocol.profile import Mechanism
+from jaxlat.worker.compat import primitives, private_module
 
-_CHECKING = ("check_nans", "assert_func", "update_error", "oob_payload", "scatter_oob")
+CHECKING = ("check_nans", "assert_func", "update_error", "oob_payload", "scatter_oob")
 
 
 class Listener(Protocol):
@@ -26,7 +26,7 @@ class Listener(Protocol):
 
 @contextmanager
 def reported_to(listener: Listener) -> Iterator[None]:
-    util: Any = importlib.import_module("jax._src.source_info_util")
+    util = private_module("source_info_util")
     current, user_context, state = util.current, util.user_context, util._source_info_context
 
     def reporting() -> Any:
@@ -72,7 +72,7 @@ def transposes(code: CodeType) -> bool:
 
 def adds_checks(code: CodeType) -> bool:
     """Of a function of JAX's: whether the equations that it makes are checkify's tests, or its record of errors."""
-    return code.co_filename.endswith("checkify.py") and code.co_name in _CHECKING
+    return code.co_filename.endswith("checkify.py") and code.co_name in CHECKING
 
 
 def goes_over(code: CodeType) -> Mechanism:
@@ -84,7 +84,7 @@ def goes_over(code: CodeType) -> Mechanism:
 
 def unrolling(equation: Any) -> int:
     """How many copies of its body a scan gives XLA."""
-    if equation.primitive.name != "scan":
+    if equation.primitive.name != primitives.SCAN:
         return 1
     length, unroll = equation.params["length"], equation.params["unroll"]
     if not isinstance(length, int):

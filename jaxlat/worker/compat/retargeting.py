@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import jax
-
-from jaxlat.worker.errors import UsageError
+from jaxlat.worker.compat import private_module
 
 _CHOOSING = "_get_and_check_device_assignment"
 
@@ -24,16 +21,15 @@ def lowering_for(devices: Sequence[Any]) -> Iterator[None]:
     if not devices:
         yield
         return
-    module = importlib.import_module("jax._src.interpreters.pxla")
-    if (original := getattr(module, _CHOOSING, None)) is None:
-        raise UsageError(f"--compile-for does not work with JAX {jax.__version__}. Try --jax 0.10.2.")
+    module = private_module("interpreters.pxla")
+    original = getattr(module, _CHOOSING)
 
     def choose(*args: Any, **kwargs: Any) -> tuple[Any, ...]:
         _, cpus, *rest = original(*args, **kwargs)
         return devices[0].client, cpus and tuple(devices[cpu.id] for cpu in cpus), *rest
 
     # A host callback's rule asks which kind of GPU "gpu" is, and JAX looks only at those that are present.
-    bridge: Any = importlib.import_module("jax._src.xla_bridge")
+    bridge = private_module("xla_bridge")
     canonical = bridge.canonicalize_platform
     setattr(module, _CHOOSING, choose)
     bridge.canonicalize_platform = lambda platform: "cuda" if platform == "gpu" else canonical(platform)

@@ -6,6 +6,7 @@ Nothing is wrapped for this, so a cached call runs no code of jaxlat's, and user
 from __future__ import annotations
 
 import functools
+import inspect
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,26 +16,31 @@ from typing import Any
 import jax
 
 from jaxlat.protocol.common import Location
-from jaxlat.worker.compat import private, provenance
+from jaxlat.protocol.features import Feature
+from jaxlat.worker import features
+from jaxlat.worker.compat import primitives, private, provenance
 
 JAX_FOLDER = os.path.dirname(jax.__file__) + os.sep
-TRACING_FRAME = "_trace_for_jit"
+_TRACING = ("_trace_for_jit", "_create_pjit_jaxpr")
 _PASSED = (JAX_FOLDER, os.path.dirname(os.path.dirname(__file__)) + os.sep)
 _FLOW = os.path.join(JAX_FOLDER, "_src", "lax", "control_flow") + os.sep
 _NNX, _EQUINOX = os.path.join("flax", "nnx", "transforms", "compilation.py"), os.path.join("equinox", "_jit.py")
 # Each control-flow function's primitive, and its locals that hold the user's functions, the body first.
 _CONTROL = {
-    "scan": ("scan", ("f",)),
-    "map": ("scan", ("f",)),
-    "fori_loop": ("scan", ("body_fun",)),
-    "while_loop": ("while", ("body_fun", "cond_fun")),
-    "cond": ("cond", ("true_fun", "false_fun")),
-    "switch": ("cond", ("branches",)),
+    "scan": (primitives.SCAN, ("f",)),
+    "map": (primitives.SCAN, ("f",)),
+    "fori_loop": (primitives.SCAN, ("body_fun",)),
+    "while_loop": (primitives.WHILE, ("body_fun", "cond_fun")),
+    "cond": (primitives.COND, ("true_fun", "false_fun")),
+    "_cond": (primitives.COND, ("true_fun", "false_fun")),
+    "switch": (primitives.COND, ("branches",)),
 }
+_STEERING = (*primitives.LOOPS, primitives.COND)
 _ROLES = {
     (file, function): role
     for role, file, functions in (
         ("derivative", "api.py", "value_and_grad_f jacfun jvp _jvp vjp _vjp linearize _vjp3_bwd _vjp3_callable"),
+        ("derivative", "api.py", "_vjp_pullback_wrapper"),
         ("vmap", "api.py", "vmap_f"),
         ("waiting", "api.py", "block_until_ready effects_barrier"),
         ("waiting", "array.py", "_value"),
@@ -83,15 +89,20 @@ class Stack:
 
 def read(frame: FrameType | None) -> Stack:
     """Look at the JAX frames from `frame` outwards, up to their caller."""
-    stack, flow = Stack(), None
+    stack, flow, readable = Stack(), None, features.works(Feature.FUNCTIONS)
     while frame is not None and frame.f_code.co_filename.startswith(_PASSED):
         name, file = frame.f_code.co_name, frame.f_code.co_filename
-        if name == "_cached_compilation":
+        if not readable:
+            pass
+        elif name == "_cached_compilation":
             stack.host_callbacks = bool(frame.f_locals.get("host_callbacks"))
         elif name == "_pjit_call_impl_python" and stack.jaxpr is None:
             stack.jaxpr, stack.operands = frame.f_locals["jaxpr"], tuple(frame.f_locals["args"])
         elif name == "call_impl_cache_miss" and stack.invocation is None:
             stack.transformed = True
+        elif name == "cache_miss" and file.endswith("api.py"):
+            if stack.invocation is None and features.works(Feature.PMAP):
+                stack.invocation = _older_pmap(frame.f_locals)
         elif name in ("cache_miss", "jit_trace") and stack.invocation is None:
             stack.staged, stack.caller = name == "jit_trace", _caller(frame)
             stack.invocation = _jit(frame.f_locals)
@@ -99,12 +110,13 @@ def read(frame: FrameType | None) -> Stack:
         elif name in ("eval_shape", "jit_eval_shape"):
             stack.shape_only = True
         elif name == "wrapped" and file.endswith("pmap.py") and stack.invocation is not None:
-            stack.invocation = _pmap(frame, stack.invocation)
-        elif name in _CONTROL and file.startswith(_FLOW):
+            if features.works(Feature.PMAP):
+                stack.invocation = _pmap(frame.f_locals)
+        elif name in _CONTROL and file.startswith(_FLOW) and _holds_a_body(frame):
             flow = frame
         frame = frame.f_back
     invocation, stack.outside = stack.invocation, frame
-    steers = stack.is_primitive and invocation and invocation.functions[0].__name__ in ("scan", "while", "cond")
+    steers = stack.is_primitive and invocation and invocation.functions[0].__name__ in _STEERING
     if flow is not None and (steers or (invocation is None and not stack.transformed)):
         stack.invocation = _control_flow(flow.f_code.co_name, flow.f_locals)
         stack.is_primitive = False
@@ -122,6 +134,10 @@ def being_traced(frame: FrameType | None) -> list[Any] | None:
     call = _jit(frame.f_locals)
     args = [value for position, value in enumerate(call.args) if position not in call.static]
     return jax.tree_util.tree_leaves((args, {k: v for k, v in call.kwargs.items() if k not in call.static}))
+
+
+def traces_a_jit(code: CodeType) -> bool:
+    return code.co_name in _TRACING
 
 
 def _caller(frame: FrameType) -> FrameType | None:
@@ -145,13 +161,17 @@ def _jit(local: dict[str, Any]) -> Invocation:
     return Invocation((fun,), (fun,), args, dict(local["kwargs"]), static, wrapper=again)
 
 
-def _pmap(frame: FrameType, inner: Invocation) -> Invocation:
+def _pmap(local: dict[str, Any]) -> Invocation:
     """`pmap` jits a function of its own, and only its closure knows the user's."""
-    local = frame.f_locals
-    infer = local["infer_params"]
-    closure = dict(zip(infer.__code__.co_freevars, (cell.cell_contents for cell in infer.__closure__), strict=True))
-    fun = getattr(closure["wrapped_fun"], "f", inner.functions[0])
+    closure = inspect.getclosurevars(local["infer_params"]).nonlocals
+    fun = closure["wrapped_fun"].f if "wrapped_fun" in closure else closure["fun" if "fun" in closure else "f"]
     return Invocation((fun,), (fun,), local["args"], dict(local["kwargs"]), set(closure["static_broadcasted_tuple"]))
+
+
+def _older_pmap(local: dict[str, Any]) -> Invocation:
+    """Before it was built on `jit`, `pmap` had a path of its own to XLA."""
+    fun, _, _, static, *_ = local["prepare_pmap_fn"].args
+    return Invocation((fun,), (fun,), local["args"], dict(local["kwargs"]), set(static))
 
 
 def _library_wrapper(frame: FrameType | None, inner: Invocation) -> Invocation:
@@ -170,6 +190,12 @@ def _library_wrapper(frame: FrameType | None, inner: Invocation) -> Invocation:
     return inner
 
 
+def _holds_a_body(frame: FrameType) -> bool:
+    """Some releases have a `cond(*args)` around the function that does the work."""
+    _, holders = _CONTROL[frame.f_code.co_name]
+    return features.works(Feature.CONTROL_FLOW) and holders[0] in frame.f_locals
+
+
 def _control_flow(name: str, local: dict[str, Any]) -> Invocation:
     primitive, holders = _CONTROL[name]
     given = {holder: local[holder] for holder in holders}
@@ -178,9 +204,10 @@ def _control_flow(name: str, local: dict[str, Any]) -> Invocation:
         key: local[key] for key in ("length", "reverse", "unroll", "batch_size") if key in local
     }
     if name == "scan":
-        data = dict(zip(("init", "xs"), local["args"].unflatten(), strict=True))
+        values = (local["init"], local["xs"]) if "xs" in local else local["args"].unflatten()
+        data = dict(zip(("init", "xs"), values, strict=True))
     elif name == "while_loop":
-        data = {"init_val": local["init_val_flat"].unflatten()}
+        data = {"init_val": local["init_val"] if "init_val" in local else local["init_val_flat"].unflatten()}
     else:
         data = {k: local[k] for k in ("xs", "init_val", "lower", "upper", "pred", "index", "operands") if k in local}
     # Bounds that are Python numbers make a `fori_loop` a scan of that length.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 import inspect
 import itertools
 import os
@@ -14,7 +13,7 @@ from typing import Any
 import jax
 
 from jaxlat.protocol.script_events import NotStored, Stage
-from jaxlat.worker.compat import private
+from jaxlat.worker.compat import private, private_module, private_or_none
 
 STAGE_EVENTS: dict[str, Stage] = {
     "/jax/core/compile/jaxpr_trace_duration": "trace",
@@ -24,21 +23,26 @@ STAGE_EVENTS: dict[str, Stage] = {
 CACHE_WRITE_EVENT = "/jax/compilation_cache/cache_misses"
 """Despite its name, JAX records it only when it stores an entry."""
 
-abstract_value = private("core", "shaped_abstractify")
-
+_EVENT_CONSTANTS = ("JAXPR_TRACE_EVENT", "JAXPR_TO_MLIR_MODULE_EVENT", "BACKEND_COMPILE_EVENT")
+_TRACING_WITHOUT_EVENT = (
+    ("interpreters.partial_eval", "trace_to_jaxpr"),
+    ("lax.control_flow.common", "_initial_style_open_jaxpr"),
+)
+"""A release has one of these cached functions."""
 
 _unused_numbers = itertools.count(1_000_000)
 
 Undo = Callable[[], None]
 
 
-def announces_stages() -> bool:
-    return private("monitoring", "register_scalar_listener") is not None
+def events_were_renamed() -> bool:
+    """Whether this very process has other names for the stages' events than the probes met, as a patch can cause."""
+    return any(private_or_none("dispatch", name) not in (None, *STAGE_EVENTS) for name in _EVENT_CONSTANTS)
 
 
 def listen(start: Callable[..., None], end: Callable[..., None], event: Callable[..., None]) -> Undo:
     """Register listeners that outlive `clear_event_listeners`."""
-    monitoring: Any = importlib.import_module("jax._src.monitoring")
+    monitoring = private_module("monitoring")
     listeners = {"_scalar_listeners": start, "_event_duration_secs_listeners": end, "_event_listeners": event}
     clear = monitoring.clear_event_listeners
 
@@ -62,15 +66,21 @@ def listen(start: Callable[..., None], end: Callable[..., None], event: Callable
     return undo
 
 
+def tracing_without_event() -> tuple[Any, str]:
+    """The module and the name of the function that traces a loop's body."""
+    for module, name in _TRACING_WITHOUT_EVENT:
+        if hasattr(private_or_none(module, name), "cache_info"):
+            return private_module(module), name
+    raise LookupError("JAX has no known function that traces a loop's body")
+
+
 def around_tracing(wrap: Callable[[Any], Any], evicted: Callable[[], None]) -> Undo:
     """JAX has no event for tracing a loop's body, or a jitted function under an eager `grad`, so wrap both."""
-    module: Any = importlib.import_module("jax._src.interpreters.partial_eval")
-    original: Any = getattr(module, "trace_to_jaxpr", None)
-    if not hasattr(original, "cache_info"):
-        return lambda: None
+    module, name = tracing_without_event()
+    original = getattr(module, name)
     for owner in ("source_info_util", "traceback_util"):  # Or JAX would take the wrapper for the user's code.
         private(owner, "register_exclusion")(os.path.dirname(os.path.dirname(__file__)))
-    wrapper = module.trace_to_jaxpr = wrap(original)
+    wrapper = wrap(original)
     vars(wrapper).update({name: getattr(original, name) for name in dir(original) if not name.startswith("_")})
 
     def evict_weakref(fun: Any) -> None:
@@ -78,13 +88,13 @@ def around_tracing(wrap: Callable[[Any], Any], evicted: Callable[[], None]) -> U
         original.evict_weakref(fun)
 
     wrapper.evict_weakref = evict_weakref
-    return lambda: setattr(module, "trace_to_jaxpr", original)
+    setattr(module, name, wrapper)
+    return lambda: setattr(module, name, original)
 
 
 def when_caches_clear(listener: Any) -> None:
     """Have `jax.clear_caches` call `listener.cache_clear`. JAX holds it weakly."""
-    if register := private("util", "register_cache"):
-        register(listener, "jaxlat")
+    private("util", "register_cache")(listener, "jaxlat")
 
 
 def past_the_caches() -> Any:
@@ -98,7 +108,7 @@ def past_the_caches() -> Any:
 @contextlib.contextmanager
 def before_compiling(action: Callable[[], None]) -> Iterator[None]:
     """Call `action` in each compile's own stage, before the persistent cache or XLA is asked."""
-    compiler: Any = importlib.import_module("jax._src.compiler")
+    compiler = private_module("compiler")
     original = compiler.compile_or_get_cached
 
     @functools.wraps(original)
@@ -115,11 +125,15 @@ def before_compiling(action: Callable[[], None]) -> Iterator[None]:
 
 def trace_context() -> dict[str, Any]:
     """The options and context managers that are part of every jit cache's key."""
-    names, values = private("config", "trace_context_names"), private("config", "trace_context")
-    try:
+    values, names = private("config", "trace_context"), private_or_none("config", "trace_context_names")
+    if names is not None:
         context = dict(zip(names(), values(), strict=True))
-    except Exception:
-        return {}
+    elif inspect.isfunction(values):  # Up to JAX 0.7 it spells the tuple out, as `(first.value, second.value, …)`.
+        listed = (name for name in values.__code__.co_names if name != "value")
+        context = {f"jax_{name}": value for name, value in zip(listed, values(), strict=False)}
+    else:
+        context = {f"JAX's option number {number}": value for number, value in enumerate(values())}
+    context.pop("jax_axis_env_state", None)
     context.pop("axis_env_state", None)
     return context
 
@@ -143,8 +157,7 @@ def persistent_cache_is_on() -> bool:
 
 def stores_callbacks() -> bool:
     """Whether the persistent cache keeps a program that has host callbacks."""
-    write = private("compiler", "_cache_write")
-    return not write or "host_callbacks" not in inspect.signature(write).parameters
+    return "host_callbacks" not in inspect.signature(private("compiler", "_cache_write")).parameters
 
 
 def why_not_stored(seconds: float, host_callbacks: bool) -> NotStored:
@@ -152,7 +165,7 @@ def why_not_stored(seconds: float, host_callbacks: bool) -> NotStored:
     options = jax.config.values
     if private("compilation_cache", "_cache") is None:
         return "not-opened"
-    if getattr(private("distributed", "global_state"), "process_id", 0):
+    if private("distributed", "global_state").process_id:
         return "other-process"
     if host_callbacks and not stores_callbacks():
         return "host-callback"

@@ -3,26 +3,17 @@
 from __future__ import annotations
 
 import importlib.util
-import os
 import re
 import sys
-import traceback
 from dataclasses import dataclass
 from typing import Any
 
+from jaxlat.protocol.features import Feature
 from jaxlat.protocol.jobs import cuda_compiler
+from jaxlat.worker import features
 from jaxlat.worker.errors import UsageError
 
 _A_HOST = 8
-_DEFAULT_SHARE = 0.75
-"""Of a card's memory: what JAX takes unless one of `_SHARE_VARIABLES` says otherwise."""
-_SHARE_VARIABLES = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")
-_LIBRARY_MISSING = (
-    "Error loading CUDA libraries",
-    "No FFI handler registered",
-    "DNN library initialization failed",
-    "cuDNN not found",
-)
 
 
 @dataclass(frozen=True)
@@ -33,10 +24,14 @@ class AbsentGpus:
 
     @property
     def usable_memory(self) -> int | None:
-        if self.memory is None or os.environ.get("XLA_PYTHON_CLIENT_ALLOCATOR", "").lower() == "platform":
-            return self.memory
-        share = next(filter(None, map(os.environ.get, _SHARE_VARIABLES)), _DEFAULT_SHARE)
-        return int(self.memory * min(float(share), 1.0))
+        from jaxlat.worker.compat import allocator
+
+        if self.memory is None or not features.works(Feature.CARD_MEMORY):
+            return None
+        try:
+            return int(self.memory * allocator.usable_share())
+        except ValueError as error:
+            raise UsageError(f"JAX would not start a GPU with these settings of its allocator: {error}") from None
 
 
 def described_by(config: str, count: int) -> AbsentGpus:
@@ -59,9 +54,3 @@ def described_by(config: str, count: int) -> AbsentGpus:
         raise UsageError(f"The CUDA compiler of JAX {jax.__version__} does not take this card.\n{error}") from None
     size = re.search(r"(?m)^[^#\n]*\bdevice_memory_size\s*:\s*(\d+)", config)
     return AbsentGpus(tuple(topology.devices), int(size[1]) if size else None)
-
-
-def lacks_library(error: Exception) -> bool:
-    """In some releases, what JAX's look for cuDNN raises does not name it."""
-    functions = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__))
-    return "check_cudnn_version" in functions or any(wording in str(error) for wording in _LIBRARY_MISSING)

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from jaxlat.host.places import ownership
 from jaxlat.protocol.facts import DeviceMemory, Folders, ModeChosen, Rewritten
+from jaxlat.protocol.features import Feature
 from jaxlat.protocol.jobs import HOST_DEVICES, Job
+from jaxlat.worker import features
 from jaxlat.worker.boot import when_jax_arrives
 from jaxlat.worker.errors import ContractError, NeedsLibrary, NotApplicable, UsageError
 from jaxlat.worker.process import absent_gpu, accelerators, environment
@@ -22,15 +24,6 @@ if TYPE_CHECKING:
     from jaxlat.worker.program.program import Program
     from jaxlat.worker.program.stages import Stages
     from jaxlat.worker.sources.contract import Built
-
-# How JAX words a missing derivative rule, across versions.
-_NOT_DIFFERENTIABLE = (
-    "Reverse-mode differentiation does not work",
-    "Differentiation rule for",
-    "Transpose rule (for reverse-mode differentiation)",
-    "do not support JVP",
-    "cannot be differentiated",
-)
 
 Use = Callable[["Program", "Stages"], None]
 """What a task does with a program."""
@@ -52,6 +45,9 @@ class Backend:
         jax = sys.modules["jax"]
         if self.job.jax not in (None, jax.__version__):
             raise UsageError(f"JAX {jax.__version__} at {jax.__file__} hides {self.job.jax}. Take it off PYTHONPATH.")
+        if self.job.probes is not None:
+            features.learn(self.job.probes)
+            self.channel.send(environment.without_jax())
         accelerators.forget_compilations()
         self._cache.block()
 
@@ -65,6 +61,7 @@ class Backend:
         with self.channel.phase("backend"):
             device = _choose_device(self.job.device)
             if self.job.card is not None:
+                features.require(Feature.COMPILE_FOR)
                 self._absent = absent_gpu.described_by(self.job.card, self.job.devices or _count_cpus())
         _refuse_disabled_jit()
         _require_device_count(self.job.xla.get(HOST_DEVICES), f"--xla {HOST_DEVICES}=")
@@ -93,13 +90,12 @@ class Backend:
         except NotApplicable as reason:
             self.channel.send(Rewritten({}, str(reason)))
         except Exception as error:
+            from jaxlat.worker.compat import messages
             from jaxlat.worker.program.modes import Subject
 
-            if self._absent and absent_gpu.lacks_library(error):
+            if self._absent and messages.lacks_cuda_library(error):
                 raise NeedsLibrary(str(error)) from None
-            missing_rule = not isinstance(error, UsageError) and any(
-                wording in str(error) for wording in _NOT_DIFFERENTIABLE
-            )
+            missing_rule = not isinstance(error, UsageError) and messages.lacks_derivative_rule(error)
             # If the function takes a gradient itself, it fails in every mode.
             if missing_rule and built.mode != "forward" and Subject(built).traces_forward():
                 advice = "fn cannot be differentiated. --mode forward measures it as it is."

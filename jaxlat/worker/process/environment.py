@@ -13,6 +13,7 @@ from typing import Any
 from jaxlat.host import system
 from jaxlat.host.libraries import REPORTED
 from jaxlat.protocol.common import Surroundings
+from jaxlat.worker import features
 from jaxlat.worker.process.absent_gpu import AbsentGpus
 
 # Settings that change the program and that code can make without leaving a trace in the environment.
@@ -49,6 +50,7 @@ def without_jax() -> Surroundings:
         cpu=system.cpu_name(),
         cores=system.usable_cores(),
         variables=variables(),
+        unavailable=features.unavailable(),
     )
 
 

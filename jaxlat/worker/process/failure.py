@@ -11,10 +11,14 @@ from jaxlat.host.places import ownership, shorten
 from jaxlat.host.redaction import clip
 from jaxlat.protocol.entry import RELEASE_MARKER
 from jaxlat.protocol.events import StackFrame, TaskFailed
-from jaxlat.worker.errors import CannotReplay, NeedsLibrary, UsageError
+from jaxlat.worker.errors import CannotReplay, FeatureUnavailable, NeedsLibrary, OwnFault, UsageError
 
 _MESSAGE_LIMIT = 4000
 _FRAME_LIMIT = 20
+_WORKER = os.path.dirname(os.path.dirname(__file__))
+_OWN_FOLDERS = tuple(os.path.join(_WORKER, name, "") for name in ("compat", "profiling", "rewriting", "watching"))
+"""The rest of the worker calls the user's functions, so an error that is raised there may be the user's."""
+_PROGRAMMING_ERRORS = (AssertionError, AttributeError, LookupError, NameError, TypeError)
 
 
 def describe(error: BaseException) -> TaskFailed:
@@ -29,9 +33,27 @@ def describe(error: BaseException) -> TaskFailed:
     return dataclasses.replace(_classify(error), frames=tuple(kept))
 
 
+def _own_fault(error: BaseException) -> str | None:
+    """What to say of an error that jaxlat's own code is to blame for."""
+    if isinstance(error, OwnFault):
+        error = error.__cause__ or error
+    else:
+        raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
+        if not (isinstance(error, _PROGRAMMING_ERRORS) and raised_in.startswith(_OWN_FOLDERS)):
+            return None
+    ours = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(_WORKER)]
+    where = f"{shorten(ours[-1].filename)}:{ours[-1].lineno}"
+    jax = getattr(sys.modules.get("jax"), "__version__", "unknown")
+    return f"jaxlat itself failed, at {where}, on JAX {jax}. Please report it.\n{type(error).__name__}: {error}"
+
+
 def _classify(error: BaseException) -> TaskFailed:
     if isinstance(error, UsageError):
         return TaskFailed("error", str(error), usage=True)
+    if isinstance(error, FeatureUnavailable):
+        return TaskFailed("error", str(error))
+    if (fault := _own_fault(error)) is not None:
+        return TaskFailed("error", clip(fault, _MESSAGE_LIMIT))
     if isinstance(error, CannotReplay):
         return TaskFailed("error", clip(f"It cannot be replayed: {error}.", _MESSAGE_LIMIT))
     if isinstance(error, NeedsLibrary):

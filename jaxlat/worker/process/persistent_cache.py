@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from jaxlat.protocol.features import Feature
+from jaxlat.worker import features
+
 
 class PersistentCache:
     def __init__(self) -> None:
@@ -16,7 +19,8 @@ class PersistentCache:
         """Call it as soon as JAX is imported: the user's code may configure a cache and compile at once."""
         from jaxlat.worker import compat
 
-        self._unblock = compat.block_cache_folders()
+        if features.works(Feature.CACHE_CONTROL):
+            self._unblock = compat.block_cache_folders()
         compat.set_option("jax_enable_compilation_cache", False)
         # On a GPU, XLA keeps its autotuning results in the same folder, apart from JAX's entries.
         compat.set_option("jax_persistent_cache_enable_xla_caches", "none")
@@ -31,6 +35,8 @@ class PersistentCache:
             if event == compat.CACHE_HIT_EVENT:
                 self.hits += 1
 
+        if folder is not None or jax.config.values["jax_compilation_cache_dir"]:
+            features.require(Feature.CACHE_CONTROL)
         self.folder = folder
         compat.set_option("jax_enable_compilation_cache", folder is not None)
         compat.set_option("jax_compilation_cache_dir", folder)

@@ -14,6 +14,8 @@ from types import CodeType, FrameType
 from typing import Any
 
 from jaxlat.host.places import ownership
+from jaxlat.protocol.features import Feature
+from jaxlat.worker import features
 from jaxlat.worker.compat import provenance
 
 _PLAIN_TYPES = ("builtins", "jax", "jaxlib", "numpy", "functools")
@@ -52,7 +54,8 @@ class Function:
         if package == "jax" and provenance.starts_jaxpr(code):
             self.home = caller
         self.backward: bool = bool(outer and outer.backward) or (package == "jax" and provenance.transposes(code))
-        self.checks: bool = bool(outer and outer.checks) or (package == "jax" and provenance.adds_checks(code))
+        adds_checks = package == "jax" and provenance.adds_checks(code) and features.works(Feature.CHECKIFY)
+        self.checks: bool = bool(outer and outer.checks) or adds_checks
         self.users: Function | None = self if package == "" else outer.users if outer else None
         """The innermost function of the user's, from here outwards."""
         self.first: Function = self

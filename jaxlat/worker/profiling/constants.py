@@ -17,6 +17,7 @@ from jaxlat.host.places import shorten
 from jaxlat.protocol.common import Location
 from jaxlat.protocol.profile import Capture
 from jaxlat.worker import compat
+from jaxlat.worker.compat import primitives
 from jaxlat.worker.profiling.equations import Equations
 from jaxlat.worker.profiling.sites import Caller, Site
 from jaxlat.worker.program import jaxprs
@@ -68,7 +69,7 @@ class Constants:
             origin, children = self._equations.origins[id(equation)][1], list(compat.inner_jaxprs(equation))
             for child in children:
                 # Only a plain call hands its inputs straight on; a loop's carry changes.
-                handed = inputs if equation.primitive.name in ("jit", "pjit", "closed_call") else ()
+                handed = inputs if equation.primitive.name in primitives.CALLS else ()
                 self._callers[id(child)].setdefault(handed, sites.inside(origin, caller))
             constant = [value for value in inputs if value is not None]
             if len(constant) < len(inputs):
@@ -136,7 +137,7 @@ class Variables:
                 if id(value) in visited or issubclass(kind, (jax.core.Tracer, ModuleType, type)):
                     continue
                 visited.add(id(value))
-                if issubclass(kind, (np.ndarray, jax.Array)) or kind.__name__ == "ArrayImpl":
+                if issubclass(kind, (np.ndarray, jax.Array)) or compat.is_device_array(value):
                     yield value, path, name, code
                     continue
                 following += [(inner, path + step, name, code) for step, inner in _members(value)]

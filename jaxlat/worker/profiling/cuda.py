@@ -8,25 +8,13 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from jaxlat.protocol.profile import AUTOTUNING, EMISSION, LLVM, PTXAS
+from jaxlat.worker.compat import xla_output
 from jaxlat.worker.profiling import xla
 from jaxlat.worker.profiling.xla import Interval
 
-_BACKEND = "CompileToBackendResult"
-_STAGES = {
-    "config-assigner": AUTOTUNING,
-    "autotuner": AUTOTUNING,
-    "ScheduleGpuModule": "scheduling",
-    "CompileModuleToLlvmIr": EMISSION,
-    "CompileSingleModule": EMISSION,
-}
-_MESSAGE = re.compile(xla.LOGGED + r"(.*(?:\n(?![IWEF]\d{4} ).*)*)", re.MULTILINE)
-_TIMED = re.compile(r"(CompileToPtx|PtxToCubin) for .*?\((\d+) us\)")
-_ENTRY = re.compile(r"Compiling entry function '([^']+)'")
-_TUNED = re.compile(r'Getting config for HLO: %(\S+) = (?:.*?op_name="([^"]*)")?')
-
 
 def compiled_here(threads: list[list[Interval]]) -> bool:
-    return any(span.name == _BACKEND for spans in threads for span in spans)
+    return any(span.name == xla_output.CUDA_BACKEND for spans in threads for span in spans)
 
 
 def compile_parts(
@@ -37,7 +25,9 @@ def compile_parts(
     Without a card there is no `tuning`, and those passes only hand out default configurations.
     """
     calling = [spans for spans in threads if any(span.name == xla.MARK for span in spans)]
-    parts, spans = xla.compile_parts(calling, {k: v for k, v in _STAGES.items() if tuning or v != AUTOTUNING})
+    parts, spans = xla.compile_parts(
+        calling, {k: v for k, v in xla_output.CUDA_STAGES.items() if tuning or v != AUTOTUNING}
+    )
     tools = xla.wall_shares([Interval(span.track.split()[0], span.start, span.end) for span in kernels])
     parts[EMISSION] = max(parts.get(EMISSION, 0.0) - sum(tools.values()), 0.0)
     return parts | tools, spans
@@ -48,14 +38,14 @@ def kernels_in(log: str, instructions: Iterable[str]) -> Iterator[Interval]:
     names = kernel_names(instructions)
     llvm: dict[str, tuple[float, float]] = {}
     entries: dict[str, list[str]] = defaultdict(list)
-    for message in _MESSAGE.finditer(log):
-        thread, timed = message[7], _TIMED.search(message[8])
+    for message in xla_output.MESSAGE.finditer(log):
+        thread, timed = message[7], xla_output.CUDA_TIMED.search(message[8])
         if timed is None:
-            entries[thread] += _ENTRY.findall(message[8])
+            entries[thread] += xla_output.CUDA_ENTRY.findall(message[8])
             continue
         end = xla.moment(message)
         stretch, found = (end - int(timed[2]) / 1e6, end), entries.pop(thread, [])
-        if timed[1] == "CompileToPtx":
+        if timed[1]:
             llvm[thread] = stretch
         elif thread in llvm:
             for stage, (start, end) in ((LLVM, llvm.pop(thread)), (PTXAS, stretch)):
@@ -72,7 +62,9 @@ def autotuned(log: str, threads: list[list[Interval]]) -> tuple[dict[str, float]
 
     The calling thread lists one instruction's candidates after another, while other threads compile them.
     """
-    asked = [(xla.moment(m), found) for m in _MESSAGE.finditer(log) if (found := _TUNED.match(m[8]))]
+    asked = [
+        (xla.moment(m), found) for m in xla_output.MESSAGE.finditer(log) if (found := xla_output.CUDA_TUNED.match(m[8]))
+    ]
     op_names = {found[1]: found[2] or "" for _, found in asked}
     spans = [Interval(found[1], start, end) for (start, found), (end, _) in pairwise(asked)]
     for thread in threads:
@@ -80,7 +72,7 @@ def autotuned(log: str, threads: list[list[Interval]]) -> tuple[dict[str, float]
         for span in sorted(thread, key=lambda span: (span.start, -span.end)):
             # A candidate is a module of its own, named after its instruction. Only its passes say so.
             module = span.name.partition(" (")[2][:-1]
-            if span.name == _BACKEND:
+            if span.name == xla_output.CUDA_BACKEND:
                 outer = span
             elif outer is not None and span.end <= outer.end and module in op_names:
                 spans.append(Interval(module, outer.start, outer.end))
@@ -93,5 +85,7 @@ def run_seconds(threads: list[list[Interval]], instructions: Iterable[str]) -> d
     names = kernel_names(instructions)
     seconds: dict[str, float] = defaultdict(float)
     for span in (span for spans in threads for span in spans if span.track == xla.DEVICE):
-        seconds[names.get(span.name) or str(dict(span.event.stats).get("hlo_op", span.name))] += span.end - span.start
+        seconds[names.get(span.name) or str(dict(span.event.stats).get(xla_output.INSTRUCTION_STAT, span.name))] += (
+            span.end - span.start
+        )
     return seconds

@@ -9,15 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from jaxlat.worker import compat
+from jaxlat.worker.compat import primitives
 from jaxlat.worker.profiling.sites import Caller, Origin, Site, Sites
 from jaxlat.worker.program import jaxprs
-
-_UPDATES = ("scatter", "dynamic_update_slice")
-_JOINS = ("concatenate", "stack", "split", "unstack")
-_GATHERING = (*_UPDATES, "add", "sub", "max", "min", "concatenate", "convert_element_type")
-"""A chain of these only collects the results of rounds, which may still be independent."""
-_NEW_KEYS = ("random_split", "random_fold_in")
-"""Rounds that only hand a random key on do not wait for each other: all the keys could be made first."""
 
 
 class Repeats(NamedTuple):
@@ -93,18 +87,20 @@ class Equations:
             self.origins[id(equation)] = equation, origin
             group = groups[origin]
             group.equations += 1
-            group.convolution |= name == "conv_general_dilated"
-            group.pieces = max(group.pieces, len(equation.invars) + len(equation.outvars) if name in _JOINS else 0)
+            group.convolution |= name == primitives.CONVOLUTION
+            group.pieces = max(
+                group.pieces, len(equation.invars) + len(equation.outvars) if name in primitives.JOINS else 0
+            )
             group.inner.update(map(id, compat.inner_jaxprs(equation)))
             level = 1 + max((depth.get(id(variable), 0) for variable in equation.invars), default=0)
-            level = 0 if name in _NEW_KEYS else level
+            level = 0 if name in primitives.NEW_KEYS else level
             depth.update(dict.fromkeys(map(id, equation.outvars), level))
             # Modules differ from block to block of one loop, so repeats are compared without them.
             shapes, depths, origins = seen[origin.site.node, origin.site.backward, name]
             shapes.add(tuple(getattr(variable.aval, "shape", ()) for variable in equation.outvars[:1]))
-            depths.add(0 if name.startswith(_GATHERING) else level)
+            depths.add(0 if name.startswith(primitives.GATHERING) else level)
             origins.add(origin)
-            if name.startswith(_UPDATES) and not origin.site.backward:
+            if name.startswith(primitives.UPDATES) and not origin.site.backward:
                 length = chained[id(equation.outvars[0])] = chained.get(id(equation.invars[0]), 0) + 1
                 group.repeats = group.repeats.most(Repeats(updates=length))
         for shapes, depths, origins in seen.values():

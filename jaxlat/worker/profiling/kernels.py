@@ -7,11 +7,11 @@ from collections import Counter, defaultdict
 
 from jaxlat.protocol.common import Location
 from jaxlat.protocol.profile import EMISSION, LLVM, PTXAS, KernelSeconds
+from jaxlat.worker.compat import xla_output
 from jaxlat.worker.profiling import xla
 from jaxlat.worker.profiling.site_index import SiteIndex
 from jaxlat.worker.program import hlo
 
-_OP_NAME = re.compile(r'op_name="([^"]*)"')
 _OPERAND = re.compile(r"%([\w.\-]+)")
 _FURTHEST, _MOST_DESCRIBED = 4, 200
 
@@ -83,7 +83,7 @@ class Kernels:
         return [i for called in self.instructions[name].called for i in self._module.computations.get(called, ())]
 
     def in_loop(self, name: str) -> bool:
-        found = _OP_NAME.search(self.instructions[name].text)
+        found = xla_output.OP_NAME.search(self.instructions[name].text)
         return bool(found and "while/body" in found[1]) or any(i.opcode == "while" for i in self._inside(name))
 
     def shares(self, name: str) -> dict[int, float]:
@@ -104,7 +104,7 @@ class Kernels:
         return {}
 
     def _count(self, instruction: hlo.Instruction) -> Counter[int]:
-        found = _OP_NAME.search(instruction.text)
+        found = xla_output.OP_NAME.search(instruction.text)
         counts = Counter(self._index.sites_of(found[1]) if found and instruction.opcode != "constant" else ())
         if instruction.opcode in ("fusion", "call", "while", "conditional"):
             for called in instruction.called:

@@ -8,7 +8,10 @@ import itertools
 import sys
 
 from jaxlat.host.cells import spell_place
+from jaxlat.protocol.features import Feature
 from jaxlat.protocol.jobs import TakeProfile
+from jaxlat.protocol.profile import RunProfile
+from jaxlat.worker import features
 from jaxlat.worker.profiling import constants, modules, unrolling, xla
 from jaxlat.worker.profiling.call_tree import CallTree
 from jaxlat.worker.profiling.equations import Equations
@@ -16,7 +19,7 @@ from jaxlat.worker.profiling.python_side import PythonSide
 from jaxlat.worker.profiling.source_text import SourceText
 from jaxlat.worker.profiling.stack_sampler import OutOfTime, StackSampler
 from jaxlat.worker.profiling.xla_side import XlaSide
-from jaxlat.worker.program.program import Lowered, Program, Traced
+from jaxlat.worker.program.program import Compiled, Lowered, Program, Traced
 from jaxlat.worker.program.stages import Stages
 
 
@@ -27,6 +30,10 @@ class Profiler:
         self._xla = XlaSide(stages.channel, task.scratch, bool(stages.cards))
 
     def run(self, program: Program) -> None:
+        if not features.works(Feature.SOURCE_LINES):
+            if self._task.compile:
+                self._compile_and_run(self._stages.lower(self._stages.trace(program)))
+            return
         variables = constants.Variables()
         traced = self._trace(program, variables)
         if traced is None:
@@ -39,13 +46,17 @@ class Profiler:
             return
         lowered = self._lower(traced, equations)
         self._report_python()
+        compiled, running = self._compile_and_run(lowered)
+        if running is not None and any(kernel.in_loop for kernel in running.kernels[:1]):
+            self._xla.report(unrolled=unrolling.trial(traced, compiled, equations, self._stages))
+
+    def _compile_and_run(self, lowered: Lowered) -> tuple[Compiled, RunProfile | None]:
         compiled, kernels = self._xla.compile(lambda: self._stages.compile(lowered))
         if (seconds := constants.seconds_a_byte(self._python.arrays)) is not None:
             self._xla.report(seconds_a_byte=seconds)
-        if program.execute:
-            running = self._xla.execute(lambda: self._stages.first_run(compiled), kernels)
-            if any(kernel.in_loop for kernel in running.kernels[:1]):
-                self._xla.report(unrolled=unrolling.trial(traced, compiled, equations, self._stages))
+        if not lowered.program.execute:
+            return compiled, None
+        return compiled, self._xla.execute(lambda: self._stages.first_run(compiled), kernels)
 
     def _report_python(self) -> None:
         with self._xla.analysing():

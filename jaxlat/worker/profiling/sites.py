@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from jaxlat.protocol.profile import Mechanism
 from jaxlat.worker import compat
-from jaxlat.worker.compat import provenance
+from jaxlat.worker.compat import primitives, provenance
 from jaxlat.worker.profiling.call_tree import CallTree
 from jaxlat.worker.profiling.steps import CodeLine, Label, Node, Steps
 
@@ -108,7 +108,7 @@ def _fan(equation: Any) -> Label | None:
     name = equation.primitive.name
     if (copies := provenance.unrolling(equation)) > 1:
         return Label(CodeLine("jax", 0, name, "jax"), copies, "unroll")
-    if name == "cond" and len(branches := equation.params["branches"]) >= _MANY_BRANCHES:
+    if name == primitives.COND and len(branches := equation.params["branches"]) >= _MANY_BRANCHES:
         forms = {tuple(inner.primitive.name for inner in compat.open_jaxpr(branch).eqns) for branch in branches}
         how: Mechanism = "alike-branches" if 4 * len(forms) <= len(branches) or len(forms) == 1 else "branches"
         return Label(CodeLine("jax", 0, "switch", "jax"), len(branches), how)

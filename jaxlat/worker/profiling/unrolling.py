@@ -7,6 +7,7 @@ import time
 import jax
 
 from jaxlat.protocol.profile import UnrollTrial
+from jaxlat.worker.compat import primitives
 from jaxlat.worker.profiling.equations import Equations
 from jaxlat.worker.program import jaxprs
 from jaxlat.worker.program.program import Compiled, Traced
@@ -17,7 +18,7 @@ _MOST_OPERATIONS = 2000
 
 def trial(traced: Traced, compiled: Compiled, equations: Equations, stages: Stages) -> UnrollTrial | None:
     """It changes the jaxpr for good, so it comes last."""
-    scans = [(equation, origin) for equation, origin in equations.origins.values() if equation.primitive.name == "scan"]
+    scans = [pair for pair in equations.origins.values() if pair[0].primitive.name == primitives.SCAN]
     scans = [(equation, origin) for equation, origin in scans if origin.fan is None and equation.params["length"] > 1]
     longest = max((equation.params["length"] for equation, _ in scans), default=0)
     places = {(frame.path, frame.line) for _, origin in scans if (frame := origin.site.node.shown())}

@@ -15,21 +15,14 @@ from typing import Any, TypeVar
 
 import jax
 
-from jaxlat.protocol.profile import EMISSION, LLVM, PARTITIONER
+from jaxlat.protocol.profile import EMISSION, LLVM
 from jaxlat.worker import compat
+from jaxlat.worker.compat import xla_output
 
 T = TypeVar("T")
 
 FOLDING, DEVICE = "folding", "device"
 MARK = "jaxlat"
-LOGGED = r"^I(\d\d)(\d\d) (\d\d):(\d\d):(\d\d)(\.\d+) +(\d+) \S+\] "
-_KERNEL_LINE = re.compile(LOGGED + r"Compiled (MLIR|LLVM) module: (\S+) time: .*?\((\d+) us\)", re.MULTILINE)
-_FOLDING_LINE = re.compile(LOGGED + r'Constant fold(ing|ed): .*op_name="([^"]*)"', re.MULTILINE)
-_MODULE_NAME = re.compile(r"(?:__compute_module_)*(.*?)(?:_(?:kernel|elemental_kernel|comparator)_module)?")
-_STAGES = {"ThunkEmitter::EmitEntryComputation": EMISSION, "ThunkEmitter::ConsumeKernels": EMISSION, "Codegen": LLVM}
-_PARTITIONING = dict.fromkeys(
-    ("shardy-xla", "sharding-propagation", "spmd-partitioning", "spmd-partitioner"), PARTITIONER
-)
 
 
 @dataclass
@@ -44,19 +37,24 @@ class Interval:
 
 
 def profile(action: Callable[[], T], folder: str) -> tuple[T, list[list[Interval]]]:
-    """Run `action` under the profiler: its result, and each thread's spans if this version can say."""
+    """Run `action` under the profiler: its result, and each thread's spans."""
     stop = compat.start_profiler(folder)
     started = time.time()
     try:
         with jax.profiler.TraceAnnotation(MARK):
             result = action()
     finally:
-        data = stop() if stop else None
-    if data is None:
-        return result, []
+        data = stop()
     # The code generator's threads hold most of the events, and the log says the same by kernel.
-    lines = [(plane.name, line) for plane in data.planes for line in plane.lines if "codegen" not in line.name]
-    threads = [(DEVICE if plane.startswith("/device:") else "XLA", list(line.events)) for plane, line in lines]
+    lines = [
+        (plane.name, line)
+        for plane in data.planes
+        for line in plane.lines
+        if xla_output.CODEGEN_THREAD not in line.name
+    ]
+    threads = [
+        (DEVICE if plane.startswith(xla_output.DEVICE_PLANE) else "XLA", list(line.events)) for plane, line in lines
+    ]
     origin = next((event.start_ns for _, events in threads for event in events if event.name == MARK), 0)
 
     def span(event: Any, track: str) -> Interval:
@@ -67,11 +65,11 @@ def profile(action: Callable[[], T], folder: str) -> tuple[T, list[list[Interval
 
 
 def compile_parts(
-    threads: list[list[Interval]], stages: dict[str, str] = _STAGES
+    threads: list[list[Interval]], stages: dict[str, str] = xla_output.CPU_STAGES
 ) -> tuple[dict[str, float], list[Interval]]:
     """Wall seconds of each HLO pass, less its inner passes, and of each of `stages`; and their spans."""
     seconds: dict[str, float] = defaultdict(float)
-    kept, stages = [], stages | _PARTITIONING
+    kept, stages = [], stages | xla_output.PARTITIONING
     for spans in threads:
         open_spans: list[tuple[Interval, str]] = []
         for span in sorted(spans, key=lambda span: (span.start, -span.end)):
@@ -94,8 +92,11 @@ def _part_name(span: Interval, stages: dict[str, str], inside_pipeline: bool) ->
     if inside_pipeline:
         # A pass's own helpers, such as the constant folder's evaluator, belong to the pass.
         return None if "::" in span.name else name
-    pipeline = span.name.endswith(")") and "hlo_pass_pipeline" in str(dict(span.event.stats).get("_src"))
-    return name if pipeline else None
+    if span.name.startswith(xla_output.OLDER_PIPELINES):
+        return name
+    if not span.name.endswith(")"):
+        return None
+    return name if xla_output.PIPELINE_SOURCE in str(dict(span.event.stats).get(xla_output.SOURCE_STAT)) else None
 
 
 def run_seconds(threads: list[list[Interval]], instructions: Iterable[str]) -> dict[str, float]:
@@ -110,7 +111,7 @@ def run_seconds(threads: list[list[Interval]], instructions: Iterable[str]) -> d
         if span.name in names:
             seconds[span.name] += span.end - span.start
             returned[span.name], busy_until = span.end, max(busy_until, span.end)
-        elif (name := span.name.removeprefix("end: ")) in returned:
+        elif (name := span.name.removeprefix(xla_output.END_PREFIX)) in returned:
             seconds[name] += max(span.start - max(returned.pop(name), busy_until), 0.0)
     return seconds
 
@@ -134,14 +135,14 @@ def logging(folder: str) -> Iterator[io.StringIO]:
 def read_kernel_log(text: str) -> Iterator[Interval]:
     """Folded instructions, and the CPU's kernels. Tracks start with the stage."""
     began = 0.0
-    for found in _FOLDING_LINE.finditer(text):
+    for found in xla_output.FOLDING_LINE.finditer(text):
         if found[8] == "ing":
             began = moment(found)
         elif began:
             yield Interval(found[9], began, moment(found), FOLDING)
-    for found in _KERNEL_LINE.finditer(text):
+    for found in xla_output.KERNEL_LINE.finditer(text):
         end = moment(found)
-        name = _MODULE_NAME.fullmatch(found[9])
+        name = xla_output.KERNEL_MODULE.fullmatch(found[9])
         assert name is not None
         yield Interval(
             name[1], end - int(found[10]) / 1e6, end, f"{LLVM if found[8] == 'LLVM' else EMISSION} {found[7]}"

@@ -9,7 +9,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol, TypeVar
 
+from jaxlat.protocol.features import Feature
 from jaxlat.protocol.profile import AUTOTUNING, CompileProfile, Profile, RunProfile, Stretch
+from jaxlat.worker import features
 from jaxlat.worker.process.channel import Channel
 from jaxlat.worker.process.threads import uncollected
 from jaxlat.worker.profiling import cuda, xla
@@ -60,19 +62,19 @@ class XlaSide:
                 return compile()
 
         with xla.logging(self._scratch) as log:
-            compiled, threads = xla.profile(timed, self._scratch)
+            compiled, threads = xla.profile(timed, self._scratch) if features.works(Feature.PASSES) else (timed(), [])
         with self.analysing():
             wall, index = self.spans[-1].end - self.spans[-1].start, SiteIndex(self.profile)
             kernels, text = Kernels(HloModule(compiled.text()), index), log.getvalue()
             logged, folding = list(xla.read_kernel_log(text)), defaultdict[int, float](float)
-            for folded in (span for span in logged if span.track == xla.FOLDING):
+            for folded in (span for span in logged if span.track == xla.FOLDING and features.works(Feature.FOLDING)):
                 for site in index.sites_of(folded.name):
                     folding[site] += folded.end - folded.start
             if cuda.compiled_here(threads):
                 logged = list(cuda.kernels_in(text, kernels.instructions))
                 parts, spans = cuda.compile_parts(threads, logged, tuning=not self._absent_gpu)
             else:
-                logged = [span for span in logged if span.track != xla.FOLDING]
+                logged = [span for span in logged if span.track != xla.FOLDING and features.works(Feature.KERNELS)]
                 parts, spans = xla.compile_parts(threads)
             self.spans += spans + logged
             by_site, costliest = kernels.spread(kernels.compile_seconds(parts, logged))
@@ -84,7 +86,9 @@ class XlaSide:
         self.report(compile=CompileProfile(wall, parts, costliest, tuned, len(op_names)))
         return compiled, kernels
 
-    def execute(self, run: Callable[[], object], kernels: Kernels) -> RunProfile:
+    def execute(self, run: Callable[[], object], kernels: Kernels) -> RunProfile | None:
+        if not features.works(Feature.RUN_KERNELS):
+            return None
         with self.span("first run"):
             _, threads = xla.profile(run, self._scratch)
         with self.analysing():

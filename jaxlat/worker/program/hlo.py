@@ -7,6 +7,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from jaxlat.worker.compat import xla_output
+
 _COMPUTATION = re.compile(r"(ENTRY )?%?([\w.\-]+) (?:\(.*)?\{$")
 _INSTRUCTION = re.compile(r"\s+(?:ROOT )?%?([\w.\-]+) = .*?[\])}] ([a-z][\w\-]*)\(")
 _CALLED = re.compile(r"(?:calls|to_apply|body|condition|\w+_computation)=%?([\w.\-]+)|_computations=\{([^}]*)\}")
@@ -64,8 +66,7 @@ class HloModule:
         found, pending, seen = [], [self.entry], {self.entry}
         while pending:
             for instruction in self.computations.get(pending.pop(), ()):
-                # XLA's CPU backend compiles a small loop whole, as one kernel.
-                if "xla_cpu_small_call" in instruction.text:
+                if xla_output.SMALL_LOOP in instruction.text:
                     found.append(instruction)
                     continue
                 if instruction.opcode in _CONTROL:

@@ -21,13 +21,22 @@ from jaxlat.protocol.facts import (
     LoweredDigest,
     MeshUsed,
 )
-from jaxlat.worker import compat
+from jaxlat.protocol.features import Feature
+from jaxlat.worker import compat, features
+from jaxlat.worker.program import jaxprs
 from jaxlat.worker.program.arguments import is_array, is_floating, size
 from jaxlat.worker.program.hlo import HloModule, constant_bytes
-from jaxlat.worker.program.program import Compiled, Lowered, Program
+from jaxlat.worker.program.program import Compiled, Lowered, Program, Traced
 
 
-def digest(lowered: Lowered) -> LoweredDigest:
+def of_traced(traced: Traced) -> Iterator[Fact]:
+    if features.works(Feature.EQUATIONS):
+        yield jaxprs.count(traced.jaxpr)
+
+
+def digest(lowered: Lowered) -> LoweredDigest | None:
+    if not features.works(Feature.PROGRAM_IDENTITY):
+        return None
     stage = compat.jax_stage(lowered.stage)
     return digest_of_module(stage.compiler_ir("stablehlo"), compat.own_compiler_options(stage))
 
@@ -54,6 +63,8 @@ def of_compiled(compiled: Compiled) -> Iterator[Fact]:
 
 
 def of_executable(text: str, flops: float | None, memory: Any) -> Iterator[Fact]:
+    if not features.works(Feature.INSTRUCTIONS):
+        return
     if text:
         module = HloModule(text)
         yield ExecutableCounts(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -10,8 +11,7 @@ from jaxlat.host.places import ownership, shorten
 from jaxlat.protocol.common import Location
 from jaxlat.protocol.facts import CapturedArray, JaxprCounts
 from jaxlat.worker import compat
-
-_LOOPS = ("while", "scan")
+from jaxlat.worker.compat import primitives
 
 
 def innermost_first(root: Any) -> list[Any]:
@@ -29,13 +29,14 @@ def innermost_first(root: Any) -> list[Any]:
     return list(found.values())
 
 
-def primitives(root: Any) -> set[str]:
-    return {eqn.primitive.name for closed in innermost_first(root) for eqn in compat.open_jaxpr(closed).eqns}
+def every_equation(root: Any) -> Iterator[Any]:
+    for closed in innermost_first(root):
+        yield from compat.open_jaxpr(closed).eqns
 
 
-def calls_out(names: set[str]) -> bool:
-    """Whether any of these primitives runs Python, or native code that the user has registered."""
-    return any("callback" in name or name in ("ffi_call", "debug_print") for name in names)
+def calls_out(root: Any) -> bool:
+    """Whether the program runs Python, or native code that the user has registered."""
+    return any(primitives.calls_out(equation.primitive.name) for equation in every_equation(root))
 
 
 def users_line(equation: Any) -> Location | None:
@@ -52,7 +53,7 @@ def count(root: Any) -> JaxprCounts:
     for closed in innermost_first(root):
         equations = compat.open_jaxpr(closed).eqns
         sizes[id(closed)] = len(equations) + sum(sizes[id(x)] for eqn in equations for x in compat.inner_jaxprs(eqn))
-        has_loop = has_loop or any(equation.primitive.name in _LOOPS for equation in equations)
+        has_loop = has_loop or any(equation.primitive.name in primitives.LOOPS for equation in equations)
         constants = _captured(closed) | constants
     largest = max(constants.values(), key=lambda entry: bytes_of(entry[0]), default=None)
     return JaxprCounts(

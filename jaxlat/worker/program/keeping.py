@@ -12,7 +12,8 @@ import jax
 import numpy as np
 from jax import tree_util
 
-from jaxlat.worker import compat
+from jaxlat.protocol.features import Feature
+from jaxlat.worker import compat, features
 from jaxlat.worker.compat import modules
 from jaxlat.worker.program import jaxprs
 from jaxlat.worker.program.arguments import flatten, is_array, without_keys
@@ -41,9 +42,11 @@ class KeptProgram:
 
 def keep(path: str, traced: Traced, lowered: Lowered, stages: Stages, across_rewrites: bool) -> None:
     """Whatever goes wrong here only means that later samples trace again."""
+    if not features.works(Feature.LOWERING_ONCE):
+        return
     with contextlib.suppress(Exception):
         reshaped = across_rewrites and lowered.program.outcome is not Program.outcome
-        if stages.cards or reshaped or jaxprs.calls_out(jaxprs.primitives(traced.jaxpr)):
+        if stages.cards or reshaped or jaxprs.calls_out(traced.jaxpr):
             return
         if (kept := _describe(lowered, stages.device)) is not None:
             with open(path + ".partial", "wb") as file:

@@ -13,8 +13,9 @@ import jax
 import jax.numpy as jnp
 from jax import tree_util
 
-from jaxlat.worker import compat
-from jaxlat.worker.errors import ContractError
+from jaxlat.protocol.features import Feature
+from jaxlat.worker import compat, features
+from jaxlat.worker.errors import ContractError, UsageError
 from jaxlat.worker.program.arguments import Arguments, Call, Key, flatten, is_array, is_floating
 from jaxlat.worker.program.program import Program
 from jaxlat.worker.sources.contract import Built, kind_of
@@ -35,7 +36,8 @@ class Subject:
     def _static_keys(self) -> set[Key]:
         if self.kind not in ("jax", "nnx"):
             return set()
-        positions, names = compat.static_arguments(self.wrapper) or (set(), set())
+        features.require(Feature.JIT_OPTIONS)
+        positions, names = compat.static_arguments(self.wrapper)
         count = len(self._bound) + len(self.built.args)
         return {(p if p >= 0 else p + count) - len(self._bound) for p in positions} | names
 
@@ -182,7 +184,11 @@ class Subject:
         )
 
     def _step(self, execute: bool) -> Program:
-        import optax
+        try:
+            import optax
+        except ModuleNotFoundError:
+            command = f"pip install optax jax=={jax.__version__}"
+            raise UsageError(f"--mode step needs Optax. This installs it and keeps your JAX: {command}") from None
 
         optimizer = self.built.optimizer or optax.adam(1e-3)
         structure, order = self.arguments.trainable_tree()

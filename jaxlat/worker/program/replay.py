@@ -11,9 +11,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxlat.protocol.features import Feature
 from jaxlat.protocol.saved import INPUTS, NATIVE, PORTABLE, ProgramDetails
+from jaxlat.worker import features
 from jaxlat.worker.compat import modules
-from jaxlat.worker.errors import CannotReplay, UsageError
+from jaxlat.worker.errors import CannotReplay, OwnFault, UsageError
 from jaxlat.worker.program import saved_inputs
 from jaxlat.worker.program.stages import Stages
 
@@ -38,6 +40,7 @@ class SavedProgram:
 
     def load(self) -> Any:
         """The module."""
+        features.require(Feature.REPLAY)
         made = self.details.settings.jaxlib
         portable = self.portable or made != modules.JAXLIB
         file = Path(self.path + (PORTABLE if portable else NATIVE))
@@ -45,6 +48,8 @@ class SavedProgram:
             raise CannotReplay(f"it was saved only in the form that jaxlib {made} reads")
         try:
             return modules.parse(file.read_bytes(), portable)
+        except (AttributeError, ImportError, TypeError) as error:
+            raise OwnFault from error
         except Exception as error:
             raise CannotReplay(f"jaxlib {modules.JAXLIB} cannot read what {made} made ({_gist(error)})") from None
 
@@ -60,8 +65,10 @@ class SavedProgram:
                 executable = modules.compile(module, settings, devices[: settings.devices], stages.xla)
         except (UsageError, MemoryError):
             raise
-        except Exception as error:
+        except jax.errors.JaxRuntimeError as error:
             raise CannotReplay(f"XLA refuses it here ({_gist(error)})") from None
+        except Exception as error:
+            raise OwnFault from error
         return Executable(executable, reading.wall or 0.0, self._inputs(module) if self.execute else None)
 
     def _inputs(self, module: Any) -> list[Any] | None:

@@ -22,7 +22,7 @@ from jaxlat.worker.program.program import Lowered, Traced
 def of(traced: Traced, lowered: Lowered, module: LoweredDigest, options: CompilerOptions) -> WorkDigest | None:
     """`None` if a run executes code that is not in the program."""
     program = traced.program
-    if program.execute and jaxprs.calls_out(jaxprs.primitives(traced.jaxpr)):
+    if program.execute and jaxprs.calls_out(traced.jaxpr):
         return None
     settings = {name: value for name, value in jax.config.values.items() if name != "jax_compilation_cache_dir"}
     # A repository may hold JAX itself, and a side's code may set any variable or option.

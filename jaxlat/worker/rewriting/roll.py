@@ -9,8 +9,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from jaxlat.protocol.features import Feature
+from jaxlat.worker import features
 from jaxlat.worker.compat import binding
 from jaxlat.worker.process.threads import uncollected
+from jaxlat.worker.program import jaxprs
 from jaxlat.worker.rewriting.fingerprints import Fingerprints, Walk
 from jaxlat.worker.rewriting.interpreter import Interpreter, log
 from jaxlat.worker.rewriting.nnx_state import NnxCall
@@ -25,8 +28,9 @@ def roll(fn: Callable[..., Any], notice: Callable[[Interpreter], None] = lambda 
     @functools.wraps(fn, updated=())
     def rolled(*args: Any, **kwargs: Any) -> Any:
         try:
-            recording = _Recording(NnxCall(fn, args, kwargs))
-            objection = recording.objection
+            if (objection := _why_unavailable()) is None:
+                recording = _Recording(NnxCall(fn, args, kwargs))
+                objection = recording.objection
         except Exception as error:  # If the fault is the function's own, the plain call raises it again.
             objection = f"tracing it raises {type(error).__name__}: {str(error).partition(chr(10))[0]}"
         if objection is None:
@@ -36,6 +40,50 @@ def roll(fn: Callable[..., Any], notice: Callable[[Interpreter], None] = lambda 
         return result
 
     return rolled
+
+
+def check_rolling() -> None:
+    """The probe of `roll`. It only traces, so a user's program can run it without a compile or another process."""
+
+    def loop(xs: Any, factors: list[float]) -> Any:
+        @jax.custom_jvp
+        def scaled(x: Any) -> Any:
+            return x
+
+        scaled.defjvp(lambda primals, tangents: (primals[0], factors[-1] * tangents[0]))
+        total: Any = 0.0
+        for row in range(8):
+            total = scaled(jax.lax.sin(total) + xs[row])
+            factors += factors[1:2]
+        return total
+
+    def outline(xs: Any, factors: list[float]) -> Any:
+        recording = _Recording(NnxCall(loop, (xs, factors), {}))
+        objections.append(recording.objection)
+        return recording.play(lambda _: None)
+
+    objections: list[str | None] = []
+    xs = jax.ShapeDtypeStruct((8,), jnp.float32)
+    with jax.disable_jit(False):
+        steady = jax.make_jaxpr(lambda xs: outline(xs, [1.0]))(xs)
+        jax.make_jaxpr(lambda xs: outline(xs, [1.0, 2.0]))(xs)
+        jax.make_jaxpr(lambda: binding.zeros(steady.out_avals[0].update(weak_type=True)))()
+    assert jaxprs.count(steady).has_loop, "a loop was not rolled"
+    assert [objection is None for objection in objections] == [True, False], "a custom rule was misread"
+
+
+def _why_unavailable() -> str | None:
+    works = features.works(Feature.ROLL) if features.are_known() else _passes_its_probe()
+    return None if works else features.why_not(Feature.ROLL)
+
+
+@functools.cache
+def _passes_its_probe() -> bool:
+    try:
+        check_rolling()
+    except Exception:
+        return False
+    return True
 
 
 class _Recording:

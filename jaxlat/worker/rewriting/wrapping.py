@@ -14,8 +14,10 @@ from typing import Any
 
 from jaxlat.host.places import ownership, shorten
 from jaxlat.protocol.common import Location
-from jaxlat.worker import compat
+from jaxlat.protocol.features import Feature
+from jaxlat.worker import compat, features
 from jaxlat.worker.compat import binding
+from jaxlat.worker.errors import NotApplicable
 from jaxlat.worker.profiling.source_text import SourceText
 from jaxlat.worker.program import jaxprs
 from jaxlat.worker.rewriting import tables
@@ -45,6 +47,8 @@ class Wrapped:
 
 @contextmanager
 def rolling_before_differentiating() -> Iterator[list[Wrapped]]:
+    if not features.works(Feature.ROLL):
+        raise NotApplicable(features.why_not(Feature.ROLL))
     found: list[Wrapped] = []
 
     def wrap(function: Any) -> Any:

@@ -16,9 +16,6 @@ from jaxlat.worker.process.backend import Backend, Use
 from jaxlat.worker.process.work import Restart
 from jaxlat.worker.sources import contract, loading, parameters
 
-# How JAX refuses an option that it reads only when the backend starts.
-_TOO_LATE = ("before backends are initialized", "before any JAX", "after backends are initialized")
-
 
 def load(source: Builder, backend: Backend) -> Callable[..., Any]:
     channel = backend.channel
@@ -52,7 +49,9 @@ def _build_on_started_backend(build: Callable[[], Any], source: Builder, backend
             returned = build()
             _finish_computing()
     except Exception as error:
-        too_late = any(wording in str(error) for wording in _TOO_LATE)
+        from jaxlat.worker.compat import messages
+
+        too_late = messages.came_after_backend_started(error)
         if not too_late and _startup_settings() == before:
             raise
     if too_late or _startup_settings() != before:

@@ -26,6 +26,7 @@ def serve(source: Saved, backend: Backend, use: UseSaved) -> None:
     job, channel = backend.job, backend.channel
     channel.send(ModeChosen("replay"))
     if source.refusal is not None:
+        importlib.import_module("jax")  # So that the report names its release, and what is unavailable on it.
         raise CannotReplay(source.refusal)
     paths = {stem: os.path.join(source.folder, stem) for stem in source.stems}
     with channel.phase("import"):

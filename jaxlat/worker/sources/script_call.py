@@ -12,7 +12,9 @@ import sys
 from typing import Any
 
 from jaxlat.protocol.facts import BuiltFirst
+from jaxlat.protocol.features import Feature
 from jaxlat.protocol.jobs import ScriptCall
+from jaxlat.worker import features
 from jaxlat.worker.boot import make_way, when_jax_arrives
 from jaxlat.worker.errors import UsageError
 from jaxlat.worker.process import notebook, work
@@ -38,8 +40,8 @@ def serve(source: ScriptCall, backend: Backend, use: Use) -> None:
     def listen() -> None:
         from jaxlat.worker.compat import tracing
 
-        if tracing.announces_stages():
-            tracing.listen(start, lambda *_, **__: None, lambda *_, **__: None)
+        features.require(Feature.STAGES, Feature.FUNCTIONS)
+        tracing.listen(start, lambda *_, **__: None, lambda *_, **__: None)
 
     when_jax_arrives(listen)
     building.enter_context(channel.phase("build"))

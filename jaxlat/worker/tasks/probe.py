@@ -21,7 +21,8 @@ def run(job: Job, channel: Channel) -> None:
 def measure(program: Program, stages: Stages) -> None:
     from jaxlat.worker.program import inspection
 
-    stages.channel.send(inspection.digest(stages.lower(stages.trace(program))))
+    if digest := inspection.digest(stages.lower(stages.trace(program))):
+        stages.channel.send(digest)
 
 
 def replay(programs: list[SavedProgram], stages: Stages) -> None:

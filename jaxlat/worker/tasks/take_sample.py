@@ -51,24 +51,24 @@ def measure(task: TakeSample, program: Program, stages: Stages) -> None:
 
 def _stage(task: TakeSample, program: Program, stages: Stages) -> tuple[Traced, Lowered, bool]:
     """Trace and lower. The last value says whether the rest is `task.known_work`."""
-    from jaxlat.worker.program import inspection, jaxprs, keeping, work_digest
+    from jaxlat.worker.program import inspection, keeping, work_digest
 
     traced = stages.trace(program)
     if task.count:
-        _inspect(stages, lambda: [jaxprs.count(traced.jaxpr)])
+        _inspect(stages, lambda: inspection.of_traced(traced))
     _dump(task, stages, "jaxpr.txt", lambda: str(traced.jaxpr))
     lowered = stages.lower(traced)
     digest = functools.cache(lambda: inspection.digest(lowered))
     if task.count:
-        _inspect(stages, lambda: [digest(), *inspection.mesh_of(lowered)])
+        _inspect(stages, lambda: filter(None, [digest(), *inspection.mesh_of(lowered)]))
     _dump(task, stages, "stablehlo.mlir", lowered.text)
     if task.keep is not None:
         with stages.channel.phase("inspect"):
             keeping.keep(task.keep, traced, lowered, stages, task.check is not None and task.check.across_rewrites)
-    if not task.identify:
+    if not task.identify or (module := digest()) is None:
         return traced, lowered, False
     with stages.channel.phase("inspect"):
-        work = work_digest.of(traced, lowered, digest(), stages.xla)
+        work = work_digest.of(traced, lowered, module, stages.xla)
     if work is not None:
         stages.channel.send(work)
     return traced, lowered, work is not None and work.sha256 == task.known_work
@@ -108,6 +108,7 @@ def replay(task: TakeSample, programs: list[SavedProgram], stages: Stages) -> No
 
 def _replay(task: TakeSample, program: SavedProgram, stages: Stages, alone: bool) -> Replay:
     from jaxlat.worker import compat
+    from jaxlat.worker.compat import modules
     from jaxlat.worker.program import inspection
 
     details, counting = program.details, task.count and alone
@@ -122,7 +123,7 @@ def _replay(task: TakeSample, program: SavedProgram, stages: Stages, alone: bool
     executable, run = program.compile(module, stages), None
     if counting:
         _dump(task, stages, "optimized.hlo", executable.text)
-        flops, memory = compat.flops(executable.loaded), executable.loaded.get_compiled_memory_stats()
+        flops, memory = compat.flops(executable.loaded), modules.memory_of(executable.loaded)
         _inspect(stages, lambda: inspection.of_executable(executable.text(), flops, memory))
     if executable.inputs is not None:
         outputs = stages.run_once(executable.ready_to_run())

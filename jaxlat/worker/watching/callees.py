@@ -73,7 +73,7 @@ def _lines(frame: FrameType | None) -> tuple[Location | None, Location | None]:
     called = entered = None
     callee = ""
     # What runs eagerly inside a jitted function belongs to a line of that function.
-    while frame is not None and not (called and frame.f_code.co_name == stack.TRACING_FRAME):
+    while frame is not None and not (called and stack.traces_a_jit(frame.f_code)):
         file = frame.f_code.co_filename
         if is_users(file):
             called = called or Location(file, frame.f_lineno)

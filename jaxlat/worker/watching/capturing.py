@@ -20,10 +20,13 @@ import jax
 from jaxlat.host.places import ownership
 from jaxlat.protocol import wire
 from jaxlat.protocol.facts import JaxprCounts
+from jaxlat.protocol.features import Feature
 from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.saved import DETAILS, INPUTS, NATIVE, PORTABLE, TOO_LARGE, CaptureOrder, ProgramDetails
 from jaxlat.protocol.script_events import Owner, ProgramSaved
+from jaxlat.worker import features
 from jaxlat.worker.compat import modules as lowered_modules
+from jaxlat.worker.compat import primitives
 from jaxlat.worker.process.threads import uncollected
 from jaxlat.worker.profiling import constants, modules
 from jaxlat.worker.profiling.call_tree import CallTree
@@ -92,6 +95,7 @@ class Capturing:
     def _profiled(self, stage: Followed, bottom: FrameType | None, tracing: bool) -> Iterator[StackSampler | None]:
         # The tree holds frames, whose tracers JAX's checker would take for leaks.
         wanted = bottom is not None and not stage.owner.eager and not jax.config.values["jax_check_tracer_leaks"]
+        wanted = wanted and features.works(Feature.SOURCE_LINES)
         if bottom is None or not wanted or not self._turn.acquire(blocking=False):
             yield None
             return
@@ -119,6 +123,10 @@ class Capturing:
     @contextlib.contextmanager
     def lowering(self, stage: Followed, frame: FrameType, bottom: FrameType) -> Iterator[None]:
         jaxpr = lowered_modules.being_lowered(frame)
+        if jaxpr is None:
+            yield
+            return
+        by_line = features.works(Feature.SOURCE_LINES)
         with contextlib.ExitStack() as tags:
             with uncollected:
                 traces = [trace for trace in list(self._traces) if trace.name == stage.owner.name]
@@ -127,10 +135,11 @@ class Capturing:
                     self._traces.remove(trace)
                     if trace.sampler:
                         python.add_tracing(trace.sampler)
-                equations = python.read(jaxpr, constants.Variables() if stage.owner.eager else self._variables)
-                if not stage.owner.eager:
+                if by_line and stage.owner.eager:
+                    python.read(jaxpr, constants.Variables())
+                elif by_line:
+                    tags.enter_context(python.read(jaxpr, self._variables).tagged())
                     self._variables = constants.Variables()
-                    tags.enter_context(equations.tagged())
             with self._profiled(stage, bottom, tracing=False) as sampler:
                 yield
         if stage.frame is None or (module := lowered_modules.just_lowered(stage.frame)) is None:
@@ -138,7 +147,7 @@ class Capturing:
         with uncollected:
             if sampler:
                 python.add_lowering(sampler)
-            loops = any(equation.primitive.name == "while" for equation, _ in equations.origins.values())
+            loops = any(equation.primitive.name == primitives.WHILE for equation in jaxprs.every_equation(jaxpr))
             traced = sum(trace.seconds for trace in traces)
             self._lowerings.append(
                 _Lowering(module, traced, stage.seconds, jaxprs.count(jaxpr), _leaves(jaxpr), python.profile(), loops)
@@ -149,7 +158,8 @@ class Capturing:
         stem = refusal = None
         started = time.perf_counter()
         with uncollected:
-            compiling = lowered_modules.being_compiled(frame)
+            if (compiling := lowered_modules.being_compiled(frame)) is None:
+                return
             lowering = next((x for x in list(self._lowerings) if x.module is compiling.module), _Lowering())
             if lowering.module is not None:
                 self._lowerings.remove(lowering)

@@ -5,20 +5,25 @@ from __future__ import annotations
 import atexit
 import os
 import sys
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 
 from jaxlat.host import redaction
 from jaxlat.host.places import ownership
 from jaxlat.protocol import wire
-from jaxlat.protocol.entry import CAPTURE_VARIABLE, TREES_VARIABLE
-from jaxlat.protocol.script_events import JaxTooOld, RecorderFault, ScriptEvent, StageEnded
+from jaxlat.protocol.entry import CAPTURE_VARIABLE, PROBES_VARIABLE, TREES_VARIABLE
+from jaxlat.protocol.features import Feature, ProbeResults
+from jaxlat.protocol.script_events import ProbedMeanwhile, RecorderFault, ScriptEvent, StageEnded
+from jaxlat.worker import features
 from jaxlat.worker.compat import tracing
 from jaxlat.worker.process import environment
 from jaxlat.worker.watching.import_clock import ImportClock
 from jaxlat.worker.watching.main_thread import MainThread
-from jaxlat.worker.watching.recorder import Recorder
+from jaxlat.worker.watching.recorder import Recorder, cannot_count
 from jaxlat.worker.watching.sink import FileSink, Sink
+
+_NOTICEABLE_SECONDS = 0.25
 
 
 def install(sink: Sink, imports: ImportClock | None = None, order: str = "") -> ExitStack:
@@ -31,10 +36,11 @@ def install(sink: Sink, imports: ImportClock | None = None, order: str = "") -> 
         redaction.learn(os.environ)
         ownership.note_libraries()
         sink(environment.without_jax())
-        if not tracing.announces_stages():
-            sink(JaxTooOld())
+        if not features.works(Feature.STAGES):
+            sink(cannot_count(Feature.STAGES))
             return hooks
-        recorder, sample = _capturing_recorder(sink, order, hooks) if order else (Recorder(sink), lambda: None)
+        capturing = order and features.works(Feature.CAPTURE)
+        recorder, sample = _capturing_recorder(sink, order, hooks) if capturing else (Recorder(sink), lambda: None)
         attach(recorder, hooks)
         if imports is not None:
             main = MainThread(recorder, imports, sample, sink)
@@ -48,9 +54,11 @@ def install(sink: Sink, imports: ImportClock | None = None, order: str = "") -> 
 
 def attach(recorder: Recorder, hooks: ExitStack) -> None:
     hooks.callback(tracing.listen(recorder.start, recorder.end, recorder.event))
-    hooks.callback(tracing.around_tracing(recorder.timing, recorder.cache_clear))
+    if features.works(Feature.LOOP_TRACING):
+        hooks.callback(tracing.around_tracing(recorder.timing, recorder.cache_clear))
     hooks.callback(atexit.unregister, atexit.register(recorder.leaving))
-    tracing.when_caches_clear(recorder)
+    if features.works(Feature.RECOMPILE_CAUSES):
+        tracing.when_caches_clear(recorder)
 
 
 def _capturing_recorder(sink: Sink, order: str, hooks: ExitStack) -> tuple[Recorder, Callable[[], float | None]]:
@@ -80,4 +88,12 @@ def _with_modules(sink: Sink) -> Sink:
 
 def install_in_script(events: str, imports: ImportClock) -> None:
     sink = _with_modules(FileSink(events)) if os.environ.get(TREES_VARIABLE) else FileSink(events)
+    started = time.monotonic()
+    try:
+        features.learn(wire.loads(ProbeResults, os.environ[PROBES_VARIABLE]))
+    except Exception as error:
+        sink(RecorderFault(type(error).__name__, lost=True))
+        return
+    if (seconds := time.monotonic() - started) > _NOTICEABLE_SECONDS:
+        sink(ProbedMeanwhile(seconds))
     install(sink, imports, os.environ.get(CAPTURE_VARIABLE, ""))

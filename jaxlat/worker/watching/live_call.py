@@ -10,11 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 from jaxlat.protocol import wire
+from jaxlat.protocol.features import Feature
 from jaxlat.protocol.saved import INPUTS, CaptureOrder
 from jaxlat.protocol.script_events import ProgramSaved, ScriptEvent, StageEnded, StageStarted
-from jaxlat.worker import compat
+from jaxlat.worker import compat, features
 from jaxlat.worker.compat import modules, stack, tracing
-from jaxlat.worker.errors import UsageError
 from jaxlat.worker.program import saved_inputs
 from jaxlat.worker.program.modes import Subject
 from jaxlat.worker.sources.contract import Built
@@ -32,8 +32,7 @@ def capture(
     fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], order: CaptureOrder
 ) -> tuple[list[ScriptEvent], bool]:
     """Its events, and whether any of its arguments is only a shape."""
-    if not tracing.announces_stages():
-        raise UsageError("This JAX does not say when it compiles. Give explain a file with a build function instead.")
+    features.require(Feature.STAGES, Feature.CAPTURE, Feature.LIVE_CALL)
     subject = Subject(Built(fn, args, kwargs))
     program, me, open_stages = subject.program(execute=False), threading.get_ident(), 0
     events: list[ScriptEvent] = []

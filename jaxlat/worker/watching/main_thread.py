@@ -18,7 +18,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from jaxlat.protocol.common import Location
+from jaxlat.protocol.features import Feature
 from jaxlat.protocol.script_events import Doing, Imported, ProcessBegan, ProcessLeaving, RecorderFault, Sampled
+from jaxlat.worker import features
 from jaxlat.worker.process.threads import frames_by_thread
 from jaxlat.worker.watching import pursuits
 from jaxlat.worker.watching.callees import is_users
@@ -88,11 +90,11 @@ class MainThread:
 
     def _sample(self, waiting: Waiting) -> float | None:
         state = self._recorder.state_of(self._thread)
-        looking = state == "free" and not self._imports.current
+        looking = state == "free" and not self._imports.current and features.works(Feature.WALL_TIME)
         frames = frames_by_thread(self._thread if looking else 0)
         del frames[_thread.get_ident()]
         waiting.advance()
-        if state == "recording":
+        if state == "recording" and features.works(Feature.WALL_TIME):
             self._counts[Doing("python", aside="jaxlat")] += 1
         elif looking and self._thread in frames:
             sight = pursuits.look(frames[self._thread], self._recorder.jit_calls)

@@ -19,7 +19,9 @@ import jax
 
 from jaxlat.host import cells
 from jaxlat.protocol.common import Location
+from jaxlat.protocol.features import Feature
 from jaxlat.protocol.script_events import (
+    CannotCount,
     Change,
     EndedByError,
     NotStored,
@@ -29,8 +31,8 @@ from jaxlat.protocol.script_events import (
     StageEnded,
     StageStarted,
 )
-from jaxlat.worker import compat
-from jaxlat.worker.compat import stack, tracing
+from jaxlat.worker import compat, features
+from jaxlat.worker.compat import primitives, stack, tracing
 from jaxlat.worker.process import environment
 from jaxlat.worker.program import jaxprs
 from jaxlat.worker.watching import callees
@@ -139,6 +141,11 @@ class Recorder:
         """After a time without hooks, in which any stage that was open has ended unseen."""
         self._threads.clear()
 
+    def check_events(self) -> None:
+        """The probes ran in another process, and so cannot see what this one has done to its JAX."""
+        if tracing.events_were_renamed():
+            self.send(CannotCount(Feature.STAGES.key, "this process has renamed an event of JAX's"))
+
     def cache_clear(self) -> None:
         self._generation += 1
 
@@ -185,10 +192,12 @@ class Recorder:
             self._described = True
             self.send(environment.with_jax(jax.devices()[0]))
         if tracing.persistent_cache_is_on():
+            if not features.works(Feature.CACHE_HITS):
+                self.send(cannot_count(Feature.CACHE_HITS))
             opened.cache_is_on = True
             opened.callback = _callback_line(found.jaxpr) if found.host_callbacks else None
         if not request.callee.eager:
-            opened.change = self._change(request, found)
+            opened.change = self._change(request, found) if features.works(Feature.RECOMPILE_CAUSES) else None
         elif found.jaxpr is not None:
             jaxpr = compat.open_jaxpr(found.jaxpr)
             opened.shapes = str(hash(tuple(getattr(v.aval, "shape", ()) for v in (*jaxpr.invars, *jaxpr.outvars))))
@@ -203,7 +212,8 @@ class Recorder:
             if name in self._traced:
                 return self._traced[name]
         request = _Request(callees.identify(name, found, frame))
-        if found.invocation is not None and not request.callee.eager and (found.staged or stage == "compile"):
+        wanted = features.works(Feature.RECOMPILE_CAUSES) and (found.staged or stage == "compile")
+        if wanted and found.invocation is not None and not request.callee.eager:
             self._sign(request, found.invocation)
         if found.staged:
             self._traced[name] = request
@@ -261,7 +271,10 @@ class Recorder:
             self._thread.stages[-1].nested += seconds
         error = sys.exc_info()[1]
         raised = error is not None and error is not opened.handling
-        if opened.cache_is_on and opened.cache is None and not raised:
+        knows_misses = features.works(Feature.CACHE_MISSES)
+        if not knows_misses and opened.cache != "hit":
+            opened.cache = None
+        elif opened.cache_is_on and opened.cache is None and not raised:
             opened.cache = tracing.why_not_stored(seconds, opened.host_callbacks)
         ended = StageEnded(
             opened.start(),
@@ -274,7 +287,7 @@ class Recorder:
             callback=opened.callback,
             change=opened.change,
             shapes=opened.shapes,
-            storable=not opened.host_callbacks or tracing.stores_callbacks(),
+            storable=not opened.host_callbacks or (knows_misses and tracing.stores_callbacks()),
         )
         self.send(ended)
         if error is not None and raised:
@@ -299,6 +312,7 @@ class Recorder:
     @_guarded
     def leaving(self) -> None:
         """At exit. An exception that the script caught is not what ended it."""
+        self.check_events()
         error, seen = getattr(sys, "last_value", None), set()
         while self._aborted is not None and error is not None and id(error) not in seen:
             if _fingerprint(error) == self._aborted[0]:
@@ -341,6 +355,10 @@ class Recorder:
         self._finish(opened, now, announced=False, counted=counted)
 
 
+def cannot_count(feature: Feature) -> CannotCount:
+    return CannotCount(feature.key, features.unavailable()[feature.key])
+
+
 def _fingerprint(error: BaseException) -> object:
     """Keeping the exception itself would keep its frames alive, and their tracers."""
     return id(error), type(error), tuple(text for text in error.args if type(text) is str)
@@ -349,8 +367,7 @@ def _fingerprint(error: BaseException) -> object:
 def _callback_line(root: Any) -> Location | None:
     if root is None:
         return None
-    for closed in jaxprs.innermost_first(root):
-        for equation in compat.open_jaxpr(closed).eqns:
-            if equation.primitive.name.endswith(("callback", "debug_print")) and (line := jaxprs.users_line(equation)):
-                return line
+    for equation in jaxprs.every_equation(root):
+        if primitives.is_callback(equation.primitive.name) and (line := jaxprs.users_line(equation)):
+            return line
     return None

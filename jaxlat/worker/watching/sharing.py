@@ -10,14 +10,14 @@ import jax
 
 from jaxlat.host.places import ownership
 from jaxlat.protocol.common import Surroundings
-from jaxlat.protocol.script_events import JaxTooOld, ScriptEvent
-from jaxlat.worker import compat
-from jaxlat.worker.compat import tracing
+from jaxlat.protocol.features import Feature
+from jaxlat.protocol.script_events import ScriptEvent
+from jaxlat.worker import compat, features
 from jaxlat.worker.process import environment
 from jaxlat.worker.watching import hooks
 from jaxlat.worker.watching.import_clock import ImportClock
 from jaxlat.worker.watching.main_thread import MainThread
-from jaxlat.worker.watching.recorder import Recorder
+from jaxlat.worker.watching.recorder import Recorder, cannot_count
 from jaxlat.worker.watching.sink import Sink
 
 
@@ -57,10 +57,12 @@ def recording(sink: Sink, imports: ImportClock | None, remembering: bool) -> Ite
     """With `imports`, its thread's whole time is accounted for. If `remembering`, it knows earlier ones' calls."""
     ownership.note_libraries()
     with ExitStack() as stack:
-        if not tracing.announces_stages():
-            sink(JaxTooOld())
+        if not features.works(Feature.STAGES):
+            sink(cannot_count(Feature.STAGES))
         else:
             recorder = stack.enter_context(_shared.joined(sink, remembering))
+            recorder.check_events()
+            stack.callback(recorder.check_events)
             if imports is not None:
                 main = MainThread(recorder, imports, lambda: None, sink)
                 main.start()

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from jaxlat.host import libraries, redaction
+from jaxlat.worker import compat
 from jaxlat.worker.compat import stack, tracing
 from jaxlat.worker.program.jaxprs import type_text
 from jaxlat.worker.watching.statics import FUNCTIONS, LONGEST_STRING, attributes, compares_by_value, cut, is_a, spell
@@ -82,7 +83,7 @@ class Signature:
     def _array(self, path: str, value: Any) -> None:
         value, transforms = stack.concrete(value)
         self.transforms.add(transforms)
-        aval = tracing.abstract_value(value)
+        aval = jax.api_util.shaped_abstractify(value)
         committed = not is_a(value, _ARRAYS) and getattr(value, "committed", False)
         token = aval.shape, str(aval.dtype), getattr(aval, "weak_type", False), _placement(value) if committed else None
         self.entries[path] = Entry("array", type_text(aval), token)
@@ -166,7 +167,7 @@ def _distinct(steps: list[str]) -> list[str]:
 
 
 def _is_array(value: Any) -> bool:
-    return is_a(value, _ARRAYS) or type(value).__name__ in ("ArrayImpl", "PRNGKeyArray")
+    return is_a(value, _ARRAYS) or compat.is_device_array(value)
 
 
 def _placement(array: Any) -> str:

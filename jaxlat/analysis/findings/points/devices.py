@@ -13,7 +13,8 @@ def check_memory(point: Point) -> Finding | None:
         return None
     held, temporaries = memory.needed - (memory.temporaries or 0), memory.temporaries or 0
     if whole is not None and memory.needed <= _MOST_USABLE * whole:
-        advice = f"The card has {format_bytes(whole)}. XLA_CLIENT_MEM_FRACTION={_MOST_USABLE} lets JAX use enough."
+        advice = f"The card has {format_bytes(whole)}. XLA_CLIENT_MEM_FRACTION={_MOST_USABLE} lets JAX use enough"
+        advice += ", with XLA_PYTHON_CLIENT_MEM_FRACTION unset: JAX refuses to have both."
     elif temporaries > held:
         advice = f"Temporaries take {format_bytes(temporaries)}. Try a smaller batch, or jax.checkpoint in a gradient."
     elif point.mode != "forward":

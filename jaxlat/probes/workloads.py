@@ -1,0 +1,22 @@
+"""Whether the Flax and Optax beside this JAX can build the built-in workloads. Their metadata may claim it wrongly."""
+
+import importlib
+
+from jaxlat.worker.program.modes import Subject
+from jaxlat.worker.sources import contract
+
+_SMALL: dict[str, dict[str, object]] = {
+    "drift": {"layers": 2, "particles": 2, "loop": "scan"},
+    "split": {"features": 2, "sources": 2, "targets": 2, "batch": 2},
+}
+"""Between them, these use all of NNX that the others do but its layers."""
+
+
+def builds() -> None:
+    for name, parameters in _SMALL.items():
+        built = contract.check(importlib.import_module(f"jaxlat.models.{name}").build(**parameters), name)
+        built.mode = "step"
+        Subject(built).program(execute=False).trace()
+
+
+PROBES = {"workloads": builds}

@@ -1,0 +1,24 @@
+"""The names by which JAX's primitives go in a jaxpr."""
+
+SCAN, WHILE, COND = "scan", "while", "cond"
+LOOPS = (SCAN, WHILE)
+JITS = ("jit", "pjit")
+CALLS = (*JITS, "closed_call")
+"""These hand their inputs straight to the jaxpr that they hold."""
+CONVOLUTION = "conv_general_dilated"
+UPDATES = ("scatter", "dynamic_update_slice")
+"""The names of all indexed updates start with one of these."""
+JOINS = ("concatenate", "stack", "split", "unstack")
+GATHERING = (*UPDATES, "add", "sub", "max", "min", "concatenate", "convert_element_type")
+"""A chain of these only collects the results of rounds, which may still be independent."""
+NEW_KEYS = ("random_split", "random_fold_in")
+"""Rounds that only hand a random key on do not wait for each other: all the keys could be made first."""
+
+
+def is_callback(name: str) -> bool:
+    return "callback" in name or name == "debug_print"
+
+
+def calls_out(name: str) -> bool:
+    """Whether this primitive runs Python, or native code that the user has registered."""
+    return is_callback(name) or name == "ffi_call"
