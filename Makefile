@@ -1,11 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-JAX_VERSIONS ?= 0.10.2 0.11.2 0.12.1
-PINNED_JAX ?= 0.4.35 0.6.2
+TESTED := jaxlat/runner/environments/tested.txt
+# The oldest JAX on which everything works. It is Colab's, and is tested with Colab's IPython.
+OLDEST_JAX := 0.7.2
+NEWEST_JAX = $(shell echo jax | $(BIN)/uv pip compile - --quiet --no-deps --python-version 3.99 | sed -n 's/^jax==//p')
 PYTEST := pytest -q -n 2 --dist worksteal
+# The tests whose outcome can depend on the release of JAX.
+BY_RELEASE := tests/unit/worker $(addprefix tests/integration/,explain fix python roll scripts tune watch worker \
+	test_probes.py check/test_against.py sweep/test_devices.py sweep/test_targets.py)
 
-.PHONY: sweep test test-unit test-versions test-pinned test-cuda test-slurm test-manual lint check bench clean
+.PHONY: sweep test test-unit test-oldest test-newest test-renames test-cuda test-slurm test-manual lint check bench clean
 
 sweep: $(VENV)/ready
 	$(BIN)/jaxlat sweep srgan --blocks 0..5
@@ -16,20 +21,20 @@ test: $(VENV)/ready
 test-unit: $(VENV)/ready
 	$(BIN)/pytest -q tests/unit
 
-test-versions: $(JAX_VERSIONS:%=test-jax-%)
+test-oldest: $(VENV)/ready
+	$(MAKE) test-jax-$(OLDEST_JAX) ALSO=ipython==7.34.0
+
+test-newest: $(VENV)/ready
+	$(MAKE) test-jax-$(NEWEST_JAX)
 
 test-jax-%: $(VENV)/ready
 	$(BIN)/uv venv --quiet --clear --no-project --python "$$($(BIN)/python -m jaxlat.runner.environments.pythons $*)" .venv-$*
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-$* --editable '.[dev]' 'jax==$*'
-	.venv-$*/bin/$(PYTEST)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-$* --editable '.[dev]' 'jax==$*' $(ALSO)
+	.venv-$*/bin/$(PYTEST) $(BY_RELEASE)
 
-# jaxlat installs beside a project's pin of an old JAX, and measures all four workloads there.
-test-pinned: $(PINNED_JAX:%=test-pinned-%)
-
-test-pinned-%: $(VENV)/ready
-	$(BIN)/uv venv --quiet --clear --no-project --python "$$($(BIN)/python -m jaxlat.runner.environments.pythons $*)" .venv-$*
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-$* . 'jax==$*'
-	.venv-$*/bin/jaxlat sweep configs/quick.toml
+# Each private name of JAX's is renamed in turn. It takes most of an hour, or five minutes with JAXLAT_RENAMES=quick.
+test-renames: $(VENV)/ready
+	$(BIN)/$(PYTEST) tests/integration/renames
 
 # The CUDA compiler, 1.1 GB, needs no GPU. jaxlat installs it in a cache of the tests' own.
 test-cuda: $(VENV)/ready
@@ -40,7 +45,7 @@ test-cuda: $(VENV)/ready
 test-slurm: $(VENV)/ready
 	unshare --net sh -ec 'ip link set lo up; ip address add 127.0.0.2/8 dev lo; $(BIN)/pytest -q -x tests/integration/slurm'
 
-# The docs' examples, and installs from a wheel and from git. They need the package index.
+# The docs' examples, and installs from a wheel, from git and beside an old JAX. They need the package index.
 test-manual: $(VENV)/ready
 	$(BIN)/$(PYTEST) tests/integration/manual
 
@@ -55,13 +60,13 @@ check: $(VENV)/ready
 
 # One at a time, on a quiet machine. ONLY="accuracy startup" picks some.
 bench: $(VENV)/ready
-	$(BIN)/python -m pip install --quiet --editable '.[corpus]'
+	$(BIN)/python -m pip install --quiet --constraint $(TESTED) --editable '.[corpus]'
 	$(BIN)/python -m benchmarks $(ONLY)
 
-$(VENV)/ready: pyproject.toml
+$(VENV)/ready: pyproject.toml $(TESTED)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "jaxlat needs Python 3.11 or later: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint $(TESTED) --editable '.[dev]'
 	touch $@
 
 clean:

@@ -19,7 +19,7 @@ def shared_cache(tmp_path_factory):
 
 
 @pytest.fixture
-def own_cache(tmp_path, monkeypatch):
+def own_cache(tmp_path, monkeypatch, _scratch_folder):
     monkeypatch.setenv("JAXLAT_CACHE_DIR", str(tmp_path / "jaxlat-cache"))
     return tmp_path / "jaxlat-cache"
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from jaxlat.experiments.sampling import lab
 from jaxlat.protocol.common import ModuleFiles, Surroundings
 from jaxlat.protocol.facts import JaxprCounts, LoweredDigest, ModeChosen, Prepared
-from jaxlat.runner.environments.workloads import Interpreter, Workloads
+from jaxlat.runner.environments.workloads import WorkloadPython, Workloads
 from jaxlat.runner.executors.local import LocalExecutor
 from jaxlat.runner.executors.outcome import Outcome
 from jaxlat.schema.report import Failure
@@ -60,7 +60,7 @@ def install(monkeypatch, answer=outcome):
             return result
 
     monkeypatch.setattr(lab, "LocalExecutor", StandIn)
-    monkeypatch.setattr(Workloads, "interpreter", lambda *_: Interpreter(sys.executable))
+    monkeypatch.setattr(Workloads, "interpreter", lambda *_: WorkloadPython(sys.executable))
     monkeypatch.setattr(Workloads, "require", lambda *_: None)
     return jobs
 

@@ -22,7 +22,7 @@ from jaxlat.runner.stop import Stop
 
 if TYPE_CHECKING:
     from jaxlat.runner.environments.releases import Releases
-    from jaxlat.runner.environments.workloads import Interpreter, Workloads
+    from jaxlat.runner.environments.workloads import WorkloadPython, Workloads
 
 
 class Launcher:
@@ -100,7 +100,7 @@ class Launcher:
         """What to tell the user, if this point is measured on another JAX than the one installed."""
         return self._for_workloads(point).substitution if _is_left_to_jaxlat(point) else None
 
-    def _for_workloads(self, point: Planned) -> "Interpreter":
+    def _for_workloads(self, point: Planned) -> "WorkloadPython":
         return self._workloads.interpreter(_device(point))
 
     @functools.cached_property

@@ -24,7 +24,7 @@ _ISOLATED = (("PYTHONPATH", ""),)
 
 
 @dataclass(frozen=True)
-class Interpreter:
+class WorkloadPython:
     python: str
     substitution: str | None = None
     """What to tell the user, if its JAX is not the release that they have installed."""
@@ -44,10 +44,10 @@ class Workloads:
     ) -> None:
         self._releases, self._stop, self._note = releases, stop, note
         self._keep_waiting = probes.shown(observer, stop)
-        self._found: dict[str | None, Interpreter | Unavailable] = {}
+        self._found: dict[str | None, WorkloadPython | Unavailable] = {}
         self._problems: dict[str, str | None] = {}
 
-    def interpreter(self, device: str | None) -> Interpreter:
+    def interpreter(self, device: str | None) -> WorkloadPython:
         """jaxlat's own, or else an environment in the cache: with the same JAX, or failing that with a tested one."""
         if device not in self._found:
             try:
@@ -66,10 +66,10 @@ class Workloads:
         if problem := self._problems[python]:
             raise Unavailable(f"The built-in workloads cannot run there: {problem}.")
 
-    def _search(self, device: str | None) -> Interpreter:
+    def _search(self, device: str | None) -> WorkloadPython:
         own = probes.probe("workloads", sys.executable, keep_waiting=self._keep_waiting)
         if own is None or not own.failed:  # If JAX itself does not import, a worker will say why.
-            return Interpreter(sys.executable)
+            return WorkloadPython(sys.executable)
         installed, reason = own.versions["jax"], _problem(own)
         for jax, packages in self._environments(installed):
             try:
@@ -80,10 +80,10 @@ class Workloads:
             probed = probes.probe("workloads", python, _ISOLATED, keep_waiting=self._keep_waiting)
             if probed is not None and not probed.failed:
                 if jax == installed:
-                    return Interpreter(python)
+                    return WorkloadPython(python)
                 substitution = f"This was measured on JAX {jax}, not on the installed {installed}, because {reason}."
                 self._note(substitution.replace("This was measured", "The workloads run"))
-                return Interpreter(python, substitution)
+                return WorkloadPython(python, substitution)
             failure = f"{_problem(probed)}." if probed else "The run was stopped."
             reason = _problem(probed) if probed and jax == installed else reason
         tested = " ".join(f"{name}=={version}" for name, version in tested_versions().items())

@@ -15,7 +15,7 @@ from jaxlat.runner.stop import Stop
 
 
 @pytest.fixture(autouse=True)
-def _private_index(tmp_path, monkeypatch):
+def _private_index(tmp_path, monkeypatch, own_cache):
     for name in list(os.environ):
         if name.startswith(("UV_", "PIP_")):
             monkeypatch.delenv(name)
@@ -80,7 +80,7 @@ def test_releases_are_listed_in_order_either_way():
 
 
 def test_a_release_that_cannot_be_installed_or_run_is_a_row(cli, write):
-    write("m.py", "import jax.numpy as jnp\ndef build(n=1): return jnp.sin, (1.0,)")
+    write("m.py", "import absent\ndef build(n=1): return absent.f, (1.0,)")
     done = cli("sweep m.py --jax 0.4.1,0.5.0,9.9.9 --json")
     errors = [point["error"] for point in done.points]
     assert (done.status, [error["phase"] for error in errors]) == (3, ["install", "import", "install"])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from jaxlat.runner.environments import pythons, releases
 from support.commands import TESTS, git
 
 USES = """
@@ -40,22 +41,47 @@ def run(*command):
     return done.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_main_job_the_api_the_plugin_and_the_magic(write, monkeypatch, source):
-    uv, root = Path(sys.executable).with_name("uv"), Path("source").absolute()
+UV = Path(sys.executable).with_name("uv")
+SMALL = "--channels 2 --batch 1 --size 4 --samples 1 --json"
+
+
+@pytest.fixture
+def source(monkeypatch):
+    root = Path("source").absolute()
     shutil.copytree(TESTS.parent / "jaxlat", root / "jaxlat")
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(TESTS.parent / name, root)
     git("init", "-q", cwd=root), git("add", ".", cwd=root), git("commit", "-qm", "Start", cwd=root)
-    if source == "wheel":
-        run(uv, "build", "--quiet", "--out-dir", Path("dist").absolute(), root)
-        (wanted,) = Path("dist").glob("*.whl")
-    else:
-        wanted = f"git+{root.as_uri()}"
-    run(uv, "venv", "--quiet", "--no-project", "--python", sys.executable, "env")
-    run(uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", "env", wanted, "pytest", "ipython")
     monkeypatch.delenv("PYTHONPATH", raising=False), monkeypatch.setenv("IPYTHONDIR", "ipython")
-    small = "--channels 2 --batch 1 --size 4 --samples 1 --json"
-    points = json.loads(run("env/bin/jaxlat", *f"sweep srgan --blocks 0..5 {small}".split()))["points"]
-    assert [point["status"] for point in points] == ["ok"] * 6
+    return root
+
+
+def jax_in(environment):
+    return run(f"{environment}/bin/python", "-c", "import jax; print(jax.__version__)").strip()
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_main_job_the_api_the_plugin_and_the_magic(write, source, origin):
+    """The wheel goes into a newer Python, with no pins, and so gets the newest JAX."""
+    if origin == "wheel":
+        run(UV, "build", "--quiet", "--out-dir", Path("dist").absolute(), source)
+        (wanted,), python = Path("dist").glob("*.whl"), pythons.choose([13, 12])
+    else:
+        wanted, python = f"git+{source.as_uri()}", sys.executable
+    run(UV, "venv", "--quiet", "--no-project", "--python", python, "env")
+    run(UV, "pip", "install", "--quiet", "--compile-bytecode", "--python", "env", wanted, "pytest", "ipython")
+    report = json.loads(run("env/bin/jaxlat", *f"sweep srgan --blocks 0..5 {SMALL}".split()))
+    assert [point["status"] for point in report["points"]] == ["ok"] * 6
+    (environment,) = report["environments"]
+    assert (environment["packages"]["jax"] == jax_in("env")) == ("substituted" not in environment)
     assert "4 passed" in run("env/bin/pytest", "--jaxlat", write("test_uses.py", USES))
+
+
+def test_installing_keeps_the_oldest_jax_and_all_workloads_run_on_it(source):
+    run(UV, "venv", "--quiet", "--no-project", "--python", pythons.choose(pythons.suitable(releases.OLDEST)), "env")
+    run(UV, "pip", "install", "--quiet", "--compile-bytecode", "--python", "env", f"jax=={releases.OLDEST}")
+    run(UV, "pip", "install", "--quiet", "--compile-bytecode", "--python", "env", source)
+    assert jax_in("env") == releases.OLDEST
+    report = json.loads(run("env/bin/jaxlat", "sweep", TESTS.parent / "configs" / "quick.toml", "--json"))
+    assert {environment["packages"]["jax"] for environment in report["environments"]} == {releases.OLDEST}
+    assert {point["target"] for point in report["points"]} == {"srgan", "drift", "recurrent", "split"}

@@ -11,6 +11,15 @@ import pytest
 
 from support.commands import wait_for
 
+
+@pytest.fixture(autouse=True)
+def _a_cache_for_each_test(own_cache, shared_cache):
+    """The tests look at what is left in its `slurm` folder."""
+    (shared_cache / "probes").mkdir(parents=True, exist_ok=True)
+    own_cache.mkdir()
+    (own_cache / "probes").symlink_to(shared_cache / "probes")
+
+
 CONFIG = """
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)

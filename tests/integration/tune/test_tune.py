@@ -192,3 +192,17 @@ def test_a_setting_has_one_row_and_a_slower_one_is_called_slower(cli, monkeypatc
         (f"{LEVEL}=1", ["slower"]),
         (f"{LEVEL}=0", ["to", "calls"]),
     ]
+
+
+@pytest.mark.parametrize(("option", "is_flag"), [(LEVEL, True), ("xla_only_a_compiler_option", False)])
+def test_a_line_for_the_shell_is_printed_only_if_xla_starts_with_it(cli, monkeypatch, option, is_flag):
+    wobble = itertools.cycle([1, 1.01, 0.99])
+
+    def answer(job):
+        if isinstance(job.task, TryOptions):
+            return fakes.told(fakes.outcome(job), OptionsTried(job.task.by_platform["cpu"], ()))
+        return fakes.told(fakes.outcome(job, compile=(4 if job.xla else 10) * next(wobble)), OutputsCompared(True))
+
+    fakes.install(monkeypatch, answer)
+    paste = cli(f"tune drift --json --try {option}=1").json["recommendation"]["paste"]
+    assert paste.startswith("jax.jit(fn, compiler_options=") and ("XLA_FLAGS" in paste) == is_flag

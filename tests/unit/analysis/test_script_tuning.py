@@ -47,20 +47,26 @@ def test_ratios_are_applied_to_the_scripts_own_seconds_and_slower_runs_are_charg
     assert found.startup_seconds == 40
     estimates = [(c.startup_seconds, c.wall_seconds) for c in found.candidates]
     assert estimates == [pytest.approx((40 - 15 + 4, 49 - 15 + 10)), pytest.approx((11.5, 20.5))]
-    assert found.recommend(None).paste is None and "XLA_FLAGS" in found.recommend(10).paste
+    assert found.recommend(None, lambda settings: True).paste is None and "XLA_FLAGS" in found.recommend(10, lambda settings: True).paste
     assert "about 12 s" in found.recommend_cache().message
 
 
 def test_a_setting_that_helps_one_program_and_hurts_another_is_for_that_one():
-    advice = tuning(step=20, draw=40).recommend(None)
+    advice = tuning(step=20, draw=40).recommend(None, lambda settings: True)
     assert (advice.program, advice.startup_seconds) == ("step", pytest.approx(30))
     assert advice.paste == 'jax.jit(step, compiler_options={"xla_backend_optimization_level": 0})'
-    assert tuning(step=20, draw=40, own_jit=False).recommend(None).paste is None
+    assert tuning(step=20, draw=40, own_jit=False).recommend(None, lambda settings: True).paste is None
+
+
+def test_a_setting_that_is_no_flag_is_given_to_a_jit_or_not_at_all():
+    assert "XLA_FLAGS" in tuning(step=20, draw=10).recommend(None, lambda settings: True).paste
+    assert tuning(step=20, draw=10).recommend(None, lambda settings: False).paste.startswith("jax.jit(step")
+    assert tuning(step=20, draw=10, own_jit=False).recommend(None, lambda settings: False).paste is None
 
 
 def test_a_flag_for_all_is_never_advised_from_the_replay_of_some():
     found = tuning(step=20, draw=10, whole=False, own_jit=False)
-    assert found.recommend(None).paste is None and found.recommend_cache() is None
+    assert found.recommend(None, lambda settings: True).paste is None and found.recommend_cache() is None
 
 
 def test_a_program_that_the_cache_never_stores_still_compiles():

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from jaxlat.worker.compat import xla_output
 from jaxlat.worker.profiling import cuda, xla
 from jaxlat.worker.profiling.xla import Interval
 
@@ -12,7 +13,7 @@ def logged(second, thread, text):
     return f"I0101 12:00:{second:09.6f}     {thread} some_file.cc:1] {text}\n"
 
 
-ORIGIN = xla.moment(cuda._MESSAGE.match(logged(0, 1, "")))
+ORIGIN = xla.moment(xla_output.MESSAGE.match(logged(0, 1, "")))
 
 
 def span(name, start, end, track="XLA", **stats):
