@@ -32,7 +32,7 @@ test-jax-%: $(VENV)/ready
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-$* --editable '.[dev]' 'jax==$*' $(ALSO)
 	.venv-$*/bin/$(PYTEST) $(BY_RELEASE)
 
-# Each private name of JAX's is renamed in turn. It takes most of an hour, or five minutes with JAXLAT_RENAMES=quick.
+# Each private name of JAX's is renamed in turn. It takes most of an hour, or six minutes with JAXLAT_RENAMES=quick.
 test-renames: $(VENV)/ready
 	$(BIN)/$(PYTEST) tests/integration/renames
 

@@ -11,6 +11,11 @@ settings.load_profile("seeded")
 UNSET = ("COLUMNS", "NO_COLOR", "FORCE_COLOR", "GITHUB_ACTIONS", "JAXLAT_PYTHON")
 
 
+def pytest_runtest_setup(item):
+    if "nnx" in item.name:
+        pytest.importorskip("flax.nnx", exc_type=ImportError)
+
+
 @pytest.fixture(scope="session")
 def shared_cache(tmp_path_factory):
     """One for all tests, so that JAX is probed once, and an environment for the workloads installed at most once."""

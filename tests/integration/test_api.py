@@ -13,8 +13,10 @@ from jaxlat import api
 from jaxlat.errors import InputError
 from jaxlat.experiments.planning.script import ScriptRequest
 from jaxlat.experiments.progress import Progress
+from jaxlat.live import probed
 from jaxlat.protocol.script_events import StageEnded
 from jaxlat.schema.config import SweepRequest
+from jaxlat.worker.compat import tracing
 from jaxlat.worker.watching import hooks
 from support import fakes
 from support.commands import SAMPLES
@@ -57,12 +59,13 @@ def test_a_recorder_writes_to_any_sink_and_leaves_no_hook():
         listeners = [
             list(value) for name, value in vars(monitoring).items() if name.endswith("_listeners") and name[0] == "_"
         ]
-        return listeners, jax.monitoring.clear_event_listeners, jax._src.interpreters.partial_eval.trace_to_jaxpr
+        return listeners, jax.monitoring.clear_event_listeners, getattr(*tracing.tracing_without_event())
 
     def double(x):
         return 2 * x
 
     before, events = hooked(), []
+    probed.learn()
     with hooks.install(events.append):
         jax.jit(double)(np.ones(2))
     jax.jit(double)(np.ones(3))

@@ -8,7 +8,6 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import nnx
 
 x, y = np.ones(3, np.float32), np.ones(4, np.float32)
 device = jax.devices()[0]
@@ -27,11 +26,6 @@ class Config:
     name: str = "long " * 1000
 
     __repr__ = Hostile.__repr__
-
-
-class Net(nnx.Module):
-    def __init__(self, scale):
-        self.w, self.scale = nnx.Param(x), scale
 
 
 class Layer(eqx.Module):
@@ -96,6 +90,15 @@ def transformed():
 
 
 def under_nnx():
+    try:
+        from flax import nnx
+    except ImportError:
+        return
+
+    class Net(nnx.Module):
+        def __init__(self, scale):
+            self.w, self.scale = nnx.Param(x), scale
+
     @nnx.jit
     def apply(net, x):
         return net.w[...].sum() * net.scale * x

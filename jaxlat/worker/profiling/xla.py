@@ -92,10 +92,8 @@ def _part_name(span: Interval, stages: dict[str, str], inside_pipeline: bool) ->
     if inside_pipeline:
         # A pass's own helpers, such as the constant folder's evaluator, belong to the pass.
         return None if "::" in span.name else name
-    if span.name.startswith(xla_output.OLDER_PIPELINES):
-        return name
     if not span.name.endswith(")"):
-        return None
+        return name if name.startswith(xla_output.OLDER_PIPELINES) else None
     return name if xla_output.PIPELINE_SOURCE in str(dict(span.event.stats).get(xla_output.SOURCE_STAT)) else None
 
 

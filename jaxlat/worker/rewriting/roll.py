@@ -67,7 +67,9 @@ def check_rolling() -> None:
     with jax.disable_jit(False):
         steady = jax.make_jaxpr(lambda xs: outline(xs, [1.0]))(xs)
         jax.make_jaxpr(lambda xs: outline(xs, [1.0, 2.0]))(xs)
-        jax.make_jaxpr(lambda: binding.zeros(steady.out_avals[0].update(weak_type=True)))()
+        jax.make_jaxpr(
+            lambda: binding.like(binding.zeros(steady.out_avals[0]), steady.out_avals[0].update(weak_type=True))
+        )()
     assert jaxprs.count(steady).has_loop, "a loop was not rolled"
     assert [objection is None for objection in objections] == [True, False], "a custom rule was misread"
 

@@ -13,7 +13,7 @@ from support import in_process as workers
 
 MODEL = """
     import equinox as eqx, jax, jax.numpy as jnp, numpy as np, optax
-    from flax import nnx
+    from support.flax_nnx import nnx
 
     def loss(layers, x):
         for w in layers:
@@ -28,7 +28,7 @@ MODEL = """
         def __init__(self, n):
             self.layers = nnx.List([nnx.Linear(3, 3, rngs=nnx.Rngs(k)) for k in range(n)])
 
-    @nnx.jit
+    # nnx.jit is applied in build.
     def train(model, optimizer, x):
         def misfit(model):
             h = x
@@ -44,7 +44,7 @@ MODEL = """
         rng = np.random.default_rng(0)
         layers, x = [rng.normal(size=(3, 3)).astype("f") / 3 for _ in range(n)], np.ones((2, 3), "f")
         if how == "nnx":
-            return train, (model := Tower(n), nnx.Optimizer(model, optax.adam(0.1), wrt=nnx.Param), x)
+            return nnx.jit(train), (model := Tower(n), nnx.Optimizer(model, optax.adam(0.1), wrt=nnx.Param), x)
         if how == "step":
             jitted = jax.jit(step, static_argnums=3, donate_argnums=(0, 1))
             return jitted, (layers, optax.adam(0.1).init(layers), x, optax.adam(0.1))

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import nnx
 
 import jaxlat
 from support.commands import marked
+from support.flax_nnx import NNX_WORKS, nnx
 
 
 def test_a_closure_that_has_run_is_traced_in_full_and_stays_compiled():
@@ -54,7 +54,7 @@ def normalise(model, x):
     return model(x).sum()
 
 
-@pytest.mark.parametrize("fn", [normalise, nnx.jit(normalise)], ids=["plain", "nnx.jit"])
+@pytest.mark.parametrize("fn", [normalise, NNX_WORKS and nnx.jit(normalise)], ids=["plain", "nnx.jit"])
 def test_a_modules_state_is_left_as_it_was(in_process, fn):
     model = nnx.BatchNorm(2, rngs=nnx.Rngs(0))
     assert jaxlat.explain(fn, model, jnp.ones((3, 2))).points[0].status == "ok"

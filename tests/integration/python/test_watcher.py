@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import jaxlat
+from jaxlat.worker.compat import tracing
 from support.commands import marked
 
 
@@ -18,7 +19,7 @@ def hooks():
     return (
         [list(value) for name, value in vars(monitoring).items() if name.endswith("_listeners") and name[0] == "_"],
         jax.monitoring.clear_event_listeners,
-        jax._src.interpreters.partial_eval.trace_to_jaxpr,
+        getattr(*tracing.tracing_without_event()),
         sys.modules["_frozen_importlib"]._find_and_load,
         list(sys.meta_path),
         sys.getswitchinterval(),

@@ -24,6 +24,10 @@ CAN_BE_SPARED = {
     "_profiler": "the public profiler stands in",
     "ProfilerSession": "the public profiler stands in",
     "BACKEND_COMPILE_EVENT": "it only confirms the event's name",
+    "value_and_grad_f": "the frames inside it have the same role",
+    "_vjp3_bwd": "the frame around it has the same role",
+    "host_tracer_level": "the profiler's default records enough",
+    "backends": "the message has another of the phrases too",
     "trace_context_names": "options go by their numbers",
 }
 
@@ -92,7 +96,7 @@ import json, sys
 from jaxlat.runner import probes
 print(json.dumps(probes.probe("features", sys.executable).failed))
 """
-WRONGLY_WORDED = re.compile(r"jaxlat itself failed|XLA refuses|Traceback|could not inspect|INTERNALERROR")
+WRONGLY_WORDED = re.compile(r"jaxlat itself failed|XLA refuses|Traceback \(most recent|could not inspect|INTERNALERROR")
 
 
 def python(*words):

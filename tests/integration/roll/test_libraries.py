@@ -5,10 +5,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import linen, nnx
+from flax import linen
 
 import jaxlat
-from jaxlat.models.weights import module_list
+from support.flax_nnx import nnx
 
 X = jnp.linspace(-1, 1, 12).reshape(4, 3)
 
@@ -25,7 +25,7 @@ class Layer(nnx.Module):
 class Tower(nnx.Module):
     def __init__(self):
         rngs = nnx.Rngs(0)
-        self.layers = module_list([Layer(rngs) for _ in range(5)])
+        self.layers = nnx.List([Layer(rngs) for _ in range(5)])
 
     def __call__(self, x):
         for layer in self.layers:

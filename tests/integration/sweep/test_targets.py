@@ -275,11 +275,11 @@ def test_arguments_are_placed_before_the_first_run(write):
         "check.py",
         """
         import jax, jax.numpy as jnp, numpy as np
-        from flax import nnx
+        from support.flax_nnx import NNX_WORKS, nnx
         from support.in_process import prepared
         jax.config.update("jax_num_cpu_devices", 2)
         rows = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), "x"), jax.P("x"))
-        for wrap, mode in [(jax.jit, "forward"), (nnx.jit, "forward"), (jax.jit, "pullback")]:
+        for wrap, mode in [(jax.jit, "forward"), (nnx.jit if NNX_WORKS else jax.jit, "forward"), (jax.jit, "pullback")]:
             fn = wrap(lambda x, y: (x * y).sum(), in_shardings=(rows, rows))
             program, stages, _ = prepared((fn, (np.ones(4, np.float32), jnp.ones(4))), mode)
             compiled = stages.compile(stages.lower(stages.trace(program)))

@@ -8,9 +8,8 @@ from support import in_process as workers
 
 LEVEL = "xla_backend_optimization_level"
 TARGET = """
-import functools
+import functools, importlib
 import jax, jax.numpy as jnp, numpy as np
-from flax import nnx
 
 table = np.random.default_rng(0).random((40, 40), np.float32) + 40 * np.eye(40, dtype=np.float32)
 
@@ -35,7 +34,7 @@ REPLAYED = {
 TRACED_AGAIN = {
     "callback": "(lambda x: jax.pure_callback(np.sin, x, x)), (x,)",
     "class": "(lambda box: box.x * 2), (Box(x),)",
-    "wrapper": "nnx.jit(lambda x: x * 2), (x,)",
+    "nnx": "importlib.import_module('flax.nnx').jit(lambda x: x * 2), (x,)",
 }
 TUNE = f"tune m.py --samples 1 --runs 2 --try {LEVEL}=3 --json"
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import JAX, SCRIPTS, marked, program
+from support.flax_nnx import NNX_WORKS
 
 SHAPES = """
 import sys
@@ -27,6 +28,9 @@ def test_every_recompile_gets_its_cause_argument_and_line(cli):
     done = cli("watch --json", script)
     comments = (re.search(r"  # (\S+) (\S+) (\S+)$", line) for line in script.read_text().splitlines())
     expected = {(number, *found.groups()) for number, found in enumerate(comments, 1) if found}
+    under_nnx = re.search(r"(?s)def under_nnx.*?\n\n\n", script.read_text())[0]
+    if not NNX_WORKS:
+        expected = {entry for entry in expected if script.read_text().splitlines()[entry[0] - 1] not in under_nnx}
     recompiles = [(entry["name"], again) for entry in done.json["programs"] for again in entry["recompiles"]]
     assert {(r["line"], name, r["cause"], str(r["argument"])) for name, r in recompiles} == expected
     assert (done.status, done.json["notes"]) == (0, [])

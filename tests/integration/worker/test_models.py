@@ -6,8 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import nnx
 
+nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
+
+# ruff: noqa: E402
 from jaxlat.models import drift, recurrent, split, srgan, weights
 from jaxlat.models.catalog import WORKLOADS
 from jaxlat.worker.program.arguments import Arguments
@@ -59,7 +61,7 @@ def test_models_that_are_made_together_get_the_seeds_numbers_in_turn():
 
 
 def test_srgan_gradient_matches_finite_differences():
-    with jax.enable_x64(True):
+    with jax.enable_x64(True) if hasattr(jax, "enable_x64") else jax.experimental.enable_x64():
         built = srgan.build(blocks=1, **SMALL)
         built["args"] = jax.tree.map(lambda x: jnp.asarray(x, jnp.float64), built["args"])
         measured = measure(built)

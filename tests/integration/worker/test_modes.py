@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from flax import nnx
 
 from jaxlat.protocol.contract import MODES
 from jaxlat.worker.errors import ContractError
 from jaxlat.worker.program import hlo
 from jaxlat.worker.program.stages import ready_to_run
+from support.flax_nnx import nnx
 from support.in_process import measure, prepared
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)

@@ -47,7 +47,10 @@ def test_ratios_are_applied_to_the_scripts_own_seconds_and_slower_runs_are_charg
     assert found.startup_seconds == 40
     estimates = [(c.startup_seconds, c.wall_seconds) for c in found.candidates]
     assert estimates == [pytest.approx((40 - 15 + 4, 49 - 15 + 10)), pytest.approx((11.5, 20.5))]
-    assert found.recommend(None, lambda settings: True).paste is None and "XLA_FLAGS" in found.recommend(10, lambda settings: True).paste
+    assert (
+        found.recommend(None, lambda settings: True).paste is None
+        and "XLA_FLAGS" in found.recommend(10, lambda settings: True).paste
+    )
     assert "about 12 s" in found.recommend_cache().message
 
 

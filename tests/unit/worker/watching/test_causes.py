@@ -9,12 +9,13 @@ import equinox as eqx
 import jax
 import numpy as np
 import optax
-from flax import nnx, struct
+from flax import struct
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxlat.worker.watching.causes import nearest_change
 from jaxlat.worker.watching.signature import Signature
+from support.flax_nnx import nnx
 
 
 class Batch(typing.NamedTuple):
