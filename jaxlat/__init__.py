@@ -55,8 +55,8 @@ if not TYPE_CHECKING:
 def roll(fn: "Callable[P, R]") -> "Callable[P, R]":
     """The same function, with its repeated work as loops, so that it compiles sooner.
 
-    Apply it inside `jax.jit` and `jax.grad`, as in `jax.jit(jax.grad(jaxlat.roll(loss)))`. As for `jax.jit`, `fn` must
-    be pure. What cannot be shown to repeat exactly is left as it is.
+    Use it anywhere inside a `jax.jit`, as in `jax.jit(jax.grad(jaxlat.roll(loss)))`. The loops of that jit's program
+    are rolled when it is lowered, after every transformation. If none is, the logger `jaxlat` says why.
     """
     from jaxlat.worker.rewriting.roll import roll
 

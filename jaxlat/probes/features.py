@@ -9,7 +9,6 @@ from jaxlat.probes import profiles, programs, replays, scripts
 from jaxlat.probes.expecting import WrongAnswer
 from jaxlat.protocol.features import Feature
 from jaxlat.worker import features
-from jaxlat.worker.rewriting.roll import check_rolling
 
 _TABLE: dict[Feature, tuple[Callable[[], None], list[Feature]]] = {
     Feature.EQUATIONS: (programs.equations, []),
@@ -37,7 +36,7 @@ _TABLE: dict[Feature, tuple[Callable[[], None], list[Feature]]] = {
     Feature.KERNELS: (profiles.kernels, [Feature.INSTRUCTIONS]),
     Feature.FOLDING: (profiles.folding, []),
     Feature.RUN_KERNELS: (profiles.run_kernels, [Feature.INSTRUCTIONS]),
-    Feature.ROLL: (check_rolling, [Feature.EQUATIONS]),
+    Feature.ROLL: (programs.rolling, [Feature.EQUATIONS]),
     Feature.COMPILE_FOR: (programs.compile_for, []),
     Feature.CARD_MEMORY: (programs.card_memory, []),
 }

@@ -17,9 +17,10 @@ from jax import lax
 from jaxlat.probes.expecting import X, expect
 from jaxlat.protocol.facts import ExecutableBytes, ExecutableCounts
 from jaxlat.worker import compat
-from jaxlat.worker.compat import allocator, messages, modules, primitives, provenance, retargeting
+from jaxlat.worker.compat import allocator, binding, messages, modules, primitives, provenance, retargeting
 from jaxlat.worker.process.persistent_cache import PersistentCache
 from jaxlat.worker.program import inspection, jaxprs
+from jaxlat.worker.rewriting.roll import roll
 
 
 def equations() -> None:
@@ -145,6 +146,24 @@ def identity() -> None:
     if hasattr(jax, "new_ref"):
         ref = jax.new_ref(X)
         expect("the refs", len(modules.hidden_operands(jax.jit(lambda: ref[...]).lower())), 1)
+
+
+def rolling() -> None:
+    def loop(x: Any) -> Any:
+        total: Any = 0.0
+        for _ in range(8):
+            x, total = jax.nn.relu(lax.sin(x)), lax.cos(total)
+            x = jax.checkpoint(lax.cos)(x)
+        return x, total
+
+    def mapped(x: Any) -> Any:
+        mesh, spec = jax.sharding.Mesh(jax.devices()[:1], "device"), jax.sharding.PartitionSpec("device")
+        return jax.shard_map(lambda x: roll(loop)(x)[0], mesh=mesh, in_specs=spec, out_specs=spec)(x)
+
+    for function in (roll(loop), mapped) if hasattr(jax, "shard_map") else (roll(loop),):
+        expect("the copies of the body", jax.jit(function).lower(X).as_text().count("stablehlo.sine"), 1)
+    weak = jax.make_jaxpr(lambda: 0.0)().out_avals[0]
+    jax.make_jaxpr(lambda: binding.like(binding.zeros(weak), weak.update(weak_type=False)))()
 
 
 def compile_for() -> None:

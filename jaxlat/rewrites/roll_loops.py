@@ -1,54 +1,46 @@
-"""`jaxlat.roll`, around each function that is differentiated, or else around the whole program."""
+"""`jaxlat.roll`. Whichever function it is given, the whole program is rolled, so the paste makes what is measured."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from jaxlat.host.cells import spell_place
+from jaxlat.protocol.common import Location
 from jaxlat.protocol.facts import ChangeMade
 from jaxlat.rewrites import Rewrite
 from jaxlat.worker.errors import NotApplicable
 
 if TYPE_CHECKING:
     from jaxlat.worker.program.program import Program, Traced
-    from jaxlat.worker.program.rewritten import Trace, Tracing
-    from jaxlat.worker.rewriting.wrapping import Wrapped
+    from jaxlat.worker.program.rewritten import Trace
 
 
-def _paste(wrapped: Wrapped) -> str:
-    if wrapped.name is None or wrapped.at is None:
-        near = f" and leads to {spell_place(wrapped.at.file, wrapped.at.line)}" if wrapped.at else ""
-        return f"# fn stands for the function that is {wrapped.use}{near}\nfn = jaxlat.roll(fn)"
-    place = spell_place(wrapped.at.file, wrapped.at.line)
-    if wrapped.decorated:
-        return f"# As the last decorator of {wrapped.name}, at {place}:\n@jaxlat.roll"
-    return f"# Right after its definition at {place}:\n{wrapped.name} = jaxlat.roll({wrapped.name})"
+def _paste(function: tuple[str, Location] | None) -> str:
+    if function is None:
+        return "import jaxlat\n# fn stands for the function that is jitted\nfn = jaxlat.roll(fn)"
+    name, at = function
+    return f"import jaxlat\n# As the last decorator of {name}, at {spell_place(at.file, at.line)}:\n@jaxlat.roll"
 
 
-@contextmanager
-def _applying() -> Iterator[Tracing]:
-    from jaxlat.worker.rewriting import wrapping
+def _tracing(program: Program, trace: Trace) -> tuple[Traced, ChangeMade]:
+    from jaxlat.worker import compat
+    from jaxlat.worker.compat import binding
+    from jaxlat.worker.rewriting import roll, wrapping
 
-    def tracing(program: Program, trace: Trace) -> tuple[Traced, ChangeMade]:
-        traced = trace(program)
-        # Once the gradient's loops are rolled, what is left is mostly an optimizer's leaves, and stacking those and
-        # unstacking them again costs what it saves.
-        found = [*differentiated, *wrapping.roll_in_place(traced.jaxpr, only_sequential=bool(differentiated))]
-        if not found:
-            raise NotApplicable("no three rounds of a loop have the same operations and shapes")
-        found.sort(key=lambda wrapped: -wrapped.spared)
-        return traced, ChangeMade("\n".join(["import jaxlat", *dict.fromkeys(map(_paste, found))]), found[0].loop)
-
-    with wrapping.rolling_before_differentiating() as differentiated:
-        yield tracing
+    traced = trace(program)
+    rolled = roll.mark(binding.jaxpr_to_lower(compat.jax_stage(traced.stage)))
+    if rolled.jaxpr is None:
+        raise NotApplicable(rolled.why_not)
+    loops = sorted(rolled.loops, key=lambda loop: -loop.spared)
+    function = next(filter(None, map(wrapping.function_around, loops)), None)
+    return traced, ChangeMade(_paste(function), wrapping.loop_line(loops[0]))
 
 
 REWRITE = Rewrite(
     "roll-loops",
     "Rolling the loops",
     ("unrolled-loop", "python-iteration", "indexed-updates", "repeated-block", "repeated-calls"),
-    _applying,
+    lambda: nullcontext(_tracing),
     wraps=True,
 )

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from jaxlat.host.cells import spell_place
@@ -13,7 +12,7 @@ from jaxlat.rewrites import Rewrite
 
 if TYPE_CHECKING:
     from jaxlat.worker.program.program import Program, Traced
-    from jaxlat.worker.program.rewritten import Trace, Tracing
+    from jaxlat.worker.program.rewritten import Trace
 
 _PATTERNS = {
     "flax.nnx": (
@@ -33,37 +32,32 @@ _PATTERNS = {
 """For the first of these that the target has imported."""
 
 
-@contextmanager
-def _applying() -> Iterator[Tracing]:
+def _tracing(program: Program, trace: Trace) -> tuple[Traced, ChangeMade]:
     from jaxlat.worker.rewriting import stacking, wrapping
 
-    def tracing(program: Program, trace: Trace) -> tuple[Traced, ChangeMade]:
-        stacked = stacking.Stacked(program, trace)
-        loops = [wrapped for wrapped in (*differentiated, *wrapping.described(stacked.rolled)) if wrapped.sequential]
-        if not loops:
-            paste = f"# A pattern to adapt. Keep these {stacked.layers} arrays as one from the start, and index it:"
-            return stacked.traced, ChangeMade(f"{paste}\nstacked = jnp.stack(arrays)", None)
-        loop = max(loops, key=lambda wrapped: wrapped.spared)
-        making, using = next(lines for module, lines in _PATTERNS.items() if module in sys.modules)
-        where = f" at {spell_place(loop.loop.file, loop.loop.line)}" if loop.loop else ""
-        lines = [
-            f"# A pattern to adapt. Where the {stacked.layers} layers are made:",
-            making.format(count=stacked.layers),
-            f"# In place of the loop{where}:",
-            using,
-            "# If your optimizer uses each leaf's norm, like LAMB, vmap it over the layers.",
-        ]
-        return stacked.traced, ChangeMade("\n".join(lines), loop.loop)
-
-    with wrapping.rolling_before_differentiating() as differentiated:
-        yield tracing
+    stacked = stacking.Stacked(program, trace)
+    loops = [loop for loop in stacked.rolled if loop.sequential]
+    if not loops:
+        paste = f"# A pattern to adapt. Keep these {stacked.layers} arrays as one from the start, and index it:"
+        return stacked.traced, ChangeMade(f"{paste}\nstacked = jnp.stack(arrays)", None)
+    line = wrapping.loop_line(max(loops, key=lambda loop: loop.spared))
+    making, using = next(lines for module, lines in _PATTERNS.items() if module in sys.modules)
+    where = f" at {spell_place(line.file, line.line)}" if line else ""
+    lines = [
+        f"# A pattern to adapt. Where the {stacked.layers} layers are made:",
+        making.format(count=stacked.layers),
+        f"# In place of the loop{where}:",
+        using,
+        "# If your optimizer uses each leaf's norm, like LAMB, vmap it over the layers.",
+    ]
+    return stacked.traced, ChangeMade("\n".join(lines), line)
 
 
 REWRITE = Rewrite(
     "stack-layers",
     "Storing the repeated arrays stacked",
     ("unrolled-loop", "repeated-block", "many-leaves"),
-    _applying,
+    lambda: nullcontext(_tracing),
     by_hand=True,
     wraps=True,
     includes=("roll-loops",),

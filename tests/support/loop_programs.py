@@ -20,6 +20,20 @@ def with_rule(scale, reverse):
     return function
 
 
+@jax.custom_vjp
+def clip_gradient(x):
+    return x
+
+
+clip_gradient.defvjp(lambda x: (x, None), lambda _, g: (jnp.clip(g, -0.1, 0.1),))
+
+
+@jax.jit
+def with_size(a, b):
+    """The second output has no finite slope where `a` is zero."""
+    return jnp.sin(a + b), b * jnp.tanh(jnp.linalg.norm(a))
+
+
 def chain(a, b):
     for step in range(5):
         a = jnp.tanh(a + b * step)
@@ -57,6 +71,10 @@ OPERATIONS = {
     "keys": lambda a, b, c, t, i: a * jax.random.uniform(i["keys"][t], (WIDTH,)),
     "jvp": lambda a, b, c, t, i: with_rule(c, reverse=False)(a),
     "vjp": lambda a, b, c, t, i: with_rule(c, reverse=True)(a),
+    "clipped": lambda a, b, c, t, i: jnp.sin(clip_gradient(i["start"]) * 4 + a),
+    "steep": lambda a, b, c, t, i: jnp.sqrt(jnp.square(a) * (t % 4) / 4),
+    "steep at first": lambda a, b, c, t, i: jnp.sqrt(jnp.abs(a) + 0.1 * t) / 2,
+    "partly used": lambda a, b, c, t, i: with_size(a * (t > 0), b)[t == ROWS - 1],
     "library rule": lambda a, b, c, t, i: jax.nn.softplus(a) - jax.nn.sigmoid(b),
     "stop": lambda a, b, c, t, i: jax.lax.stop_gradient(a) * jnp.cos(b),
     "jit": lambda a, b, c, t, i: jax.jit(lambda a: jnp.sin(a * c + b))(a),
@@ -101,7 +119,7 @@ def _rounds(rng):
     return rounds
 
 
-def program(seed):
+def program(seed, reverse_rules=True):
     """A function from `inputs` to a loss and other outputs."""
     rng = random.Random(seed)
     loops = [
@@ -119,7 +137,8 @@ def program(seed):
             for t, body in enumerate(rounds):
                 for name, constant, *backs in body:
                     a, b = (given["start"] if back is None else values[max(len(values) - back, 0)] for back in backs)
-                    values.append(OPERATIONS[name](a, b, constant, t, known))
+                    operation = OPERATIONS[name if reverse_rules or name not in ("vjp", "clipped") else "jvp"]
+                    values.append(operation(a, b, constant, t, known))
                 outputs.append(values[-1])
             results += _collected(collecting, outputs)
             known["rows"] = [*outputs, *known["rows"]]  # The next loop goes over this one's outputs.

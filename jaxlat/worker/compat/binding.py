@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from types import CodeType
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import jax
@@ -15,20 +14,11 @@ from jax.extend import core, source_info_util
 from jaxlat.worker import compat
 from jaxlat.worker.compat import primitives
 
-RULES = ("jvp_jaxpr_fun", "jvp_jaxpr_thunk", "fwd_jaxpr_thunk", "bwd")
-"""The parameters that hold a custom derivative, as Python that has not been traced yet."""
-_BOOKKEEPING = ("DynamicJaxprTrace", "DebugInfo", "Store", "EqualStore", "TraceTag")
-_WRAPPERS = {
-    # Each class's attributes that hold a user's objects, and those that hold JAX's own.
-    "WrappedFun": (("f",), ("transforms", "params")),
-    "custom_jvp": (("fun", "jvp"), ("nondiff_argnums", "symbolic_zeros")),
-    "custom_vjp": (("fun", "fwd", "bwd"), ("nondiff_argnums", "symbolic_zeros", "optimize_remat")),
-    "Unhashable": (("val",), ()),
-    "_HashableByObjectId": (("val",), ()),
-    "WrapHashably": (("val",), ()),
-    "_FlatCallback": (("callback_func",), ("in_tree",)),
-    **dict.fromkeys(_BOOKKEEPING, ((), ())),
-}
+_CUSTOM_RULES = ("custom_jvp_call", "custom_vjp_call")
+_CHECKPOINTS = ("remat2", "checkpoint")
+_SHARD_MAP = "shard_map"
+_HOLDING_JAXPRS = (*primitives.CALLS, *primitives.LOOPS, primitives.COND, *_CUSTOM_RULES, *_CHECKPOINTS, _SHARD_MAP)
+_PLACEMENTS = ("in_shardings", "out_shardings", "in_layouts", "out_layouts")
 _PRINTING = ("DebugEffect", "OrderedDebugEffect")
 
 
@@ -44,20 +34,77 @@ def index_type(length: int) -> Any:
     return jax.core.ShapedArray((length,), np.dtype(np.int32))
 
 
-def parts_of_wrapper(value: Any) -> tuple[list[Any], list[Any]] | None:
-    """For those objects of JAX's that are made anew for each call: what is the user's in one, and what is JAX's."""
-    kind = type(value)
-    if compat.wrapper_kind(value) == "jax":
-        return [value.__wrapped__], [id(value)]
-    if kind.__name__ not in _WRAPPERS or not kind.__module__.startswith("jax."):
+def before_lowering(rewrite: Callable[[Any], Any]) -> bool:
+    """Pass every jit's jaxpr through `rewrite`, just before JAX removes its dead code. Says whether that can be done.
+
+    Afterwards, rounds that were alike would have lost different parts.
+    """
+    original = compat.private_or_none("interpreters.pxla", "_dce_jaxpr")
+    if original is None or compat.private_or_none("core", "unsafe_am_i_under_a_jit") is None:
+        return False
+
+    def dead_code_removed(closed: Any, *args: Any, **kwargs: Any) -> Any:
+        return original(rewrite(closed), *args, **kwargs)
+
+    compat.private_module("interpreters.pxla")._dce_jaxpr = dead_code_removed
+    return True
+
+
+def is_being_traced() -> bool:
+    return bool(compat.private("core", "unsafe_am_i_under_a_jit")())
+
+
+def current_names() -> Any:
+    return source_info_util.current_name_stack()
+
+
+def name_of(closed: Any) -> str:
+    return str(getattr(compat.open_jaxpr(closed).debug_info, "func_name", "the program"))
+
+
+def jaxpr_to_lower(traced: Any) -> Any:
+    """Of what `jit(...).trace` gives. Newer releases first expand the primitives that are written in Python."""
+    return getattr(traced, "lojax", traced).jaxpr
+
+
+def lowered_params(equation: Any) -> dict[str, Any]:
+    """Without those that only say how to differentiate it."""
+    params: dict[str, Any] = equation.params
+    if equation.primitive.name in _CUSTOM_RULES:
+        return {"call_jaxpr": params["call_jaxpr"]}
+    return params | {"policy": None} if equation.primitive.name in _CHECKPOINTS else params
+
+
+def callee(equation: Any) -> Any | None:
+    """The jaxpr whose equations could stand in this one's place, if it does nothing but call them."""
+    params = equation.params
+    if equation.primitive.name in _CUSTOM_RULES:
+        closed = params["call_jaxpr"]
+    elif equation.primitive.name in primitives.JITS and not params["compiler_options_kvs"]:
+        if {type(one).__name__ for name in _PLACEMENTS for one in params[name]} - {"UnspecifiedValue", "NoneType"}:
+            return None
+        closed = params["jaxpr"]
+    else:
         return None
-    users, own = ([getattr(value, name) for name in names] for names in _WRAPPERS[kind.__name__])
-    return users, own
+    return closed if all(inner.ctx == equation.ctx for inner in compat.open_jaxpr(closed).eqns) else None
 
 
-def is_scratch(code: CodeType, name: str) -> bool:
-    """Of a variable that a function of JAX's closes over: whether it only remembers results."""
-    return code.co_name == "memoized" and name != "fn"
+def may_enter(equation: Any) -> bool:
+    """Whether the jaxprs that it holds can be replaced by others of the same types."""
+    return equation.primitive.name in _HOLDING_JAXPRS and has_plain_arrays(equation)
+
+
+@contextmanager
+def inside(equation: Any) -> Iterator[None]:
+    """The settings under which the jaxprs that it holds were traced."""
+    with ExitStack() as settings:
+        settings.enter_context(equation.ctx.manager)
+        if equation.primitive.name == _SHARD_MAP:
+            mesh, checked = equation.params["mesh"], equation.params["check_vma"]
+            settings.enter_context(compat.private("core", "extend_axis_env_nd")(mesh.shape.items()))
+            settings.enter_context(compat.private("config", "_check_vma")(checked))
+            settings.enter_context(equation.params["jaxpr"].eqns[0].ctx.manager)
+        yield
 
 
 def effects_of(equation: Any) -> set[str]:
@@ -100,7 +147,14 @@ def bind(equation: Any, operands: Sequence[Any], params: dict[str, Any] | None =
     given = primitive.get_bind_params(params or equation.params)
     functions, given = given if isinstance(given, tuple) else ((), given)
     outputs = as_if_at(equation, lambda: primitive.bind(*functions, *operands, **given))
-    return list(outputs) if primitive.multiple_results else [outputs]
+    outputs = list(outputs) if primitive.multiple_results else [outputs]
+    # A program may be lowered under other settings than it was traced under, such as jax_enable_x64.
+    for value, atom in zip((*operands, *outputs), (*equation.invars, *equation.outvars), strict=True):
+        if isinstance(value, jax.core.Tracer) and getattr(value.aval, "dtype", None) != getattr(
+            atom.aval, "dtype", None
+        ):
+            raise TypeError(f"{primitive.name} would have {value.aval} in place of {atom.aval}")
+    return outputs
 
 
 def like(value: Any, aval: Any) -> Any:
@@ -115,24 +169,20 @@ def zeros(aval: Any) -> Any:
     return like(compat.private("ad_util", "zeros_like_aval")(aval), aval)
 
 
-def retrace(function: Callable[..., Sequence[Any]], old: Any) -> Any | None:
-    """A jaxpr that can stand where `old` does, or `None`."""
-    inner = getattr(old, "jaxpr", old)
-    inputs, outputs = ([atom.aval for atom in atoms] for atoms in (inner.invars, inner.outvars))
+def retrace(function: Callable[..., Sequence[Any]], old: Any, outermost: bool) -> Any:
+    """A jaxpr of `function` that can stand where `old` does."""
+    jaxpr = compat.open_jaxpr(old)
     # A loop's body may have no constants of its own. A jit inside it may.
-    new = jax.make_jaxpr(jax.jit(function))(*inputs)
-    if new.consts or list(new.in_avals) != inputs or list(new.out_avals) != outputs or new.effects != old.effects:
-        return None
-    return new if type(new) is type(old) else new.jaxpr
+    new = jax.make_jaxpr(function if outermost else jax.jit(function))(*(atom.aval for atom in jaxpr.invars))
+    if _signature(new) != _signature(old) or (new.consts and not outermost):
+        raise TypeError("its types or effects would change")
+    named = compat.open_jaxpr(new).replace(debug_info=jaxpr.debug_info)
+    return named if type(named) is type(old) else new.replace(jaxpr=named)
 
 
-def replace_equations(closed: Any, function: Callable[..., Sequence[Any]]) -> None:
-    """In place. `function` takes the jaxpr's inputs, and becomes its one equation."""
+def _signature(closed: Any) -> tuple[list[Any], list[Any], set[str]]:
     jaxpr = compat.open_jaxpr(closed)
-    new = jax.make_jaxpr(jax.jit(function))(*(atom.aval for atom in jaxpr.invars)).jaxpr
-    names = dict(zip(map(id, new.invars), jaxpr.invars, strict=True))
-    jaxpr.eqns[:] = [one.replace(invars=[names.get(id(atom), atom) for atom in one.invars]) for one in new.eqns]
-    jaxpr.outvars[:] = [names.get(id(atom), atom) for atom in new.outvars]
+    return [atom.aval for atom in jaxpr.invars], [atom.aval for atom in jaxpr.outvars], effects_of(jaxpr)
 
 
 def inlined(closed: Any, least_operands: int) -> Any:
@@ -154,37 +204,3 @@ def inlined(closed: Any, least_operands: int) -> Any:
         return read(jaxpr.outvars)
 
     return jax.make_jaxpr(functools.partial(run, closed))(*closed.in_avals)
-
-
-@contextmanager
-def around_differentiated(wrap: Callable[[Any], Any]) -> Iterator[None]:
-    """For the whole process. In older releases `grad` does not go through `vjp`, and is not seen."""
-    api = compat.private_module("api")
-    original, public = api.vjp, vars(jax)
-
-    def vjp(function: Any, *primals: Any, **options: Any) -> Any:
-        return original(wrap(function), *primals, **options)
-
-    api.vjp = public["vjp"] = vjp
-    try:
-        yield
-    finally:
-        api.vjp = public["vjp"] = original
-
-
-def before_each_equation(tracer: Any, notice: Callable[[Any], None]) -> None:
-    """For the rest of the trace that `tracer` belongs to, and for no other."""
-
-    class Noticing(list[Any]):
-        def append(self, equation: Any) -> None:
-            notice(equation() if callable(equation) else equation)
-            super().append(equation)
-
-    frame = tracer._trace.frame
-    name = "tracing_eqns" if hasattr(frame, "tracing_eqns") else "eqns"
-    setattr(frame, name, Noticing(getattr(frame, name)))
-
-
-def rules_of(equation: Any) -> Iterator[Any]:
-    if equation.primitive.name.startswith(("custom_jvp_call", "custom_vjp_call")):
-        yield from (equation.params[name] for name in RULES if name in equation.params)

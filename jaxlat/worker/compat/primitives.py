@@ -13,6 +13,13 @@ GATHERING = (*UPDATES, "add", "sub", "max", "min", "concatenate", "convert_eleme
 """A chain of these only collects the results of rounds, which may still be independent."""
 NEW_KEYS = ("random_split", "random_fold_in")
 """Rounds that only hand a random key on do not wait for each other: all the keys could be made first."""
+_ELEMENTWISE = """
+    abs add add_any and atan2 broadcast_in_dim ceil clamp conj convert_element_type copy cos cosh div eq erf erfc exp
+    exp2 expm1 floor ge gt imag integer_pow iota is_finite le log log1p logistic lt max min mul ne neg not or pow real
+    rem reshape round rsqrt select_n sign sin sinh sqrt square squeeze stop_gradient sub tan tanh transpose xor
+"""
+ELEMENTWISE = frozenset(_ELEMENTWISE.split())
+"""Each element of their result comes from one element of each operand, so XLA can fuse them into their users."""
 
 
 def is_callback(name: str) -> bool:

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 
 from jaxlat.worker import compat
 from jaxlat.worker.program import jaxprs
-from jaxlat.worker.rewriting.loops import MOST_WASTED_BYTES, Loop
+from jaxlat.worker.rewriting.loops import Loop
+from jaxlat.worker.rewriting.memory import MOST_BATCHED_BYTES
 from jaxlat.worker.rewriting.operations import bytes_of
 
 _ALSO = "jit pjit closed_call custom_jvp_call custom_vjp_call add_any stack unstack split stop_gradient threefry2x32"
@@ -28,8 +29,8 @@ def may_batch(loop: Loop) -> bool:
     if not all(map(_is_safe, equations)):
         return False
     largest = max(bytes_of(atom.aval) for equation in equations for atom in equation.outvars)
-    stacked = (bytes_of(value.aval) for value in (*loop.collected, *loop.each) if value.aval is not None)
-    return loop.rounds * (largest - max(stacked, default=0)) <= MOST_WASTED_BYTES
+    inputs = sum(bytes_of(each.aval) for each in loop.each if each.aval is not None)
+    return loop.rounds * (largest + inputs) <= MOST_BATCHED_BYTES
 
 
 def _equations(loop: Loop) -> Iterator[Any]:

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import functools
-import logging
-import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from jaxlat.worker import compat
 from jaxlat.worker.compat import binding
-from jaxlat.worker.rewriting import loops, tables
+from jaxlat.worker.rewriting import loops, memory, tables
 from jaxlat.worker.rewriting.batching import may_batch
-from jaxlat.worker.rewriting.fingerprints import Fingerprints
 from jaxlat.worker.rewriting.loops import Loop, Step
 from jaxlat.worker.rewriting.operations import (
     Application,
@@ -26,18 +24,9 @@ from jaxlat.worker.rewriting.operations import (
     Pile,
     Source,
     Variable,
-    Window,
+    bytes_of,
 )
-from jaxlat.worker.rewriting.tables import Cut, LazyRow, LazyTable
-
-log = logging.getLogger("jaxlat")
-
-_ENTERED = {
-    *("jit", "pjit", "closed_call", "scan", "while", "cond", "remat2", "checkpoint"),
-    *("custom_jvp_call", "custom_vjp_call", "custom_vjp_call_jaxpr"),
-}
-_rewritten: weakref.WeakKeyDictionary[Any, tuple[Any, list[Any]]] = weakref.WeakKeyDictionary()
-"""JAX knows a jitted function's program by its jaxpr, so a second call must get the same one."""
+from jaxlat.worker.rewriting.tables import LazyRow, LazyTable
 
 Values = dict[Variable, Any]
 
@@ -49,30 +38,34 @@ class RolledLoop(NamedTuple):
     sequential: bool
 
 
+class _Column(NamedTuple):
+    """An input that varies by round: what the loop goes over, and how a round gets its value from its part of that."""
+
+    array: Any
+    read: Callable[[Any], Any] = lambda part: part
+
+
 class Interpreter:
-    def __init__(self, prints: Fingerprints | None = None, only_sequential: bool = False) -> None:
-        self._only_sequential = only_sequential
+    def __init__(self, limit_memory: bool = True) -> None:
         self.rolled: list[RolledLoop] = []
-        self.reader = BlockReader(prints or Fingerprints())
+        self.refusals: list[str] = []
+        self.reader = BlockReader()
+        self._room = memory.MOST_STACKED_BYTES if limit_memory else float("inf")
+        self._rewritten: dict[int, Any] = {}
 
-    def evaluate(self, closed: Any, arguments: Sequence[Any]) -> list[Any]:
-        block = self.reader.read(closed)
-        return list(map(tables.whole, self.run(block, self.plan(block), arguments)))
+    def rewrite(self, closed: Any, outermost: bool = True) -> Any | None:
+        """The same jaxpr with loops in it, or `None` if it gets none."""
+        block, before = self.reader.read(closed), len(self.rolled)
+        steps = loops.without_needless_loops(loops.plan(block.operations, block.outputs), block.outputs)
+        inner_changes = any(self._params(step.equation) for step in steps if isinstance(step, Application))
+        if not inner_changes and not any(isinstance(step, Loop) for step in steps):
+            return None
 
-    def plan(self, block: Block) -> list[Step]:
-        steps: list[Step] = []
-        for step in loops.plan(block.operations, block.outputs):
-            if self._only_sequential and isinstance(step, Loop) and not step.is_sequential:
-                steps += step.written
-            else:
-                steps.append(step)
-        return steps
+        def rolled(*arguments: Any) -> list[Any]:
+            return list(map(tables.whole, self.run(block, steps, arguments)))
 
-    def would_change(self, steps: Sequence[Step]) -> bool:
-        before = len(self.rolled)
-        changes = any(isinstance(step, Loop) or self._changes(step.equation) for step in steps)
-        del self.rolled[before:]
-        return changes
+        new = binding.retrace(rolled, closed, outermost)
+        return new if inner_changes or len(self.rolled) > before else None
 
     def run(self, block: Block, steps: Sequence[Step], arguments: Sequence[Any]) -> list[Any]:
         """Arguments and results may be `LazyRow`s."""
@@ -86,25 +79,24 @@ class Interpreter:
                 outputs = self._operation(step, [_read(source, values) for source in step.inputs])
                 values.update(zip(step.outputs, outputs, strict=True))
                 continue
-            first = step.written[0].equation
+            first, room, before = step.written[0].equation, self._room, len(self.rolled)
             try:
                 binding.as_if_at(first, functools.partial(self._loop, step, values), named=False)
-                equations = [operation.equation for operation in step.first_round]
+                equations = [operation.call or operation.equation for operation in step.first_round]
                 self.rolled.append(RolledLoop(equations, step.spared, step.is_sequential))
-            except Exception as refusal:  # Of types, such as a sharded first axis.
+            except Exception as refusal:  # For its memory, or its types, such as a sharded first axis.
                 if nested:
                     raise
-                log.warning("jaxlat.roll leaves a loop of %d rounds as it is: %s", step.rounds, refusal)
+                self._room, self.rolled[before:] = room, []
+                self.refusals.append(f"a loop of {step.rounds} rounds is not rolled, because {first_line(refusal)}")
                 self._steps(step.written, values)
 
     def _operation(self, operation: Application, operands: list[Any]) -> Sequence[Any]:
         equation = operation.equation
-        if operation.form == "copy":
-            return operands
-        if operation.form == "offset" and not isinstance(operands[-1], HostValue):
+        if operation.has_offsets and not isinstance(operands[-1], HostValue):
             moved = binding.as_if_at(equation, lambda: _at_offsets(operation, *map(tables.whole, operands)))
             return [binding.like(moved, operation.outputs[0].aval)]
-        if operation.form == "offset":
+        if operation.has_offsets:
             operands = operands[:-1]
         regrouped = len(operands) != len(equation.invars) or any(isinstance(operand, LazyRow) for operand in operands)
         if equation.primitive.name in ("stack", "concatenate") and regrouped:
@@ -116,7 +108,8 @@ class Interpreter:
         return binding.bind(equation, arrays, self._params(equation))
 
     def _params(self, equation: Any) -> dict[str, Any] | None:
-        if not _may_enter(equation):
+        """With loops in the jaxprs that the equation holds, or `None` if those stay as they are."""
+        if not any(self._inner(inner, equation) is not inner for inner in _entered(equation)):
             return None
 
         def rewrite(value: Any) -> Any:
@@ -127,49 +120,60 @@ class Interpreter:
         return {name: rewrite(value) for name, value in equation.params.items()}
 
     def _inner(self, closed: Any, equation: Any) -> Any:
-        if closed not in _rewritten:
-            inner, new = Interpreter(), None
-            inner.reader, block = self.reader, self.reader.read(closed)
-            steps = self.plan(block)
-            if self.would_change(steps):
+        if id(closed) not in self._rewritten:
+            self._rewritten[id(closed)], before = closed, len(self.rolled)
+            try:
+                with binding.inside(equation):
+                    self._rewritten[id(closed)] = self.rewrite(closed, outermost=False) or closed
+            except Exception as refusal:
+                del self.rolled[before:]
+                name = equation.primitive.name
+                self.refusals.append(f"the loops inside a {name} are not rolled, because {first_line(refusal)}")
+        return self._rewritten[id(closed)]
 
-                def rolled(*arguments: Any) -> list[Any]:
-                    return list(map(tables.whole, inner.run(block, steps, arguments)))
+    def _spend(self, size: int) -> None:
+        if size > self._room:
+            raise memory.TooLarge(size)
+        self._room -= size
 
-                new = binding.as_if_at(equation, lambda: binding.retrace(rolled, closed), named=False)
-            _rewritten[closed] = new, [] if new is None else inner.rolled
-        new, rolled_inside = _rewritten[closed]
-        self.rolled += rolled_inside
-        return closed if new is None else new
+    def _column(self, source: Source, values: Values, at_once: bool) -> _Column:
+        """A scan reads an earlier loop's results where they are. Anything else is copied into one array."""
+        parts = [_read(part, values) for part in source.parts] if isinstance(source, Pile) else []
+        if not at_once and (table := tables.one_table(parts)):
+            return _Column(np.array([row.index for row in parts], np.int32), table.picker())
+        return _Column(self._array(source, values))
 
-    def _changes(self, equation: Any) -> bool:
-        inners = compat.inner_jaxprs(equation) if _may_enter(equation) else ()
-        return any(self._inner(inner, equation) is not inner for inner in inners)
+    def _array(self, source: Source, values: Values) -> Any:
+        array = _array(source, values)
+        self._spend(bytes_of(array) if isinstance(source, Pile) else 0)
+        return array
 
     def _loop(self, loop: Loop, values: Values) -> None:
-        shared = {name: _array(source, values) for name, source in loop.shared.items()}
-        columns = [_array(each.column, values) for each in loop.each]
+        self._spend(loop.extra_bytes)
         at_once = may_batch(loop)
+        shared = {name: self._array(source, values) for name, source in loop.shared.items()}
+        columns = [self._column(each.column, values, at_once) for each in loop.each]
+        arrays = [column.array for column in columns]
         wanted = [*loop.collected, *(carry.next for carry in loop.carries if at_once)]
         found: dict[Variable, Any] = {}
 
         def one_round(carried: list[Any], parts: list[Any]) -> tuple[list[Any], list[Any]]:
             inside = shared | dict(zip((carry.variable for carry in loop.carries), carried, strict=False))
-            for each, part in zip(loop.each, parts, strict=True):
-                inside[each] = part if each.aval is None else binding.like(part, each.aval)
+            for each, column, part in zip(loop.each, columns, parts, strict=True):
+                inside[each] = part if each.aval is None else binding.like(column.read(part), each.aval)
             self._steps(loop.body, inside, nested=True)
             found.update((name, inside[name]) for name in wanted)
             following = [] if at_once else [tables.whole(inside[carry.next]) for carry in loop.carries]
             return following, [_array_behind(value) for value in _distinct(found)]
 
         if at_once:
-            stacks = jax.vmap(lambda parts: one_round([], parts)[1])(columns)
+            stacks = jax.vmap(lambda parts: one_round([], parts)[1])(arrays)
         else:
             firsts = [
                 binding.zeros(carry.variable.aval) if carry.first is None else _array(carry.first, values)
                 for carry in loop.carries
             ]
-            finals, stacks = lax.scan(one_round, firsts, columns, length=loop.rounds)
+            finals, stacks = lax.scan(one_round, firsts, arrays, length=loop.rounds)
         rows = _rows(found, stacks)
         if at_once:
             finals = [rows[carry.next](loop.rounds - 1) for carry in loop.carries]
@@ -180,16 +184,17 @@ class Interpreter:
             values.update((name, rows[value](round)) for round, name in enumerate(names))
 
 
-def _may_enter(equation: Any) -> bool:
-    return equation.primitive.name in _ENTERED and binding.has_plain_arrays(equation)
+def first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
+
+
+def _entered(equation: Any) -> list[Any]:
+    inners = list(compat.inner_jaxprs(equation))
+    return inners if inners and binding.may_enter(equation) else []
 
 
 def _read(source: Source, values: Values) -> Any:
-    if isinstance(source, Variable):
-        return values[source]
-    if isinstance(source, Window):
-        return Cut(_array(source.of, values), source.start, source.shape)
-    return source
+    return values[source] if isinstance(source, Variable) else source
 
 
 def _array(source: Source, values: Values) -> Any:
@@ -251,7 +256,13 @@ def _parts(equation: Any, operands: list[Any]) -> LazyTable | None:
     name, count = equation.primitive.name, len(equation.outvars)
     if name not in ("unstack", "split") or count < 3 or len({atom.aval for atom in equation.outvars}) > 1:
         return None
-    axis, split = equation.params["axis"], functools.partial(binding.bind, equation, operands)
+    array, axis, split = operands[0], equation.params["axis"], functools.partial(binding.bind, equation, operands)
     if name == "unstack":
-        return LazyTable(lambda: jnp.moveaxis(operands[0], axis, 0), split)
-    return LazyTable(lambda: tables.divided(operands[0], axis, count), split)
+        pick = functools.partial(lax.dynamic_index_in_dim, array, axis=axis, keepdims=False)
+        return LazyTable(lambda: jnp.moveaxis(array, axis, 0), split, pick)
+    size = array.shape[axis] // count
+    return LazyTable(
+        lambda: tables.divided(array, axis, count),
+        split,
+        lambda index: lax.dynamic_slice_in_dim(array, index * size, size, axis),
+    )

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Union
 
-from jaxlat.worker.compat import binding
+from jaxlat.worker.compat import primitives
+from jaxlat.worker.rewriting import memory
 from jaxlat.worker.rewriting.operations import (
     Application,
     Each,
@@ -16,7 +17,6 @@ from jaxlat.worker.rewriting.operations import (
     Pile,
     Source,
     Variable,
-    Window,
     bytes_of,
     leaves,
 )
@@ -25,8 +25,8 @@ from jaxlat.worker.rewriting.wiring import MOST_LAG, Feed, Wires, Wiring
 
 _LEAST_SAVED, _LEAST_SAVED_BY_THREE = 6, 60
 """In equations. A loop has a cost of its own, which three short rounds do not repay."""
-MOST_WASTED_BYTES = 1 << 26
-"""Of what a loop stacks, what the program as written never held."""
+_ROW_COST = 8
+"""In equations. XLA makes a kernel for each row that is cut out of a stack, and would have fused about so many."""
 
 
 @dataclass
@@ -52,6 +52,8 @@ class Loop:
     """Those that do not."""
     written: Sequence[Application]
     """All the rounds, as they were."""
+    extra_bytes: int = 0
+    """Of what it carries and collects, what the program as written would not store."""
 
     @property
     def first_round(self) -> Sequence[Application]:
@@ -78,8 +80,23 @@ def plan(operations: list[Application], needed: Iterable[Source]) -> list[Step]:
     """The same operations in the same order, with loops in place of repeats. Larger repeats choose first."""
     if len(operations) < LEAST_ROUNDS:
         return list(operations)
-    found = list(repeats([2 * operation.token + (operation.form == "copy") for operation in operations]))
+    found = list(repeats([operation.token for operation in operations]))
     return _Planner(operations, needed).plan(found) if found else list(operations)
+
+
+def without_needless_loops(steps: Sequence[Step], outputs: Iterable[Source]) -> list[Step]:
+    """Independent rounds, such as an optimizer's, stay as they are if cutting their results apart costs as much."""
+    one_by_one, kept = set(outputs), list[Step]()
+    for step in reversed(steps):
+        parts: Sequence[Step] = [step]
+        if isinstance(step, Loop) and not step.is_sequential:
+            rows = sum(name in one_by_one for names in step.collected.values() for name in names)
+            parts = step.written if _ROW_COST * rows > step.spared else parts
+        for part in reversed(parts):
+            if isinstance(part, Application) and part.equation.primitive.name not in primitives.JOINS:
+                one_by_one.update(part.inputs)
+            kept.append(part)
+    return kept[::-1]
 
 
 class _Planner:
@@ -150,7 +167,7 @@ class _Planner:
                 if (place, number) not in wiring.links and isinstance(first, (Variable, HostValue)):
                     distinct = len(set(column))
                     wasted += (len(column) - distinct) * bytes_of(first.aval) if distinct > 1 else 0
-        return wasted > MOST_WASTED_BYTES
+        return wasted > memory.MOST_STACKED_BYTES
 
     def _write(self, wiring: Wiring) -> Loop | None:
         if self._repeats_arrays(wiring):
@@ -159,20 +176,16 @@ class _Planner:
         for place in range(wiring.period):
             links = [wiring.links.get((place, n)) for n in range(len(self._operations[wiring.start + place].inputs))]
             writer.add(list(self._columns(wiring, place)), links)
-        if writer.has_fixed_effect():
-            return None
-        wasted = 0
+        stored: dict[Variable, int] = {}
         for place in range(wiring.period):
             rounds = self._operations[wiring.start + place : wiring.end : wiring.period]
             for names in zip(*(operation.outputs for operation in rounds), strict=True):
                 needed = [round for round, name in enumerate(names) if self._last_use.get(name, 0) >= wiring.end]
                 if needed and writer.bring_out(names, needed):
-                    wasted += (len(names) - len(needed)) * bytes_of(names[0].aval)
-        return (
-            writer.finish(wiring.rounds, self._operations[wiring.start : wiring.end])
-            if wasted <= MOST_WASTED_BYTES
-            else None
-        )
+                    # An output is cut out of the stack, which is a copy.
+                    stored[names[0]] = sum(self._last_use[names[round]] < len(self._operations) for round in needed)
+        extra_bytes = writer.extra_bytes(wiring.rounds, stored)
+        return writer.finish(wiring.rounds, self._operations[wiring.start : wiring.end], extra_bytes)
 
 
 class _Writer:
@@ -190,10 +203,6 @@ class _Writer:
 
     def add(self, columns: list[tuple[Source, ...]], links: list[Feed | None]) -> None:
         operation = self._first_round[len(self._body)]
-        if links[:1] == [None] and (windows := _windows(operation, columns)):
-            each = self._varying(windows, operation.outputs[0].aval)
-            self._body.append(dataclasses.replace(operation, inputs=[each], form="copy"))
-            return
         inputs = [self._operand(column, link) for column, link in zip(columns, links, strict=True)]
         self._body.append(dataclasses.replace(operation, inputs=inputs))
 
@@ -216,15 +225,14 @@ class _Writer:
             self._carries[value, firsts], self._held[value, len(firsts)] = carry, carry.variable
         return self._carries[value, firsts].variable
 
-    def has_fixed_effect(self) -> bool:
-        """Under `grad`, JAX moves whatever is the same in every round out of a scan, a print too."""
-        varying: set[Source] = {*self._each.values(), *(carry.variable for carry in self._carries.values())}
-        for operation in self._body:
-            if not varying.isdisjoint(operation.inputs) and not (operation.weight > 1 and len(operation.outputs) > 1):
-                varying.update(operation.outputs)
-            elif binding.effects_of(operation.equation):
-                return True
-        return False
+    def extra_bytes(self, rounds: int, stored: dict[Variable, int]) -> int:
+        """`stored` has each collected value, with the number of rounds for which the program needs it later."""
+        each, carries = list(self._each.values()), list(self._carries.values())
+        carried = [carry.variable for carry in carries]
+        spared = memory.not_kept_by_xla(self._body, {*each, *carried}, {*each, *stored})
+        rows = sum((rounds - count * (value not in spared)) * bytes_of(value.aval) for value, count in stored.items())
+        fused = memory.not_kept_by_xla(self._body, {*each, *carried}, {*each, *carried, *(c.next for c in carries)})
+        return rows + sum(bytes_of(carry.next.aval) for carry in carries if carry.next in fused.union(carried))
 
     def bring_out(self, names: Sequence[Variable], needed: list[int]) -> bool:
         """Says whether that takes every round's value."""
@@ -237,7 +245,7 @@ class _Writer:
         self._collected[value] = list(names)
         return True
 
-    def finish(self, rounds: int, written: Sequence[Application]) -> Loop:
+    def finish(self, rounds: int, written: Sequence[Application], extra_bytes: int) -> Loop:
         carries, own = list(self._carries.values()), set(self._each.values())
         inside = {*(c.variable for c in carries), *(name for operation in self._body for name in operation.outputs)}
         body = plan(self._body, [*self._collected, *(carry.next for carry in carries)])
@@ -253,21 +261,7 @@ class _Writer:
         read = dict.fromkeys(leaf for step in body for leaf in leaves(step.inputs) if leaf not in inside)
         shared = {leaf: leaf for leaf in read if leaf not in own} | shared
         varying = [leaf for leaf in read if isinstance(leaf, Each) and leaf in own]
-        return Loop(rounds, body, carries, self._collected, self._last, varying, shared, written)
-
-
-def _windows(operation: Application, columns: list[tuple[Source, ...]]) -> tuple[Source, ...] | None:
-    """Slices of one array are cut before the loop. Cut inside it, each round's gradient would be the whole array."""
-    if operation.form != "offset" or operation.equation.primitive.name != "slice":
-        return None
-    arrays, starts = columns
-    whole, part = operation.equation.invars[0].aval, operation.outputs[0].aval
-    offsets = [start.value for start in starts if isinstance(start, HostValue)]
-    if len(set(arrays)) > 1 or len(set(starts)) == 1 or len(offsets) < len(starts):
-        return None
-    if len(starts) * bytes_of(part) > bytes_of(whole) + MOST_WASTED_BYTES:
-        return None
-    return tuple(Window(arrays[0], tuple(offset.tolist()), part.shape) for offset in offsets)
+        return Loop(rounds, body, carries, self._collected, self._last, varying, shared, written, extra_bytes)
 
 
 def _is_table(source: Source, outer: set[Each]) -> bool:

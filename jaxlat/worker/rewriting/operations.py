@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Union
+from typing import Any, Union
 
-import jax.numpy as jnp
 import numpy as np
 
 from jaxlat.worker import compat
-from jaxlat.worker.compat import binding, stack
+from jaxlat.worker.compat import binding, primitives
 from jaxlat.worker.rewriting import fingerprints
 from jaxlat.worker.rewriting.fingerprints import Fingerprints
+from jaxlat.worker.rewriting.repeats import LEAST_ROUNDS
+
+_SMALL_CALL, _WIDE_CALL = 12, 12
+"""In equations, and in operands and results."""
 
 
 @dataclass(eq=False)
@@ -33,15 +35,6 @@ class HostValue:
 
 
 @dataclass(frozen=True)
-class Window:
-    """A block of an array."""
-
-    of: Source
-    start: tuple[int, ...]
-    shape: tuple[int, ...]
-
-
-@dataclass(frozen=True)
 class Pile:
     """Values of one type, along a new first axis."""
 
@@ -55,7 +48,7 @@ class Each(Variable):
     column: Source
 
 
-Source = Union[Variable, HostValue, Window, Pile]  # noqa: UP007
+Source = Union[Variable, HostValue, Pile]  # noqa: UP007
 
 
 @dataclass
@@ -67,7 +60,13 @@ class Application:
     token: int
     weight: int = 1
     """Its equations, inner ones included."""
-    form: Literal["bind", "offset", "copy"] = "bind"
+    has_offsets: bool = False
+    call: Any = None
+    """The equation of the small function that it was taken out of, which has the user's line."""
+
+    @property
+    def is_elementwise(self) -> bool:
+        return self.equation.primitive.name in primitives.ELEMENTWISE
 
 
 @dataclass
@@ -76,15 +75,13 @@ class Block:
     inputs: list[Variable]
     outputs: list[Source]
     captured: dict[Variable, Any]
-    """The jaxpr's constants that are JAX's arrays, or tracers."""
+    """The jaxpr's constants that are JAX's arrays."""
 
 
 def leaves(sources: Iterable[Source]) -> Iterator[Variable]:
     for source in sources:
         if isinstance(source, Variable):
             yield source
-        elif isinstance(source, Window):
-            yield from leaves([source.of])
         elif isinstance(source, Pile):
             yield from leaves(source.parts)
 
@@ -96,59 +93,60 @@ def bytes_of(aval: Any) -> int:
 class BlockReader:
     """One for a jaxpr and all those inside it."""
 
-    def __init__(self, prints: Fingerprints) -> None:
-        self._prints = prints
+    def __init__(self) -> None:
+        self._prints = Fingerprints()
         self._weights: dict[int, tuple[Any, int]] = {}
+        self._captured: dict[int, Variable] = {}
 
     def read(self, closed: Any) -> Block:
-        jaxpr, block = compat.open_jaxpr(closed), Block([], [], [], {})
-        sources: dict[int, Source] = {}
-
-        def constant(value: Any, aval: Any) -> Source:
-            if isinstance(value, (int, float, complex, np.generic)) or binding.is_host_array(value):
-                return HostValue((fingerprints.of_array(value), self._prints.of_type(aval)), value, aval)
-            block.captured[variable := Variable(aval)] = value
-            return variable
-
-        def define(atoms: Sequence[Any]) -> list[Variable]:
-            variables = [Variable(atom.aval) for atom in atoms]
-            sources.update(zip(map(id, atoms), variables, strict=True))
-            return variables
-
-        def source(atom: Any) -> Source:
-            return constant(atom.val, atom.aval) if binding.is_literal(atom) else sources[id(atom)]
-
-        for atom, value in zip(jaxpr.constvars, getattr(closed, "consts", ()), strict=True):
-            sources[id(atom)] = constant(value, atom.aval)
-        block.inputs = define(jaxpr.invars)
-        block.operations = [Application(e, list(map(source, e.invars)), define(e.outvars), 0) for e in jaxpr.eqns]
-        block.outputs = list(map(source, jaxpr.outvars))
+        block = Block([], [Variable(atom.aval) for atom in compat.open_jaxpr(closed).invars], [], {})
+        block.outputs = self._add(closed, block.inputs, block)
         block.operations = _needed(block)
         _join_concatenations(block)
-        self._give_tokens(block)
+        block.operations = _postponed(block)
+        for operation in block.operations:
+            operation.token = self._prints.number(self._likeness(operation))
+            operation.weight = self._weight(operation.equation)
         return block
 
-    def _give_tokens(self, block: Block) -> None:
-        """In a scan, a derivative that JAX knew to be zero is a real 0, and 0 times infinity is NaN.
+    def _add(self, closed: Any, arguments: Sequence[Source], block: Block, call: Any = None) -> list[Source]:
+        """Append a jaxpr's equations to the block, and return its outputs.
 
-        So rounds are alike only if they agree on where a derivative can come from, and on where it can go.
+        A small function is opened, so that what it computes can be seen. So is a jit with many operands or results
+        that is no round of a loop: a gradient's two passes are such jits, with each round's values between them.
         """
-        perturbed = [name for name, value in block.captured.items() if "JVPTracer" in stack.concrete(value)[1]]
-        loss = [
-            output
-            for output in block.outputs[:1]
-            if isinstance(output, Variable) and getattr(output.aval, "shape", None) == ()
-        ]
-        reached = [
-            _downstream([*block.inputs, *block.captured], block.operations),
-            _downstream(perturbed, block.operations),
-            _differentiated_for(block.outputs, block.operations),
-            _differentiated_for(loss, block.operations),
-        ]
-        for operation in block.operations:
-            flags = tuple(id(operation) in found for found in reached)
-            operation.token = self._prints.number((self._likeness(operation), flags))
-            operation.weight = self._weight(operation.equation)
+        jaxpr = compat.open_jaxpr(closed)
+        sources = dict(zip(map(id, jaxpr.invars), arguments, strict=True))
+        for atom, value in zip(jaxpr.constvars, getattr(closed, "consts", ()), strict=True):
+            sources[id(atom)] = self._constant(value, atom.aval, block)
+
+        def source(atom: Any) -> Source:
+            return self._constant(atom.val, atom.aval, block) if binding.is_literal(atom) else sources[id(atom)]
+
+        callees = list(map(binding.callee, jaxpr.eqns))
+        calls = Counter(self._prints.of(inner) for inner in callees if inner is not None)
+        for equation, inner in zip(jaxpr.eqns, callees, strict=True):
+            inputs, wide = (
+                list(map(source, equation.invars)),
+                len(equation.invars) + len(equation.outvars) >= _WIDE_CALL,
+            )
+            if inner is not None and self._weight(equation) <= _SMALL_CALL:
+                outputs = self._add(inner, inputs, block, call or equation)
+            elif inner is not None and wide and calls[self._prints.of(inner)] < LEAST_ROUNDS:
+                outputs = self._add(inner, inputs, block)
+            else:
+                made = [Variable(atom.aval) for atom in equation.outvars]
+                block.operations.append(Application(equation, inputs, made, 0, call=call))
+                outputs = list(made)
+            sources.update(zip(map(id, equation.outvars), outputs, strict=True))
+        return list(map(source, jaxpr.outvars))
+
+    def _constant(self, value: Any, aval: Any, block: Block) -> Source:
+        if isinstance(value, (int, float, complex, np.generic)) or binding.is_host_array(value):
+            return HostValue((fingerprints.of_array(value), self._prints.of(aval)), value, aval)
+        variable = self._captured.setdefault(id(value), Variable(aval))
+        block.captured[variable] = value
+        return variable
 
     def _likeness(self, operation: Application) -> Hashable:
         equation = operation.equation
@@ -158,7 +156,7 @@ class BlockReader:
             return self._prints.of_equation(equation)
         start, names = offsets
         operation.inputs.append(HostValue(start, np.array(start, np.int32), binding.index_type(len(start))))
-        operation.form = "offset"
+        operation.has_offsets = True
         return self._prints.of_equation(equation, without=names)
 
     def _weight(self, equation: Any) -> int:
@@ -192,30 +190,21 @@ def _needed(block: Block) -> list[Application]:
     return kept[::-1]
 
 
-def _downstream(sources: Sequence[Source], operations: list[Application]) -> set[int]:
-    """The `id`s of the operations that depend on them."""
-    reached, found = set(sources), set()
-    for operation in operations if reached else ():
-        if not reached.isdisjoint(operation.inputs):
-            reached.update(operation.outputs)
-            found.add(id(operation))
-    return found
+def _postponed(block: Block) -> list[Application]:
+    """Each elementwise operation moves to its first use, if its operands are kept until then anyway.
 
-
-def _differentiated_for(outputs: Sequence[Source], operations: list[Application]) -> set[int]:
-    """The `id`s of the operations that their gradient passes through."""
-    reached, found = set(outputs), set()
-    for operation in reversed(operations) if reached else ():
-        passes = any(name in reached and _is_inexact(getattr(name.aval, "dtype", bool)) for name in operation.outputs)
-        if passes and operation.equation.primitive.name != "stop_gradient":
-            reached.update(operation.inputs)
-            found.add(id(operation))
-    return found
-
-
-@functools.cache
-def _is_inexact(dtype: Any) -> bool:
-    return bool(jnp.issubdtype(dtype, jnp.inexact))
+    So a loop does not collect, for the backward pass, what that can work out from other values that are collected.
+    """
+    last_use = {source: at for at, operation in enumerate(block.operations) for source in operation.inputs}
+    last_use |= dict.fromkeys(block.outputs, len(block.operations))
+    first_use: dict[Source, int] = {}
+    placed: dict[int, list[Application]] = defaultdict(list)
+    for at, operation in reversed(list(enumerate(block.operations))):
+        use = first_use.get(operation.outputs[0], at) if operation.is_elementwise else at
+        place = use if all(last_use[source] >= use for source in leaves(operation.inputs)) else at
+        placed[place].append(operation)
+        first_use.update((source, min(place, first_use.get(source, place))) for source in operation.inputs)
+    return [operation for place in sorted(placed) for operation in reversed(placed[place])]
 
 
 def _join_concatenations(block: Block) -> None:

@@ -1,123 +1,113 @@
-"""`jaxlat.roll`."""
+"""`jaxlat.roll`.
+
+The function is called just as it is, under a `jax.named_scope`. Its loops are rolled only when JAX starts to lower a
+program that has this scope in it. Every transformation is over by then, so none can tell that a loop was rolled.
+"""
 
 from __future__ import annotations
 
 import functools
+import logging
+import weakref
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from jaxlat.protocol.features import Feature
-from jaxlat.worker import features
+from jaxlat.worker import compat, features
 from jaxlat.worker.compat import binding
 from jaxlat.worker.process.threads import uncollected
 from jaxlat.worker.program import jaxprs
-from jaxlat.worker.rewriting.fingerprints import Fingerprints, Walk
-from jaxlat.worker.rewriting.interpreter import Interpreter, log
-from jaxlat.worker.rewriting.nnx_state import NnxCall
-from jaxlat.worker.rewriting.rules import Rules
-from jaxlat.worker.rewriting.trees import take_apart
+from jaxlat.worker.rewriting.interpreter import Interpreter, RolledLoop, first_line
+
+log = logging.getLogger("jaxlat")
+SCOPE = "jaxlat.roll"
+NOTHING_REPEATS = "no three rounds in a row have the same operations and shapes"
 
 
-def roll(fn: Callable[..., Any], notice: Callable[[Interpreter], None] = lambda _: None) -> Callable[..., Any]:
-    """`notice` is told of each call that was traced and run again."""
+@dataclass(frozen=True)
+class Rolled:
+    """What rolling made of a jaxpr."""
+
+    jaxpr: Any | None
+    """`None` if it stays as it is."""
+    loops: list[RolledLoop] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    """Why each loop that was found is not rolled."""
+
+    @property
+    def why_not(self) -> str:
+        return self.refusals[0] if self.refusals else NOTHING_REPEATS
+
+
+_known: weakref.WeakKeyDictionary[Any, Rolled] = weakref.WeakKeyDictionary()
+"""JAX finds a compiled program by its jaxpr, so the same jaxpr must always be rolled into the same object."""
+
+
+def roll(fn: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.cache
+    def say_once(reason: str) -> None:
+        log.warning("jaxlat.roll leaves %s as it is: %s", getattr(fn, "__name__", type(fn).__name__), reason)
 
     # A jit wrapper's attributes, such as `lower`, would be those of the function as it was.
     @functools.wraps(fn, updated=())
     def rolled(*args: Any, **kwargs: Any) -> Any:
-        try:
-            if (objection := _why_unavailable()) is None:
-                recording = _Recording(NnxCall(fn, args, kwargs))
-                objection = recording.objection
-        except Exception as error:  # If the fault is the function's own, the plain call raises it again.
-            objection = f"tracing it raises {type(error).__name__}: {str(error).partition(chr(10))[0]}"
-        if objection is None:
-            return recording.play(notice)
-        result = fn(*args, **kwargs)
-        log.warning("jaxlat.roll leaves %s as it is: %s", getattr(fn, "__name__", type(fn).__name__), objection)
-        return result
+        if not _install():
+            say_once(features.why_not(Feature.ROLL))
+        elif binding.is_being_traced() or compat.wrapper_kind(fn):
+            with jax.named_scope(SCOPE):
+                return fn(*args, **kwargs)
+        else:
+            say_once("it is called outside jax.jit, so it runs op by op and there is no program to roll")
+        return fn(*args, **kwargs)
 
     return rolled
 
 
-def check_rolling() -> None:
-    """The probe of `roll`. It only traces, so a user's program can run it without a compile or another process."""
-
-    def loop(xs: Any, factors: list[float]) -> Any:
-        @jax.custom_jvp
-        def scaled(x: Any) -> Any:
-            return x
-
-        scaled.defjvp(lambda primals, tangents: (primals[0], factors[-1] * tangents[0]))
-        total: Any = 0.0
-        for row in range(8):
-            total = scaled(jax.lax.sin(total) + xs[row])
-            factors += factors[1:2]
-        return total
-
-    def outline(xs: Any, factors: list[float]) -> Any:
-        recording = _Recording(NnxCall(loop, (xs, factors), {}))
-        objections.append(recording.objection)
-        return recording.play(lambda _: None)
-
-    objections: list[str | None] = []
-    xs = jax.ShapeDtypeStruct((8,), jnp.float32)
-    with jax.disable_jit(False):
-        steady = jax.make_jaxpr(lambda xs: outline(xs, [1.0]))(xs)
-        jax.make_jaxpr(lambda xs: outline(xs, [1.0, 2.0]))(xs)
-        jax.make_jaxpr(
-            lambda: binding.like(binding.zeros(steady.out_avals[0]), steady.out_avals[0].update(weak_type=True))
-        )()
-    assert jaxprs.count(steady).has_loop, "a loop was not rolled"
-    assert [objection is None for objection in objections] == [True, False], "a custom rule was misread"
-
-
-def _why_unavailable() -> str | None:
-    works = features.works(Feature.ROLL) if features.are_known() else _passes_its_probe()
-    return None if works else features.why_not(Feature.ROLL)
+def mark(closed: Any) -> Rolled:
+    """Have a traced program rolled when it is lowered, as if its function had called `roll`."""
+    if not _install():
+        return Rolled(None, refusals=[features.why_not(Feature.ROLL)])
+    for equation in compat.open_jaxpr(closed).eqns[:1]:
+        compat.add_scope(equation, SCOPE)
+    return _known.setdefault(closed, _rolled(closed))
 
 
 @functools.cache
-def _passes_its_probe() -> bool:
+def _install() -> bool:
+    """For the rest of the process. Says whether rolling works on this JAX."""
+    return (not features.are_known() or features.works(Feature.ROLL)) and binding.before_lowering(_to_lower)
+
+
+def _to_lower(closed: Any) -> Any:
+    if closed not in _known:
+        if not _is_marked(closed):
+            return closed
+        _known[closed] = _rolled(closed)
+        _say(_known[closed], binding.name_of(closed))
+    return _known[closed].jaxpr or closed
+
+
+def _is_marked(closed: Any) -> bool:
+    """A jit that is rolled from outside has the scope around its call, and not on its equations."""
+    stacks = (equation.source_info.name_stack for equation in jaxprs.every_equation(closed))
+    return any(SCOPE in compat.scopes_and_transforms(names)[0] for names in {binding.current_names(), *stacks})
+
+
+def _rolled(closed: Any) -> Rolled:
+    interpreter = Interpreter()
     try:
-        check_rolling()
-    except Exception:
-        return False
-    return True
-
-
-class _Recording:
-    """The arguments are closed over, and not traced anew, so each stays what it was: static, concrete or a tracer."""
-
-    def __init__(self, call: NnxCall) -> None:
-        self._call, self._prints = call, Fingerprints()
-        rules = Rules(self._prints)
-
-        def traced(marker: Any) -> list[Any]:
-            binding.before_each_equation(marker, rules.notice)
-            self._leaves, self._rebuild = take_apart(call.run())
-            self._places = [place for place, leaf in enumerate(self._leaves) if isinstance(leaf, jax.core.Tracer)]
-            outputs = [self._leaves[place] for place in self._places]
-            for place in self._places:
-                self._leaves[place] = None
-            return outputs
-
-        self._jaxpr = jax.make_jaxpr(traced)(0)
-        self.objection = rules.objection(self._jaxpr)
-        rest = Walk(self._prints)
-        rest.visit(self._leaves)
-        if rest.tracers:
-            self.objection = "it returns arrays inside an object that is no pytree"
-
-    def play(self, notice: Callable[[Interpreter], None]) -> Any:
-        interpreter = Interpreter(self._prints)
         with uncollected:  # Each collection would walk the whole program again.
-            outputs = interpreter.evaluate(self._jaxpr, [0])
-        for place, output in zip(self._places, outputs, strict=True):
-            self._leaves[place] = output if isinstance(output, jax.Array) else jnp.asarray(output)
-        notice(interpreter)
-        result, written = self._rebuild(iter(self._leaves))
-        self._call.update(written)
-        return result
+            jaxpr = interpreter.rewrite(closed)
+    except Exception as error:  # The program as written is always right.
+        return Rolled(None, refusals=[f"jaxlat cannot write this program again ({first_line(error)})"])
+    return Rolled(jaxpr, interpreter.rolled, interpreter.refusals)
+
+
+def _say(rolled: Rolled, name: str) -> None:
+    if rolled.jaxpr is None:
+        log.warning("jaxlat.roll leaves %s as it is: %s", name, rolled.why_not)
+    elif rolled.refusals:
+        log.warning("jaxlat.roll rolls only a part of %s: %s", name, rolled.why_not)

@@ -17,7 +17,7 @@ from jaxlat.worker.program.program import Program
 from jaxlat.worker.program.rewritten import Trace
 from jaxlat.worker.rewriting import tables
 from jaxlat.worker.rewriting.interpreter import Interpreter
-from jaxlat.worker.rewriting.loops import Loop, Step
+from jaxlat.worker.rewriting.loops import Loop, Step, plan
 from jaxlat.worker.rewriting.operations import Pile, Source, Variable
 from jaxlat.worker.rewriting.repeats import LEAST_ROUNDS
 from jaxlat.worker.rewriting.tables import LazyRow
@@ -38,9 +38,9 @@ class Stacked:
 
         # A jit's boundary would cut every table into its rows.
         closed = binding.inlined(jax.make_jaxpr(flat)(*arguments.leaves), _MANY_OPERANDS)
-        self._interpreter = Interpreter()
+        self._interpreter = Interpreter(limit_memory=False)  # The stacks are its arguments, and no copies.
         self._block = self._interpreter.reader.read(closed)
-        self._steps = self._interpreter.plan(self._block)
+        self._steps = plan(self._block.operations, self._block.outputs)
         self._groups = _groups(self._steps, self._block.inputs)
         self.layers = len(next(iter(self._groups), ()))
         if self.layers < LEAST_ROUNDS:

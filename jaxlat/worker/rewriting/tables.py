@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -24,17 +23,26 @@ _FEW, _SMALL_SHARE = 2, 1 / 16
 
 
 class LazyTable:
-    def __init__(self, stack: Callable[[], Any], split: Callable[[], Sequence[Any]] | None = None) -> None:
-        """`split` is the program's own way to the rows, if it has one."""
-        self._stack, self._split = stack, split
+    def __init__(
+        self,
+        stack: Callable[[], Any],
+        split: Callable[[], Sequence[Any]] | None = None,
+        pick: Callable[[Any], Any] | None = None,
+    ) -> None:
+        """If the rows are parts of another array, `split` gives them all and `pick` one, with no copy of the whole."""
+        self._stack, self._split, self._pick = stack, split, pick
         self._rows: dict[int, Any] = {}
+
+    def picker(self) -> Callable[[Any], Any]:
+        """The function from a traced index to its row."""
+        return self._pick or functools.partial(lax.dynamic_index_in_dim, self.array, keepdims=False)
 
     @functools.cached_property
     def array(self) -> Any:
         return self._stack()
 
     def row(self, index: int) -> Any:
-        """A slice's gradient is as large as the whole array, so many rows are cut in one step."""
+        """Many rows are cut in one step."""
         if index in self._rows:
             return self._rows[index]
         if self._split is None and len(self._rows) < max(_FEW, _SMALL_SHARE * len(self.array)):
@@ -51,15 +59,6 @@ class LazyRow:
     aval: Any
 
 
-@dataclass(frozen=True)
-class Cut:
-    """A block of an array."""
-
-    array: Any
-    start: tuple[int, ...]
-    shape: tuple[int, ...]
-
-
 def table_of(array: Any) -> LazyTable:
     return LazyTable(lambda: array)
 
@@ -71,12 +70,17 @@ def whole(value: Any) -> Any:
     return value.value if isinstance(value, HostValue) else value
 
 
+def one_table(values: Sequence[Any]) -> LazyTable | None:
+    """The table that they are all rows of, if there is one."""
+    found = {value.table if isinstance(value, LazyRow) else None for value in values}
+    return found.pop() if len(found) == 1 else None
+
+
 def gather(values: Sequence[Any]) -> Any:
-    """Rows, cuts, constants and arrays of one type, along a new first axis."""
+    """Rows, constants and arrays of one type, along a new first axis."""
     groups: dict[object, list[int]] = defaultdict(list)
     for place, value in enumerate(values):
-        origin = value.table if isinstance(value, LazyRow) else id(value.array) if isinstance(value, Cut) else None
-        groups[origin, isinstance(value, HostValue)].append(place)
+        groups[value.table if isinstance(value, LazyRow) else None, isinstance(value, HostValue)].append(place)
     pieces = [_gather_alike([values[place] for place in places]) for places in groups.values()]
     joined = pieces[0] if len(pieces) == 1 else lax.concatenate(pieces, 0)
     return _take(joined, np.argsort([place for places in groups.values() for place in places]))
@@ -86,8 +90,6 @@ def _gather_alike(values: list[Any]) -> Any:
     first = values[0]
     if isinstance(first, LazyRow):
         return _take(first.table.array, np.array([row.index for row in values]))
-    if isinstance(first, Cut):
-        return _cut(first.array, np.array([cut.start for cut in values], np.int32), first.shape)
     if isinstance(first, HostValue):
         return np.stack([np.asarray(constant.value).astype(first.aval.dtype) for constant in values])
     return jnp.stack(values)
@@ -101,17 +103,6 @@ def _take(array: Any, indices: Any) -> Any:
         return jnp.asarray(array).at[indices].get(mode="promise_in_bounds")
     part = lax.slice_in_dim(array, int(indices.min()), int(indices.max()) + 1, abs(step))
     return part if step > 0 else lax.rev(part, (0,))
-
-
-def _cut(array: Any, starts: Any, shape: tuple[int, ...]) -> Any:
-    count, steps = len(starts), np.unique(np.diff(starts, axis=0), axis=0)
-    axes = np.flatnonzero(steps[0]).tolist() if len(steps) == 1 else []
-    if len(axes) != 1 or abs(steps[0, axes[0]]) != shape[axes[0]]:
-        return jax.vmap(lambda start: lax.dynamic_slice(array, list(start), shape))(starts)
-    # They lie side by side, so no element has to move.
-    region = lax.slice(array, starts.min(axis=0).tolist(), (starts.max(axis=0) + shape).tolist())
-    blocks = divided(region, axes[0], count)
-    return blocks if steps[0, axes[0]] > 0 else lax.rev(blocks, (0,))
 
 
 def divided(array: Any, axis: int, count: int) -> Any:

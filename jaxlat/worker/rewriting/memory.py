@@ -1,0 +1,42 @@
+"""An estimate of the memory that a loop takes beyond what the program as written does.
+
+A loop keeps in memory whatever it carries and collects. Without the loop, XLA would not keep a value that it can work
+out again, element by element, from others that it has.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from jaxlat.worker.rewriting.operations import Application, Source, Variable, bytes_of
+
+MOST_STACKED_BYTES = 48 << 20
+"""For all the loops of a program together."""
+MOST_BATCHED_BYTES = 16 << 20
+"""For running the rounds of one loop at once."""
+
+
+class TooLarge(Exception):
+    def __init__(self, size: int) -> None:
+        super().__init__(f"it would hold {size / (1 << 20):.0f} MiB of copies that the function does not make")
+
+
+def not_kept_by_xla(
+    body: Sequence[Application], varying: Collection[Variable], kept: Collection[Variable]
+) -> set[Variable]:
+    """The values of one round that XLA would not store, if it had those in `kept`.
+
+    `varying` are the round's inputs that differ from round to round. What depends on none of them is stored once.
+    """
+    changing: set[Source] = set(varying)
+    spared: set[Variable] = set()
+    for operation in body:
+        inputs = [source for source in operation.inputs if source in changing]
+        if inputs:
+            changing.update(operation.outputs)
+        if not inputs or (operation.is_elementwise and all(source in kept or source in spared for source in inputs)):
+            spared.update(operation.outputs)
+        elif operation.weight > 1:  # A call may work out its other results from its largest.
+            results = [output for output in operation.outputs if output in kept]
+            spared.update(sorted(results, key=lambda output: bytes_of(output.aval))[:-1])
+    return spared
