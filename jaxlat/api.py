@@ -97,7 +97,7 @@ def explain(
 
     experiment.refuse_jax(into)
     with _lab(control) as lab:
-        if capture := opening.capture_of(lab, request, "explain", into):
+        if capture := opening.capture_of(lab, request, "explain", into=tuple(into), jaxprs=dump is not None):
             return scripts.explain(lab, request, capture, dump)
         return experiment.explain(lab, planner.only(lab.plan([request]), "explain"), dump, into)
 
@@ -142,7 +142,8 @@ def fix(
     scripts.refuse_capture(request)
     entered = entrants.parse_entrants(only, rewrites.every())
     with _lab(control, time_limit) as lab:
-        if capture := opening.capture_of(lab, request, "fix"):
+        names = rewrites.every_combination(list(filter(entered.has, rewrites.every())))
+        if capture := opening.capture_of(lab, request, "fix", rewrites=names, program=request.program):
             return scripts.fix(lab, request, capture, calls, entered)
         return Fixing(lab, planner.only(lab.plan([request]), "fix"), calls, entered).run()
 

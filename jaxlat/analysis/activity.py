@@ -24,6 +24,7 @@ from jaxlat.protocol.script_events import (
     ProcessLeaving,
     ProgramSaved,
     RecorderFault,
+    RewritingBegan,
     Sampled,
     ScriptEvent,
     StageEnded,
@@ -158,7 +159,14 @@ class Activity:
         self.probing_seconds = 0.0
         self.aborted: StageEnded | None = None
         """The stage whose exception ended a process."""
+        self.abandoned: StageStarted | None = None
+        """The last compile that an exception ended. XLA may go on with it in a thread of its own."""
         self._running: dict[Thread, list[Running]] = defaultdict(list)
+        self._cut_off: list[Unfinished] = []
+        self.rewriting: set[Thread] = set()
+        """The threads in which jaxlat itself is at work on a program."""
+        self.peak_rss = 0
+        """The most that any one process had used when it left."""
         self._rows: dict[tuple[str, Location | None], _Row] = {}
         self._spans: list[tuple[float, float, str, str, Thread]] = []
 
@@ -179,6 +187,7 @@ class Activity:
             case ProbedMeanwhile(seconds):
                 self.probing_seconds += seconds
             case StageStarted():
+                self.rewriting.discard(event.thread)
                 self._running[event.thread].append(Running(event))
             case StageEnded():
                 stages = self._running[event.start.thread]
@@ -189,8 +198,14 @@ class Activity:
                 else:
                     del self._running[event.start.thread]
                 self._count(event, finished=not event.raised)
+                if event.raised and event.start.stage == "compile":
+                    self.abandoned = event.start
             case ProcessBegan() | ProcessLeaving() | Imported() | Sampled():
                 self.threads.add(event)
+                if isinstance(event, ProcessLeaving):
+                    self.peak_rss = max(self.peak_rss, event.peak_rss or 0)
+            case RewritingBegan(thread):
+                self.rewriting.add(thread)
             case ProgramSaved() if self._saved is not None:
                 self._saved.saved(event)
             case ModuleFiles(by_name):
@@ -207,11 +222,21 @@ class Activity:
     def close(self, now: float) -> None:
         """Count what never ended for as long as it lasted."""
         for stages in self._running.values():
-            inner = 0.0
-            for running in reversed(stages):
-                wall = max(now - running.start.at, 0.0)
-                self._count(StageEnded(running.start, wall, own=wall - inner - running.nested), finished=False)
-                inner = wall
+            self._count_unended(stages, now)
+
+    def process_died(self, process: int, now: float) -> None:
+        """Ends the stages of a child that has died while the script goes on."""
+        for thread in [thread for thread in self._running if thread[0] == process]:
+            stages = self._running.pop(thread)
+            self._cut_off.append(unfinished(stages[-1].start, now - stages[-1].start.at))
+            self._count_unended(stages, now)
+
+    def _count_unended(self, stages: list[Running], now: float) -> None:
+        inner = 0.0
+        for running in reversed(stages):
+            wall = max(now - running.start.at, 0.0)
+            self._count(StageEnded(running.start, wall, own=wall - inner - running.nested), finished=False)
+            inner = wall
 
     def _count(self, event: StageEnded, finished: bool) -> None:
         start, owner, seconds = event.start, event.start.owner, max(event.own, 0.0)
@@ -283,7 +308,7 @@ class Activity:
         )
 
     def unfinished(self, now: float) -> list[Unfinished]:
-        return [unfinished(start, now - start.at) for start in self.innermost()]
+        return [*(unfinished(start, now - start.at) for start in self.innermost()), *self._cut_off]
 
     def timeline(self) -> list[Span]:
         """The longest stages, in order. The main thread has `MAIN_TRACK`."""

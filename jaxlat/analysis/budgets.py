@@ -1,11 +1,15 @@
 """Apply a sweep's budget to its points."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
+from jaxlat.analysis.comparison.ranks import LEAST_SECONDS
 from jaxlat.errors import did_you_mean
 from jaxlat.notation.units import format_bytes, plural
 from jaxlat.schema.budget import FITS, GROWTH_KEYS, STEEPNESS, spell_figure
 from jaxlat.schema.report import Budget, Growth, Point, Report
+
+_POWERS = {"constant": 0, "sublinear": 1, "linear": 1, "superlinear": 3}
 
 
 def apply_if_measurable(
@@ -34,9 +38,9 @@ def apply(limits: Mapping[str, float | str], points: Sequence[Point], growth: Se
 
 
 def _program(name: str, limit: float, point: Point) -> Budget:
-    """A limit on what was never seen fails, unless it is 0: the name may be misspelt."""
+    """A limit on what was never seen fails: the name may be misspelt."""
     counts = point.evidence.compiles_by_program
-    value = counts.get(name, 0 if counts and not limit else None)
+    value = counts.get(name)
     passed = value is not None and value <= limit
     if value is None:
         message = f"No program called {name} was seen.{did_you_mean(name, counts)}"
@@ -75,6 +79,17 @@ def _figure(metric: str, limit: float, point: Point) -> Budget:
     return Budget(metric=metric, point=point.id, limit=limit, value=value, passed=passed, message=message)
 
 
+def _stays_under(limit: str, entry: Growth, points: Sequence[Point]) -> bool:
+    """Whether, between any two points, the time rises by at most twice what that shape allows."""
+    figures = ((point.coordinates(), point.figure(entry.metric)) for point in points if point.id in entry.points)
+    values = ((at.get(entry.param, at.get(f"--{entry.param}")), time) for at, time in figures)
+    known = sorted((max(x, 1.0), time) for x, time in values if isinstance(x, (int, float)) and time is not None)
+    return limit == "cliff" or all(
+        later - earlier < LEAST_SECONDS or later <= 2 * earlier * (x_later / x_earlier) ** _POWERS[limit]
+        for (x_earlier, earlier), (x_later, later) in itertools.combinations(known, 2)
+    )
+
+
 def _growth(key: str, limit: str, points: Sequence[Point], growth: Sequence[Growth]) -> Iterator[Budget]:
     measured = {point.id for point in points if point.status == "ok"}
     entries = [g for g in growth if g.metric in GROWTH_KEYS[key] and len(measured.intersection(g.points)) >= 3]
@@ -85,10 +100,9 @@ def _growth(key: str, limit: str, points: Sequence[Point], growth: Sequence[Grow
         said = f"{entry.metric} is {'a cliff' if entry.shape == 'cliff' else entry.shape} in {entry.param}"
         if entry.shape == "unclear":
             # Noise must not fail a build, but counts have none, and a budget on one time alone asks for an answer.
-            passed = key == "growth" and entry.metric != "equations"
-            message = f"{said}, " + (
-                "which is no evidence against it." if passed else f"so its budget of {limit} fails."
-            )
+            passed = key == "growth" and entry.metric != "equations" and _stays_under(limit, entry, points)
+            outcome = f"but no rise is steeper than {limit} allows." if passed else f"so its budget of {limit} fails."
+            message = f"{said}, {outcome}"
         else:
             passed = STEEPNESS[entry.shape] <= STEEPNESS[limit]
             message = f"{said}, {'within' if passed else 'over'} its budget of {limit}."

@@ -73,6 +73,7 @@ def _figures(original: Point, point: Point) -> dict[str, object]:
         "saved_seconds": saved,
         "break_even_calls": break_even,
         "safe_calls": safe,
+        "was_run": point.seconds.run is not None,
         "outputs_match": tuning.outputs_match(original, point),
     }
 
@@ -93,7 +94,9 @@ class Choosing:
 
     def helps(self, base: Point, tuned: Point) -> bool:
         """Whether settings are worth adding. For a job of unknown length, they must not make it run slower."""
-        run, before = tuned.seconds.run or 0.0, base.seconds.run or 0.0
+        run, before = tuned.seconds.run, base.seconds.run
+        if run is None or before is None:
+            return False
         if self._calls:
             return is_sooner(base, tuned) and self._calls * (run - before) < ready_seconds(base) - ready_seconds(tuned)
         return is_sooner(base, tuned) and run <= tuning.LOOKS_SLOWER * max(before, self._original.seconds.run or 0.0)
@@ -110,7 +113,13 @@ class Choosing:
     def looks_to_pay(self, remedy: Remedy) -> bool:
         # A job of unknown length gets no setting that runs slower: as in `tune`, the cache is its better answer.
         slower = (remedy.run_ratio or 1.0) >= tuning.LOOKS_SLOWER and remedy.rewrite == SETTINGS and not self._calls
-        return self.looks_sooner(remedy) and not slower and self._total(remedy) < ready_seconds(self._original)
+        if slower or not self._has_known_cost(remedy):
+            return False
+        return self.looks_sooner(remedy) and self._total(remedy) < ready_seconds(self._original)
+
+    def _has_known_cost(self, remedy: Remedy) -> bool:
+        """An original that never finishes has no run to lose against."""
+        return remedy.run_ratio is not None or (self._original.status != "ok" and bool(remedy.was_run))
 
     def best(self, remedies: Sequence[Remedy]) -> Remedy | None:
         """More work for the user must bring clearly more."""
@@ -170,7 +179,7 @@ class Choosing:
     def _each_call(self, remedy: Remedy) -> str:
         run = self._original.seconds.run
         if remedy.run_ratio is None or run is None:
-            return "Its cost at run time, against the original's, is unknown."
+            return "The original did not finish, so their run times cannot be compared."
         cost = f"Each call then takes {format_seconds(run * remedy.run_ratio)}, against {format_seconds(run)}"
         if remedy.break_even_calls is not None:
             return f"{cost}, so the original wins from about {plural(remedy.break_even_calls, 'call')}."
@@ -185,6 +194,12 @@ class Choosing:
         if not tried:
             return "Nothing to change: none of the rewrites applies."
         sooner = [remedy for remedy in tried if self.looks_sooner(remedy)]
+        if sooner and not any(map(self._has_known_cost, sooner)):
+            best = max(sooner, key=lambda remedy: remedy.saved_seconds or 0.0)
+            saves = f"{self._doing(best)} gets it ready {format_seconds(best.saved_seconds or 0.0)} sooner"
+            trial = f"To find out, make this change and time one more run:\n{best.paste}"
+            return f"No recommendation. {saves}, but {tuning.RUN_UNKNOWN} {trial}"
+        sooner = list(filter(self._has_known_cost, sooner))
         if proven := [remedy for remedy in sooner if remedy.ready_verdict == "improved"]:
             nearest = max(proven, key=lambda remedy: remedy.safe_calls or 0)
             job = (

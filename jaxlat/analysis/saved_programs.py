@@ -21,6 +21,7 @@ class SavedPrograms:
         self.overhead: dict[int, float] = {}
         """By process."""
         self.not_imported: tuple[str, ...] = ()
+        self.dropped_options: dict[str, None] = {}
         self._saved: dict[tuple[int, int], ProgramSaved] = {}
         self._before: dict[object, dict[str, float]] = defaultdict(lambda: defaultdict(float))
         """The seconds of tracing and lowering that lead up to each thread's next compile of a name."""
@@ -29,6 +30,7 @@ class SavedPrograms:
     def saved(self, event: ProgramSaved) -> None:
         self._saved[event.thread], self.overhead[event.thread[0]] = event, event.overhead
         self.not_imported = event.not_imported
+        self.dropped_options |= dict.fromkeys(event.dropped_options)
 
     def add_stage(self, event: StageEnded, finished: bool, surroundings: Surroundings | None) -> None:
         owner, thread = event.start.owner, event.start.thread

@@ -1,6 +1,6 @@
 """`--max-programs`, `--max-compiles` and `--max-compile-time`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from jaxlat.errors import did_you_mean
@@ -18,6 +18,8 @@ class ScriptLimits:
     """The same, but loads from the persistent cache count too."""
     seconds: float | None = None
     subject: str = "The script"
+    defined: Collection[str] = ()
+    """Names that are known to be functions', so that having no compile of one is a count of 0 and no misspelling."""
 
     def apply(self, report: WatchReport, observed: bool = True) -> Iterator[Budget]:
         """`observed` is false for a script that never imported JAX, as far as jaxlat could see."""
@@ -29,12 +31,16 @@ class ScriptLimits:
             elif report.events_lost and budget.passed:
                 message = "Events were lost, so it is unknown whether this limit held."
                 yield budget.model_copy(update={**unknown, "message": message})
+            elif budget.passed and (loose := report.loose_end()):
+                message = f"It is unknown whether the limit on {budget.program or budget.metric} held. {loose}"
+                yield budget.model_copy(update={**unknown, "message": message, "unavailable": True})
             else:
                 yield budget
 
     def _budgets(self, programs: list[WatchedProgram], totals: Work, observed: bool) -> Iterator[Budget]:
         for metric, limits in (("compiles", self.compiles), ("programs", self.programs)):
-            yield from (_count(self.subject, metric, name, limit, programs, observed) for name, limit in limits.items())
+            for name, limit in limits.items():
+                yield _count(self.subject, metric, name, limit, programs, observed, name in self.defined)
         if self.seconds is not None:
             took = format_seconds(totals.seconds) if observed else "an unknown time"
             message = f"Tracing, lowering and compiling took {took}; the limit is {format_seconds(self.seconds)}."
@@ -58,11 +64,17 @@ def _lacking(budget: Budget, report: WatchReport) -> list[str]:
 
 
 def _count(
-    subject: str, metric: str, name: str | None, limit: int, programs: list[WatchedProgram], observed: bool
+    subject: str,
+    metric: str,
+    name: str | None,
+    limit: int,
+    programs: list[WatchedProgram],
+    observed: bool,
+    defined: bool,
 ) -> Budget:
     """A limit on what was never seen fails: it is a misspelt name, or a script that could not be watched."""
     named = [program for program in programs if name in (None, program.name, program.function)]
-    if not observed or (name is not None and not named and limit > 0):
+    if not observed or (name is not None and not named and not defined):
         hint = did_you_mean(name or "", {program.name for program in programs})
         message = f"No program called {name} was seen.{hint}" if observed else "No compile could be seen."
         return Budget(metric=metric, program=name, limit=limit, passed=False, message=message)

@@ -4,6 +4,7 @@ A replay gives only a ratio, which is applied to what that compile took in the s
 machine that ran the script, whichever one replays it.
 """
 
+import shlex
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -17,11 +18,9 @@ from jaxlat.schema.report import Point, Sample, Seconds, Settings
 from jaxlat.schema.script_run import CapturedProgram
 from jaxlat.schema.tune import Candidate, ProgramEffect, Recommendation
 
-_ENOUGH_RUN = 0.8
-"""The share of the compile time whose programs must have been run, for their run time to stand for all."""
 _CACHE_LINES = """\
 import os
-os.environ["JAX_COMPILATION_CACHE_DIR"] = os.path.abspath(".jax-cache")
+os.environ["JAX_COMPILATION_CACHE_DIR"] = ".jax-cache"
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0\""""
 _AT_THE_TOP = "before the script imports JAX"
 
@@ -34,9 +33,8 @@ def _times(point: Point, program: CapturedProgram, phase: str) -> list[float]:
 def _part(point: Point, programs: Sequence[CapturedProgram]) -> Point:
     """The point as if only these had been replayed."""
     jitted = [program for program in programs if not program.eager]
-    ran = [program for program in jitted if _times(point, program, "run")]
-    if sum(p.compile_seconds for p in ran) < _ENOUGH_RUN * sum(p.compile_seconds for p in jitted):
-        ran = []
+    # Any one of them may be where the script spends its time, so all must have run.
+    ran = jitted if all(_times(point, program, "run") for program in jitted) else []
     walls: dict[str, list[float]] = {}
     for phase, which in (("compile", programs), ("run", ran)):
         if sums := [sum(times) for times in zip(*(_times(point, program, phase) for program in which), strict=False)]:
@@ -46,6 +44,11 @@ def _part(point: Point, programs: Sequence[CapturedProgram]) -> Point:
     # A setting under which XLA refuses a program must not look quick for leaving it out.
     status = "error" if point.status == "ok" and "compile" not in walls else point.status
     return point.model_copy(update={"samples": samples, "seconds": seconds, "status": status})
+
+
+def _worst_slowdown(effects: Sequence[ProgramEffect]) -> float:
+    """How often the script calls each program is unknown, so the one that loses most stands for all."""
+    return max([0.0, *(effect.run_ratio - 1 for effect in effects if effect.run_ratio is not None)])
 
 
 class ScriptTuning:
@@ -69,14 +72,14 @@ class ScriptTuning:
         saved = sum(p.compile_seconds * (1 - e.compile_ratio) for p, e in zip(programs, effects, strict=True))
         # Compiles in several threads or processes overlap, and take less of the wall time than they add up to.
         saved *= min((run.totals.share or 0.0) * run.totals.wall_seconds / (run.totals.seconds or 1.0), 1.0)
-        slower = 0.0 if warm else max((candidate.run_ratio or 1.0) - 1, 0.0)
-        wall = run.totals.wall_seconds - self._index.overhead_seconds - saved + slower * run.part("waiting")
+        slower = 0.0 if warm else _worst_slowdown(effects)
+        wall = run.totals.wall_seconds - self._index.overhead_seconds - saved
         return candidate.model_copy(
             update={
                 "programs": effects,
                 "startup_seconds": max(self.startup_seconds - saved, 0.0)
                 + slower * self._index.startup_waiting_seconds,
-                "wall_seconds": max(wall, 0.0) if run.exit_code == 0 else None,
+                "wall_seconds": max(wall, 0.0) if warm and run.exit_code == 0 else None,
             }
         )
 
@@ -127,6 +130,8 @@ class ScriptTuning:
                 message=f"No recommendation: {tuning.title(for_all.settings, self._default)} is sooner, but this JAX "
                 "does not take it in XLA_FLAGS, and no jax.jit of your own gains enough from it."
             )
+        elif for_all.to_try is not None and run_as_flags(for_all.to_try):
+            for_all = for_all.model_copy(update={"message": f"{for_all.message} {self._one_more_run(for_all.to_try)}"})
         options = [for_all] if self._whole else []
         options += [self._recommend(group, calls, alone=True) for group in self._functions()]
         if not options:
@@ -141,6 +146,10 @@ class ScriptTuning:
 
         return max(options, key=saved)
 
+    def _one_more_run(self, settings: Settings) -> str:
+        flags, script = shlex.quote(tuning.as_flags(settings)), shlex.quote(self._index.run.script)
+        return f"To find out, time one more run, with its usual arguments: XLA_FLAGS={flags} jaxlat watch {script}"
+
     def _recommend(self, programs: Sequence[CapturedProgram], calls: int | None, alone: bool) -> Recommendation:
         candidates, default = self._assess(programs), _part(self._default, programs)
         choice = tuning.recommend(default, candidates, calls, self._hurried)
@@ -149,6 +158,11 @@ class ScriptTuning:
             return choice
         if not self._shortens(best):
             return Recommendation(message="Keep the default: no compiler setting shortens the start-up by 5%.")
+        run = self._index.run
+        lost = _worst_slowdown(best.programs) * (run.part("waiting") + run.part("dispatch"))
+        if lost >= self.startup_seconds - (best.startup_seconds or 0.0):
+            name, seconds = tuning.title(best.settings, default), format_seconds(lost)
+            return Recommendation(message=f"Keep the default: {name} starts sooner, but may cost this run {seconds}.")
         if alone:
             first = programs[0]
             name = first.function if first.function and first.function.isidentifier() else "fn"
@@ -180,9 +194,11 @@ class ScriptTuning:
         )
         if best is None or not self._whole or not self._shortens(best):
             return None
+        several = any((environment.processes or 1) > 1 for environment in self._index.run.environments)
+        shared = " Only process 0 writes to the cache, so give a folder that all hosts share." if several else ""
         return Recommendation(
             message=f"Start-up is {format_seconds(self.startup_seconds)}. These lines, {_AT_THE_TOP}, make it "
-            f"{self._gain(best)} from the second run on, until its programs change.",
+            f"{self._gain(best)} from the second run on, until its programs change.{shared}",
             settings=best.settings,
             paste=_CACHE_LINES,
             startup_seconds=best.startup_seconds,

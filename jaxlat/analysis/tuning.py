@@ -12,6 +12,7 @@ from jaxlat.schema.tune import Bounds, Candidate, Recommendation
 
 LOOKS_SLOWER = 1.25
 TOO_FEW_SAMPLES = "No recommendation: there are too few samples to tell a gain from noise."
+RUN_UNKNOWN = "it was not run, so its cost at run time is unknown."
 UNFINISHED = "No recommendation: the measurements did not finish."
 SO_FAR = "This is the best so far: the time limit came before noise could be ruled out."
 PLAINLY_SOONER = 0.75
@@ -72,6 +73,7 @@ def assess(default: Point, point: Point) -> Candidate:
         break_even_calls=break_even,
         safe_calls=safe,
         outputs_match=outputs_match(default, point),
+        was_run=point.seconds.run is not None,
     )
 
 
@@ -107,6 +109,14 @@ def recommend(
     if not sooner:
         differing = ", with the same outputs" if any(c.outputs_match is False for c in cold) else ""
         return Recommendation(message=f"Keep the default: no compiler setting is sooner beyond noise{differing}.")
+
+    # A default that never finishes has no run to lose against.
+    measured = [c for c in sooner if c.run_ratio is not None or (default.status != "ok" and c.was_run)]
+    if not measured:
+        best = max(sooner, key=lambda c: c.saved_seconds or 0.0)
+        saves = f"{title(best.settings, default)} compiles {format_seconds(best.saved_seconds or 0.0)} sooner"
+        return Recommendation(message=f"No recommendation: {saves}, but {RUN_UNKNOWN}", to_try=best.settings)
+    sooner = measured
 
     def gain(candidate: Candidate) -> float:
         extra = max((candidate.run_ratio or 1.0) - 1, 0.0) * (default.seconds.run or 0.0)
@@ -149,7 +159,7 @@ def terms(best: Candidate, compiling: bool = True) -> str:
     bound = "at least " if best.compile_ratio is None else ""
     sentences = [f"It compiles {bound}{format_seconds(best.saved_seconds or 0.0)} sooner."] if compiling else []
     if best.run_ratio is None:
-        sentences.append("Its cost at run time is unknown.")
+        sentences.append("The default did not finish, so their run times cannot be compared.")
     elif best.run_bounds is None:
         sentences.append(f"Each call took {best.run_ratio:.2f}× as long, in too few samples to be sure.")
     elif best.break_even_calls is not None:

@@ -68,6 +68,8 @@ class Output:
 
             document = formats.document_of(report, self.details)
             streams.write_text(stream, terminal.render(document, streams.console(stream)))
+            if stream.isatty():
+                _show_private_values(report)
         else:
             streams.write(
                 stream, formats.FORMATS[self.format](report, self.details).encode("utf-8", "backslashreplace")
@@ -85,7 +87,18 @@ class Output:
         for file in self.files:
             if file.backup is not None:
                 streams.write_note(f"The earlier report is kept as {file.backup}.")
+            if file.kept is not None:
+                streams.write_note(f"{file.given} was edited or written elsewhere, so it is kept as {file.kept}.")
 
     def undo(self) -> None:
         for file in self.files:
             file.undo()
+
+
+def _show_private_values(report: "Report") -> None:
+    """A report hides static strings, but the user's own terminal need not."""
+    changes = [
+        (one.name, again) for one in getattr(report, "programs", ()) for again in (*one.recompiles, *one.reloads)
+    ]
+    for name, again in [(name, again) for name, again in changes if again.private][:5]:
+        streams.write_note(f"Shown here only: {again.argument} of {name} went from {' to '.join(again.private)}.")

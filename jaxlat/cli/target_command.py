@@ -9,6 +9,7 @@ from typer.core import TyperOption
 from jaxlat import api
 from jaxlat.cli.helping import Command
 from jaxlat.cli.options import Measuring
+from jaxlat.errors import InputError
 from jaxlat.models.catalog import WORKLOADS, Workload
 
 _EVERYWHERE = (
@@ -38,6 +39,10 @@ class TargetCommand(Command):
             if isinstance(option, TyperOption)
             for name in option.opts
         }
+        if args[:1] == ["-m"]:
+            raise InputError(
+                f"{self.name} takes a file, and no -m. Run jaxlat watch --capture DIR -m MODULE, and then give it DIR."
+            )
         later = takes_value.keys() - FIRST_OPTIONS.get(str(self.name), takes_value)
         contested = later & {word.partition("=")[0] for word in args}
         rewritten, positional = _rewrite(args, takes_value, contested)

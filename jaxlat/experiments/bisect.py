@@ -5,7 +5,7 @@ import math
 import shlex
 from typing import Any, Literal
 
-from jaxlat.analysis.comparison.points import compare_count, compare_time, times_of
+from jaxlat.analysis.comparison.points import Times, compare_count, compare_time, timed, times_of
 from jaxlat.analysis.environments import gather, placed
 from jaxlat.errors import InputError, did_you_mean
 from jaxlat.experiments.planning.grid import Planned, require_release
@@ -102,7 +102,8 @@ class Search:
             return Comparison(point=new.id, metric=self.metric, before=before, verdict="regressed")
         if METRICS[self.metric][0] != "seconds":
             return compare_count(new.id, self.metric, before, after, self.threshold)
-        return compare_time(new.id, self.metric, times_of(old, self.metric), times_of(new, self.metric), self.threshold)
+        times = timed(old, new).get(self.metric) or Times(times_of(old, self.metric), times_of(new, self.metric))
+        return compare_time(new.id, self.metric, times, self.threshold)
 
     def _measure(self, versions: list[str], earlier: Sampler | None = None) -> Sampler:
         """Fresh samples, in turn; or more of them, added to `earlier`'s."""

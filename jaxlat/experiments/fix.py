@@ -1,6 +1,7 @@
 """Measure a point beside its rewrites, then the winners together."""
 
 import dataclasses
+import tempfile
 from collections.abc import Sequence
 
 from jaxlat import rewrites
@@ -25,14 +26,21 @@ _WORTH_TUNING = 0.25
 
 class Fixing:
     def __init__(
-        self, lab: Lab, original: Planned, calls: int | None, entrants: Entrants, own_function: bool = True
+        self,
+        lab: Lab,
+        original: Planned,
+        calls: int | None,
+        entrants: Entrants,
+        own_function: bool = True,
+        policy: Replaying | None = None,
     ) -> None:
         """`own_function` is false if a library jits the program, so that the user has nothing to wrap."""
         self._lab, self._planned, self._calls, self._own_function = lab, original, calls, own_function
-        reference = lab.scratch / f"outputs{len(list(lab.scratch.glob('outputs*.npz')))}.npz"
-        check = OutputCheck(str(reference), original.settings.xla, TOLERANCE, across_rewrites=True)
+        folder = tempfile.mkdtemp(dir=lab.scratch)
+        check = OutputCheck(f"{folder}/outputs.npz", TOLERANCE, across_rewrites=True)
         # A setting's first sample is a replay. Its others trace, since the time until it is ready is what counts.
-        self._entrants, self._replaying = entrants, Replaying(lab.scratch, lambda task: task.count)
+        self._replaying = policy or Replaying(original, f"{folder}/program", lambda task: task.count)
+        self._entrants = entrants
         self._sampler = Sampler(lab, [original], task=TakeSample(check=check), always_run=True, policy=self._replaying)
         self._findings: list[Finding] = []
         self._untried: list[Remedy] = []
@@ -109,13 +117,11 @@ class Fixing:
 
     def _winners(self) -> list[str]:
         left = list(map(self._assess, self._entered))
-        chosen: list[rewrites.Rewrite] = []
+        chosen: list[str] = []
         while best := self._choosing.best(left):
             left.remove(best)
-            rewrite = rewrites.every()[best.rewrite]
-            if not any(rewrite.name in other.includes or other.name in rewrite.includes for other in chosen):
-                chosen.append(rewrite)
-        return [rewrite.name for rewrite in sorted(chosen, key=lambda rewrite: (rewrite.wraps, rewrite.name))]
+            chosen = rewrites.combined([*chosen, best.rewrite]) or chosen
+        return chosen
 
     def _combine(self, winners: list[str]) -> None:
         """Settings are chosen for the rewritten program, which is what they would apply to, and compiles sooner."""

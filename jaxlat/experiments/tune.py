@@ -21,8 +21,8 @@ MORE_SAMPLES = 4
 
 
 def tune(lab: Lab, default: Planned, calls: int | None, entrants: Entrants) -> TuneReport:
-    check = OutputCheck(f"{lab.scratch}/outputs.npz", default.settings.xla, TOLERANCE)
-    replaying, request = Replaying(lab.scratch), default.sweep.request
+    check = OutputCheck(f"{lab.scratch}/outputs.npz", TOLERANCE)
+    replaying, request = Replaying(default, f"{lab.scratch}/program"), default.sweep.request
     sampler = Sampler(lab, [default], task=TakeSample(check=check), always_run=True, policy=replaying)
 
     def snapshot() -> SweepReport:

@@ -1,8 +1,11 @@
 """Follow a script until it ends, and report what it compiled."""
 
+import math
+import os
 import signal
 import sys
 import time
+from collections.abc import Collection
 from pathlib import Path
 
 from jaxlat.analysis import activity
@@ -11,11 +14,16 @@ from jaxlat.analysis.script_limits import ScriptLimits
 from jaxlat.analysis.watch_report import report_of
 from jaxlat.experiments.planning.script import ScriptRequest
 from jaxlat.experiments.progress import Progress
+from jaxlat.experiments.scripts import names
 from jaxlat.experiments.start import Start
 from jaxlat.host.cells import spell_place
-from jaxlat.notation.units import format_seconds
+from jaxlat.host.places import shorten
+from jaxlat.notation.units import format_bytes, format_seconds
+from jaxlat.protocol.entry import WATCH_VARIABLE
 from jaxlat.protocol.script_events import StageStarted
 from jaxlat.runner.environments import git
+from jaxlat.runner.executors import process_tree
+from jaxlat.runner.executors.safe_cut import SafeCut
 from jaxlat.runner.executors.script import Script
 from jaxlat.runner.stop import RELAYED, Stop
 from jaxlat.schema.report import Environment, Import, Span
@@ -37,6 +45,7 @@ class Watch:
         self.script, self.request, self.progress, self.stop = script, request, progress, stop
         self.activity = activity.Activity(script.started, script.pid, saved)
         self.timed_out, self._hints = False, request.only_startup
+        self.out_of_memory, self._left_running, self._cut = False, 0, SafeCut(script.pid, progress.note)
         self._quiet_since: float | None = None
         """When `--until-quiet` asked the script to end."""
         self._start, self._git = Start.now(), git.state(Path(request.name).absolute().parent)
@@ -48,30 +57,54 @@ class Watch:
         self._stuck_since = 0.0
 
     def run(self) -> WatchReport:
-        limits, timeout = (
-            ScriptLimits(self.request.max_compiles, self.request.max_programs, self.request.max_compile_seconds),
-            self.request.timeout,
-        )
         self.progress.begin(self.request.name)
         for model in _MODELS:
             model.model_rebuild()  # While there is time to spare.
         while (code := self.script.wait(_POLL)) is None:
+            children = {start.thread[0] for start in self.activity.innermost()} - {self.script.pid}
+            dead = [child for child in children if not process_tree.is_alive(child)]
             if self._read():
                 self.progress.offer(lambda: self._report(time.monotonic(), None))
             now = time.monotonic()
+            for child in dead:
+                self.activity.process_died(child, now)
             self._announce(now)
             self._pass_on_signals(now)
-            if timeout is not None and now - self.script.started > timeout:
-                self.timed_out = True
-                self.script.kill()
+            self._enforce_limits(now)
             self._end_if_quiet(now)
             self.progress.tick()
         now = self.script.ended
+        if self.request.must_be_whole and code == 0:
+            self._wait_for_children()
         self._read()
         self.activity.close(now)
+        self.out_of_memory |= self.activity.peak_rss > (self.request.max_memory or math.inf)
         report = self._report(now, code if code >= 0 else 128 - code)
+        request, defined = self.request, self.defined(self.request.forbidden_names)
+        limits = ScriptLimits(request.max_compiles, request.max_programs, request.max_compile_seconds, defined=defined)
         budgets = limits.apply(report, observed=self.activity.surroundings is not None)
         return report.model_copy(update={"budgets": list(budgets)})
+
+    def defined(self, wanted: Collection[str]) -> set[str]:
+        """Returns those of the names that a function in the script, or in a module that it loaded, has."""
+        return names.defined_among(wanted, [self.request.name, *(self.activity.modules or {}).values()])
+
+    def _enforce_limits(self, now: float) -> None:
+        timeout, memory = self.request.timeout, self.request.max_memory
+        if timeout is not None and now - self.script.started > timeout and not self.timed_out:
+            self.timed_out = self._cut.try_to(self.script.kill, now)
+        if memory is not None and process_tree.use_more_than(process_tree.tree_of(self.script.pid), memory):
+            self.out_of_memory = True
+            self.script.kill()
+
+    def _wait_for_children(self) -> None:
+        """A child that the script left behind may compile yet. Helpers, such as multiprocessing's, end at once."""
+        left = process_tree.pythons_with(WATCH_VARIABLE, self.script.events_path)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while left and time.monotonic() < deadline and not self.stop:
+            time.sleep(_POLL / 4)
+            left = [process for process in left if process_tree.is_alive(process.pid)]
+        self._left_running = len(left)
 
     def _read(self) -> bool:
         events = self.script.read()
@@ -87,13 +120,15 @@ class Watch:
         """The wait begins with the first stage: imports and loading data may take longer than any quiet spell."""
         limit, last = self.request.until_quiet, self.activity.last_stage
         if self._quiet_since is not None:
-            if now - self._quiet_since > _GRACE_SECONDS:
-                self.script.kill()
-        elif last is None or self.activity.innermost():
+            if now - self._quiet_since > _GRACE_SECONDS:  # Its handler may be saving a checkpoint.
+                self._cut.try_to(self.script.kill, now, new_after=last or 0.0)
             return
-        elif limit is not None and now - last > limit:
-            self._quiet_since = now
-            self.script.terminate()
+        if limit is not None:
+            self._cut.look(now)
+        if last is None or self.activity.innermost() or self.activity.rewriting:
+            return
+        if limit is not None and now - last > limit:
+            self._quiet_since = now if self._cut.try_to(self.script.terminate, now, new_after=last) else None
         elif limit is None and self._hints and now - last > _QUIET_SECONDS:
             self._hints = False
             self.progress.note(
@@ -114,7 +149,8 @@ class Watch:
     def _pass_on_signals(self, now: float) -> None:
         """Python takes no signal until XLA has finished, which may be hours, so there must be a way out."""
         compiling = [s for s in self.activity.innermost() if s.thread[0] == self.script.pid and s.stage == "compile"]
-        stuck = self._stuck in compiling
+        waited_for = [*compiling, *filter(None, [self.activity.abandoned])]
+        stuck = self._stuck in waited_for
         while self.stop.pending:
             number = self.stop.pending.pop(0)
             if number in RELAYED:
@@ -125,12 +161,12 @@ class Watch:
                 continue
             self._interrupted = self._interrupted or self.activity.unfinished(now)
             self.script.pass_on(number)
-            if compiling:
-                self._stuck, self._stuck_since = compiling[0], time.monotonic()
+            if waited_for:
+                self._stuck, self._stuck_since = waited_for[0], time.monotonic()
                 if number == signal.SIGINT and sys.stderr.isatty():
                     self.progress.note("\njaxlat: the script stops when this compile ends. Ctrl-C again kills it now.")
         if stuck and now - self._stuck_since > _GRACE_SECONDS and not sys.stderr.isatty():
-            self.script.kill()
+            self._cut.try_to(self.script.kill, now, new_after=self._stuck_since)
 
     def _report(self, now: float, exit_code: int | None) -> WatchReport:
         seen, quiet = self.activity, self._quiet_since is not None
@@ -143,7 +179,7 @@ class Watch:
             now,
             self._notes(),
             created=self._start.created,
-            complete=exit_code is not None and not self.stop and not self.timed_out,
+            complete=exit_code is not None and not (self.stop or self.timed_out or self.out_of_memory),
             environments=[seen.environment(found, self._start.load, self._git)] if found else [],
             script=self.request.name,
             exit_code=None if quiet else exit_code,
@@ -151,10 +187,15 @@ class Watch:
             timed_out=self.timed_out,
             events_lost=self._events_lost,
             unfinished=unfinished,
+            left_running=self._left_running,
         )
 
     def _notes(self) -> list[str]:
         notes = ["The script passed its --timeout and was killed."] if self.timed_out else []
+        if self.out_of_memory:
+            notes.append(f"The script passed its --max-memory of {format_bytes(self.request.max_memory or 0)}.")
+        if cut := self._cut.cut_files:
+            notes.append(f"It still had {shorten(cut[0], os.getcwd())} open for writing, which may be incomplete.")
         if self._quiet_since is not None:
             notes.append(
                 f"The script was ended with SIGTERM, after {format_seconds(self.request.until_quiet or 0.0)} without a "

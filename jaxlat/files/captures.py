@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from jaxlat.errors import InputError, JaxlatError
 from jaxlat.files import text
-from jaxlat.files.writing import Destination, digest
+from jaxlat.files.writing import Destination, digest, free_name_beside
 from jaxlat.protocol.saved import DETAILS, INPUTS, NATIVE, PORTABLE, TOO_LARGE
 from jaxlat.schema.base import explain_invalid
 from jaxlat.schema.capture import CAPTURE_VERSION, CaptureIndex
@@ -85,9 +85,11 @@ class CaptureFolder:
         if used and not (path / INDEX).is_file():
             raise InputError(f"{path} holds other files, and no earlier capture. Choose another folder.")
         try:
-            self._earlier = read_index(path).files if used else {}
+            earlier = read_index(path) if used else None
         except InputError as error:
             raise InputError(f"{error}\nDelete that folder, or choose another.") from None
+        self._earlier = earlier.files if earlier else {}
+        self._earlier_ended_well = earlier is not None and not earlier.run.problems()
         self._index = Destination(path / INDEX, "capture")
         self._index.try_out()
 
@@ -96,6 +98,18 @@ class CaptureFolder:
         with contextlib.suppress(OSError):
             if self._made:
                 self._path.rmdir()
+
+    def keep_earlier(self) -> str | None:
+        """Copies the capture of a run that ended well to a folder beside this one, and returns that folder's name."""
+        if not self._earlier_ended_well:
+            return None
+        aside = free_name_beside(self._path.resolve())
+        try:
+            shutil.copytree(self._path, aside, symlinks=True)
+        except OSError as error:
+            shutil.rmtree(aside, ignore_errors=True)
+            raise JaxlatError(f"cannot keep the earlier capture {self._path}, so it stays: {error}") from None
+        return os.path.relpath(aside)
 
     def save(self, capture: OpenCapture, most_bytes: int) -> CaptureIndex:
         """The earlier capture stays whole until the index is replaced, since files are named by their contents."""
@@ -116,7 +130,10 @@ class CaptureFolder:
         except (OSError, JaxlatError) as error:
             _remove(target, files.keys() - self._earlier.keys())
             raise JaxlatError(f"cannot save the capture {self._path}: {getattr(error, 'strerror', error)}") from None
-        _remove(target, self._earlier.keys() - files.keys())
+        _remove(
+            target,
+            {name for name in self._earlier.keys() - files.keys() if digest(target / name) == self._earlier[name]},
+        )
         return index
 
     def _copy(self, paths: list[Path], target: Path, files: dict[str, str]) -> str:

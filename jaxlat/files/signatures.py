@@ -1,39 +1,94 @@
-"""How each kind of jaxlat's output starts, in this release and every earlier one."""
+"""Whether a file is an output of jaxlat's.
 
+The proof is its digest, which jaxlat notes in its cache for each path that it writes. A file that only looks like an
+output may have been written on another machine, or edited since, and so is never thrown away.
+"""
+
+import contextlib
+import enum
+import hashlib
+import json
+import os
 import re
 from pathlib import Path
 
-_HEAD_BYTES = 1 << 16
+from jaxlat.files.cache import cache_folder, cache_part
+
+_HEAD_BYTES, _LARGEST_JSON, _MOST_PATHS = 1 << 16, 256_000_000, 2000
 _TITLE = (
-    r"(jaxlat (watch|check) |No points\b"
-    r"|.{0,600}?\s·\s((cpu|gpu|tpu|pullback|forward|vjp|backward|step)\s+·|jax\s\d|fails\sover|\w+\sfrom\sJAX)"
-    r"|.{0,2000}?\btrace[\s|]+lower[\s|]+compile\b)"
+    r"(jaxlat (watch|check|compare) |No points\b"
+    r"|[^\n]{0,600}?\s·\s((cpu|gpu|tpu|pullback|forward|vjp|backward|step)\s+·|jax\s\d|fails\sover|\w+\sfrom\sJAX))"
 )
-_SIGNATURES = {
-    # Another tool may have sorted the keys.
-    "json": r'\s*\{(?=.*"kind":\s*"(sweep|explain|watch|compare|check|tune|fix|bisect)")'
-    r'(?=.*("schema":\s*\d|"jaxlat":))',
+_LOOKS = {
     "table": _TITLE,
     "markdown": f"### {_TITLE}",
-    "csv": r"id,target,mode,|file,line,function,eq|name,traces,|point,metric,|rewrite,status,|"
-    r"(type|setting|version),(metric|point),",
+    "csv": r"id,target,mode,(params\.|settings\.|status,samples)|file,line,function,equations,|name,traces,compiles,"
+    r"|point,metric,before,after,|rewrite,status,reason,|type,(metric,point,limit|point,metric,before),"
+    r"|setting,point,status,|version,point,value,",
     "html": r"<!doctype html>.*#flame-detail",
     "junit": r'<\?xml [^>]*>\s*<testsuites name="jaxlat ',
     "trace": r'\{"traceEvents": \[(\]|\{"ph": "M", "name": "thread_name", "pid": 1,)',
-    "journal": r'\{"jaxlat":',
+}
+"""How each format starts. JAX and XLA write files like those of `--dump` too, so those have no entry."""
+_BOOKKEEPING = {
+    "journal": r'\{"jaxlat":"[^"]*","plan":"[0-9a-f]{64}"',
     "capture": r'\s*\{.*?"capture":\s*\d',
     "backups": r'\{"jaxlat backups":',
-    "jaxpr": r"\{ lambda |let \S+ = \{",
-    "stablehlo": r"(#[^\n]*\n)*module @",
-    "hlo": r"HloModule ",
 }
+_written_here: set[tuple[Path, str]] = set()
 
 
-def may_replace(path: Path, kind: str) -> bool:
-    """Whether there is nothing at `path` to lose but an earlier output of this kind."""
+class Origin(enum.Enum):
+    OWN = "absent, empty, or just as jaxlat wrote it"
+    LOOKS_OWN = "in one of jaxlat's formats"
+    OTHER = "anything else"
+
+
+def _note_of(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()
+
+
+def note_written(path: Path, data: bytes) -> None:
+    """Call it before the file is replaced. The last few digests are kept, so that writers at once do no harm."""
+    digest = hashlib.sha256(data).hexdigest()
+    _written_here.add((path, digest))
+    with contextlib.suppress(OSError):  # Then the next run keeps a copy of the file.
+        folder = cache_part("outputs")
+        note = folder / _note_of(path)
+        if not note.exists():
+            for oldest in sorted(folder.glob("[0-9a-f]*"), key=os.path.getmtime)[:-_MOST_PATHS]:
+                oldest.unlink()
+        note.write_text(" ".join([*_noted(path)[-3:], digest]))
+
+
+def _noted(path: Path) -> list[str]:
+    try:
+        return (cache_folder() / "outputs" / _note_of(path)).read_text().split()
+    except OSError:
+        return []
+
+
+def origin_of(path: Path, kind: str) -> Origin:
     try:
         with path.open("rb") as file:
             head = file.read(_HEAD_BYTES).decode("utf-8-sig", "replace")
+            if not head.strip() and not file.read(1):
+                return Origin.OWN
+            if kind in _BOOKKEEPING:
+                return Origin.OWN if re.match(_BOOKKEEPING[kind], head, re.DOTALL) else Origin.OTHER
+            file.seek(0)
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
     except FileNotFoundError:
-        return True
-    return not head.strip() or re.match(_SIGNATURES[kind], head, re.DOTALL) is not None
+        return Origin.OWN
+    if (path, digest) in _written_here or digest in _noted(path):
+        return Origin.OWN
+    looks_own = _is_report(path) if kind == "json" else kind in _LOOKS and re.match(_LOOKS[kind], head, re.DOTALL)
+    return Origin.LOOKS_OWN if looks_own else Origin.OTHER
+
+
+def _is_report(path: Path) -> bool:
+    try:
+        data = json.loads(path.read_bytes()) if path.stat().st_size <= _LARGEST_JSON else None
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(data, dict) and data.keys() >= {"schema", "kind", "jaxlat", "environments", "findings"}

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from jaxlat.errors import InputError, JaxlatError
-from jaxlat.files.signatures import may_replace
+from jaxlat.files.signatures import Origin, note_written, origin_of
 
 
 class DiskFull(InputError):
@@ -44,6 +44,11 @@ def digest(path: Path) -> str | None:
     return None
 
 
+def free_name_beside(path: Path) -> Path:
+    names = (Path(f"{path}.previous{f'.{n}' if n > 1 else ''}") for n in count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
 class Destination:
     """A path that holds nothing, or an earlier output of `kind`, which is a key of the signatures."""
 
@@ -67,7 +72,7 @@ class Destination:
             return "it is an input of this command. Save the output under another name."
         if not os.access(path, os.W_OK):
             return "it is read-only."
-        if not may_replace(path, self.kind):
+        if origin_of(path, self.kind) is Origin.OTHER:
             return f"it is there already, and is not an earlier {self.kind} output of jaxlat's. Choose another name."
         return None
 
@@ -88,6 +93,7 @@ class Destination:
                 _write_synced(temporary, data)
                 with contextlib.suppress(FileNotFoundError):
                     shutil.copymode(self.path, temporary)
+                note_written(self.path, data)
                 os.replace(temporary, self.path)
         except OSError as error:
             raise JaxlatError(f"cannot write {self.given}: {error.strerror}.") from None
@@ -101,7 +107,7 @@ class Destination:
 
     def remove(self) -> None:
         with contextlib.suppress(OSError):
-            if may_replace(self.path, self.kind):
+            if origin_of(self.path, self.kind) is Origin.OWN:
                 self.path.unlink()
 
 
@@ -109,31 +115,36 @@ class ReportFile(Destination):
     """What was there before a run waits as `NAME.previous` until a run has succeeded.
 
     A hidden file lists those copies with their digests. Only a copy that it lists, unchanged, is ever deleted.
+    A file that jaxlat cannot prove that it wrote is not listed, so its copy stays.
     """
 
     def __init__(self, given: Path, kind: str, inputs: Iterable[str | Path] = ()) -> None:
         super().__init__(given, kind, inputs)
         self.backup: Path | None = None
+        self.kept: Path | None = None
+        """The copy of a file that jaxlat may not have written."""
         self._written = False
         self._list = self.path.with_name(f".{self.path.name}.backups")
 
     def save(self, text: str, succeeded: bool = False) -> None:
-        if not succeeded and not self._written and self.backup is None and self.path.is_file():
-            self._keep_earlier()
+        origin = origin_of(self.path, self.kind) if self.path.is_file() else None
+        if origin is Origin.LOOKS_OWN:
+            self.kept = self._copy_aside()
+        elif origin is Origin.OWN and not succeeded and not self._written and self.backup is None:
+            self.backup = self._copy_aside()
+            self._note(self._backups() | {self.backup.name: digest(self.backup)})
         self.write(text.encode("utf-8", "backslashreplace"))
         self._written = True
         if succeeded:
             self._forget_earlier()
 
-    def _keep_earlier(self) -> None:
-        names = (Path(f"{self.path}.previous{f'.{n}' if n > 1 else ''}") for n in count(1))
+    def _copy_aside(self) -> Path:
         try:
             with _temporary(self.path.parent) as temporary:
                 shutil.copy2(self.path, temporary)
-                self.backup = temporary.rename(next(name for name in names if not os.path.lexists(name)))
+                return temporary.rename(free_name_beside(self.path))
         except OSError as error:
             raise JaxlatError(f"cannot keep the earlier {self.given}: {error.strerror}.") from None
-        self._note(self._backups() | {self.backup.name: digest(self.backup)})
 
     def _backups(self) -> dict[str, str | None]:
         try:
@@ -159,8 +170,11 @@ class ReportFile(Destination):
 
     def undo(self) -> None:
         """Put back what was there before this run."""
-        if self.backup is not None and may_replace(self.path, self.kind):
-            os.replace(self.backup, self.path)
-            self._note({name: saved for name, saved in self._backups().items() if name != self.backup.name})
+        earlier = self.backup or self.kept
+        if earlier is not None and origin_of(self.path, self.kind) is Origin.OWN:
+            if self.backup is not None:
+                note_written(self.path, earlier.read_bytes())
+            os.replace(earlier, self.path)
+            self._note({name: saved for name, saved in self._backups().items() if name != earlier.name})
         elif self._written:
             self.remove()

@@ -6,7 +6,7 @@ import json
 import linecache
 import re
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 LARGEST_NOTEBOOK = 256_000_000
 _NAME = re.compile(r"cell \d+")
@@ -41,12 +41,24 @@ def _look_up(file: str) -> int | None:
 
 
 def spell_place(file: str | None, line: int | None) -> str:
-    if file is None or not line:
-        return file or ""
+    """The result is one line, so that a file's name cannot become code in a comment."""
+    file = re.sub(r"[\x00-\x1f\x85\u2028\u2029]", lambda found: ascii(found[0])[1:-1], file or "")
+    if not file or not line:
+        return file
     return f"{file}, line {line}" if _NAME.fullmatch(file) else f"{file}:{line}"
 
 
-def read_notebook(path: str) -> list[str]:
+def is_notebook(path: str) -> bool:
+    return path.lower().endswith(".ipynb")
+
+
+class Cell(NamedTuple):
+    source: str
+    may_raise: bool
+    """Whether it is tagged `raises-exception`, so that Run All goes on after its error."""
+
+
+def read_notebook(path: str) -> list[Cell]:
     """The code cells that are not empty. A `ValueError` completes "The notebook cannot be run: …"."""
     with open(path, "rb") as file:
         data = file.read(LARGEST_NOTEBOOK + 1)
@@ -55,11 +67,15 @@ def read_notebook(path: str) -> list[str]:
     try:
         notebook = json.loads(data)
         language = notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python").lower()
-        sources = ["".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code"]
+        found = [
+            Cell("".join(cell["source"]), "raises-exception" in cell.get("metadata", {}).get("tags", ()))
+            for cell in notebook["cells"]
+            if cell["cell_type"] == "code"
+        ]
     except (ValueError, RecursionError) as error:
         raise ValueError(f"it is not JSON ({error})") from None
     except (AttributeError, KeyError, TypeError):
         raise ValueError("it does not have the cells of Jupyter's format 4") from None
     if not language.startswith("python"):
         raise ValueError(f"its language is {language}")
-    return [source for source in sources if source.strip()]
+    return [cell for cell in found if cell.source.strip()]

@@ -1,11 +1,15 @@
-"""Make users' text fit for a report, which people post in public: no secret, and no byte that is not text."""
+"""Make users' text fit for a report, which people post in public: no secret, and no byte that is not text.
+
+Text is hidden first by where it comes from: see `source_code` for quoted code, and `plain_words` for errors. The
+patterns here are a second line of defence, for what a report must show, such as parameters and paths.
+"""
 
 from __future__ import annotations
 
 import functools
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 HIDDEN = "<hidden>"
 
@@ -29,6 +33,12 @@ _ISSUED = re.compile(
     r"\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abprs]-|AKIA|ASIA|AIza|eyJ)(?=[\w.-]*[A-Z\d])[A-Za-z\d][\w.-]{15,}"
     r"|(?<=Bearer )[\w.~+/=-]{8,}"
 )
+_WORD = re.compile(r"[A-Za-z\d]+")
+_PLAIN_WORD = re.compile(
+    r"\d{1,12}([a-zA-Z]{1,5}|e\d+)?|(\d+x)+(\d+|[a-z]+\d*)|0x[\da-f]{1,16}|float8|e\dm\d[a-z]*"
+    r"|([a-z]{1,20}|[A-Z]{1,16}|[A-Z]{0,5}([A-Z][a-z]{1,14}){1,6}[A-Z]{0,4})(\d{1,4}[A-Za-z]?)?"
+)
+_LEAST_PRIVATE = 6
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 _known: set[str] = set()
@@ -91,6 +101,19 @@ def public(text: str) -> str:
 
 def public_value(name: str, text: str) -> str:
     return HIDDEN if is_secret(name, text) else public(text)
+
+
+def is_plain(text: str) -> bool:
+    """Whether every word of it reads as a word or a name, like `float32` or `ValueError`, and none as a key."""
+    return all(map(_PLAIN_WORD.fullmatch, _WORD.findall(text)))
+
+
+def plain_words(text: str, private: Iterable[str] = ()) -> str:
+    """For text that may quote any of the user's data. It keeps plain words, unless they are among the `private`."""
+    for value in sorted(private, key=len, reverse=True):
+        if len(value) >= _LEAST_PRIVATE and not value.isalpha():
+            text = text.replace(value, HIDDEN)
+    return _WORD.sub(lambda found: found[0] if _PLAIN_WORD.fullmatch(found[0]) else HIDDEN, public(text))
 
 
 def clip(text: str, length: int) -> str:

@@ -76,10 +76,15 @@ def reset_peak_rss() -> None:
             Path("/proc/self/clear_refs").write_text("5")
 
 
-def peak_rss() -> int | None:
+def peak_rss(process: int | str = "self") -> int | None:
     """Bytes since the last reset. `ru_maxrss` is no fallback: a child inherits its parent's peak."""
-    value = _field("/proc/self/status", "VmHWM")
+    value = _field(f"/proc/{process}/status", "VmHWM")
     return None if value is None else int(value.split()[0]) * 1024
+
+
+def thread_count() -> int | None:
+    value = _field("/proc/self/status", "Threads")
+    return None if value is None else int(value)
 
 
 def adopt_orphans() -> None:

@@ -60,8 +60,8 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, Any, None]:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
-    marker, fresh = item.get_closest_marker("max_compiles"), item.get_closest_marker(_FRESH) is not None
-    if not (marker or fresh or _watches_all(item.config) or "jaxlat_watch" in getattr(item, "fixturenames", ())):
+    markers, fresh = list(item.iter_markers("max_compiles")), item.get_closest_marker(_FRESH) is not None
+    if not (markers or fresh or _watches_all(item.config) or "jaxlat_watch" in getattr(item, "fixturenames", ())):
         yield
         return
     from jaxlat.integrations import pytest_watching
@@ -71,7 +71,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
     fixture = getattr(item, "funcargs", {}).get("jaxlat_watch", nullcontext())
     with pytest_watching.watching(item, "call", fresh) as watcher, fixture:
         outcome = yield
-    if marker and outcome.excinfo is None and (failure := pytest_watching.breach(marker, watcher.report, fresh)):
+    if markers and outcome.excinfo is None and (failure := pytest_watching.breach(markers, watcher.report, fresh)):
         outcome.force_exception(pytest.fail.Exception(failure, pytrace=False))
 
 

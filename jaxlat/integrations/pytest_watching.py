@@ -1,14 +1,15 @@
-"""Watch one test, and hold it to its marker."""
+"""Watch one test, and hold it to its markers."""
 
+import gc
 import sys
-from collections.abc import Iterator
+import types
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import pytest
 
 from jaxlat.analysis.script_limits import ScriptLimits
 from jaxlat.live.watcher import Watcher
-from jaxlat.protocol.features import NAMING
 from jaxlat.render import terminal
 from jaxlat.render.views import suite
 from jaxlat.schema.watch import WatchReport
@@ -21,8 +22,9 @@ def watching(item: pytest.Item, phase: str, fresh: bool = False) -> Iterator[Wat
     if fresh and "jax" in sys.modules:
         sys.modules["jax"].clear_caches()
     with Watcher("test", sampling=False) as watcher:
-        item.stash.setdefault(_WATCHERS, {})[phase] = watcher
         yield watcher
+    # Only now, because each subtest makes a report of this phase while it is still going on.
+    item.stash.setdefault(_WATCHERS, {})[phase] = watcher
 
 
 def take_json(item: pytest.Item, phase: str) -> str | None:
@@ -30,15 +32,23 @@ def take_json(item: pytest.Item, phase: str) -> str | None:
     return watcher.report.model_dump_json(exclude={"timeline", "gaps", "findings"}) if watcher else None
 
 
-def breach(marker: pytest.Mark, report: WatchReport, fresh: bool) -> str | None:
-    """What to fail the test with."""
-    limits: dict[str | None, int] = {**dict(zip([None], marker.args, strict=False)), **marker.kwargs}  # type: ignore[dict-item]
-    if not limits or len(marker.args) > 1 or not all(type(n) is int and n >= 0 for n in limits.values()):
-        return "max_compiles takes a number, or names with numbers: max_compiles(3), or max_compiles(step=1)."
-    # A function that is not seen may have been compiled by an earlier test, if every function can be seen.
-    if not fresh and report.totals.share is not None and not report.lacks(*NAMING):
-        seen = {None, *(name for program in report.programs for name in (program.name, program.function))}
-        limits = {name: limit for name, limit in limits.items() if name in seen}
-    budgets = ScriptLimits({}, limits, subject="The test").apply(report)
+def breach(markers: Sequence[pytest.Mark], report: WatchReport, fresh: bool) -> str | None:
+    """Returns the text to fail the test with. Every marker holds, on the test, its class and its module."""
+    limits: dict[str | None, int] = {}
+    for marker in markers:
+        given = [*((None, limit) for limit in marker.args), *marker.kwargs.items()]
+        if not given or len(marker.args) > 1 or not all(type(limit) is int and limit >= 0 for _, limit in given):
+            return "max_compiles takes a number, or names with numbers: max_compiles(3), or max_compiles(step=1)."
+        for name, limit in given:
+            limits[name] = min(limit, limits.get(name, limit))
+    # A function that is not seen may have been compiled by an earlier test, but it must exist.
+    seen = {name for program in report.programs for name in (program.name, program.function)}
+    unseen = {name for name, limit in limits.items() if name and name not in seen and not (fresh and limit)}
+    defined = unseen & _function_names() if unseen else set()
+    budgets = ScriptLimits({}, limits, subject="The test", defined=defined).apply(report)
     broken = [budget for budget in budgets if not budget.passed]
     return terminal.render(suite.breach(report, broken)) if broken else None
+
+
+def _function_names() -> set[str]:
+    return {found.__name__ for found in gc.get_objects() if type(found) is types.FunctionType}

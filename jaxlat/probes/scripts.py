@@ -95,18 +95,16 @@ def functions() -> None:
         lax.tan(X)
         jax.vmap(lambda x: jitted(x, 3))(X)
         jitted.trace(X, 4)
-        jax.eval_shape(functools.partial(step, power=5), X)
     jit, eager, mapped = (event.start.owner for event in _ended(events))
     expect("the jitted function", (jit.function, jit.eager), ("step", False))
     expect("its place", jit.place and jit.place.line, step.__code__.co_firstlineno)
     expect("the operation", (eager.eager, eager.call and os.path.basename(eager.call.file)), (True, here))
     expect("the function under vmap", (mapped.function, mapped.eager), ("step", False))
-    called, _, staged, shaped = seen
+    called, _, staged = seen
     assert called.invocation is not None and called.caller is not None
     expect("the call", (called.invocation.args[1], called.invocation.static), (2, {1, "power"}))
     expect("its caller", called.caller.f_code, functions.__code__)
-    expect("which are staged", (called.staged, staged.staged, shaped.shape_only), (False, True, True))
-    expect("a way to call it again", hasattr(called.invocation.wrapper and called.invocation.wrapper(), "trace"))
+    expect("which are staged", (called.staged, staged.staged), (False, True))
     _what_a_compile_is_given(jitted)
 
 

@@ -29,6 +29,7 @@ class Surroundings:
     compile_only: str | None = None
     unavailable: dict[str, str] = field(default_factory=dict)
     substituted: str | None = None
+    processes: int | None = None
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,7 @@ class TaskFailed:
     """Whether the request was at fault, and not the measurement."""
     frames: tuple[StackFrame, ...] = ()
     """The user's, outermost first."""
+    absent: bool = False
 
 
 @dataclass(frozen=True)

@@ -179,6 +179,7 @@ class ScriptCompiles:
     """Of a whole script, by program's name."""
 
     by_program: dict[str, int]
+    ended_quiet: bool = False
 
 
 @dataclass(frozen=True)

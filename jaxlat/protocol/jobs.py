@@ -11,6 +11,13 @@ CompilerOptions = dict[str, Value]
 
 HOST_DEVICES = "xla_force_host_platform_device_count"
 """XLA takes it as a compiler option without a word, but reads it only from XLA_FLAGS, as the backend starts."""
+EFFORT_OPTIONS = (
+    "optimization_level",
+    "memory_fitting_level",
+    "exec_time_optimization_effort",
+    "memory_fitting_effort",
+)
+"""The compiler options of `jax.jit` whose names do not start with `xla_`."""
 SKIP_CUDA_CHECK = "JAX_SKIP_CUDA_CONSTRAINTS_CHECK"
 
 
@@ -44,22 +51,13 @@ class Saved:
 
 
 @dataclass(frozen=True)
-class ScriptCall:
-    """The first call of a jitted function in a script, which runs up to there."""
-
-    arguments: tuple[str, ...]
-    """The script, and its own."""
-    function: str
-
-
-@dataclass(frozen=True)
 class Kept:
     """A program that an earlier sample of this run has lowered, with its arguments."""
 
     path: str
 
 
-Source = Builder | Saved | ScriptCall | Kept
+Source = Builder | Saved | Kept
 
 
 @dataclass(frozen=True)
@@ -75,11 +73,12 @@ class Probe:
 @dataclass(frozen=True)
 class OutputCheck:
     reference: str
-    """The file of the outputs to compare with. The first sample under the `default` options writes it."""
-    default: CompilerOptions
+    """The file of the outputs to compare with."""
     tolerance: float
     across_rewrites: bool = False
     """Whether to leave out what a rewrite may change: the residuals of `vjp` mode."""
+    is_original: bool = False
+    """Whether this sample is of the program as it is. The first such sample writes the reference."""
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,16 @@ import re
 from dataclasses import dataclass, field
 
 from jaxlat.protocol.contract import Value
-from jaxlat.protocol.facts import JaxprCounts
+from jaxlat.protocol.facts import JaxprCounts, Rewritten
 from jaxlat.protocol.profile import Profile
 
 DETAILS, NATIVE, PORTABLE = ".json", ".mlirbc", ".vhlo"
 """`ProgramDetails`; the module as its own jaxlib reads it; and as StableHLO's portable artifact, for any other."""
 INPUTS = ".npz"
 """The arguments of a focused call. They stay in the run's temporary folder, and are never part of a capture."""
+VARIANTS, JAXPR = ".variants", ".jaxpr"
+"""`Variants`, for `fix`; and the jaxpr's text, for `--dump`. These stay in the temporary folder too."""
+AS_WRITTEN = "as-written"
 TOO_LARGE = "it would take the capture past its size limit (--max-capture)"
 
 _PLAIN_OPTION = re.compile(r"xla_\w+(=[\w.,+-]*)?")
@@ -30,6 +33,33 @@ class CaptureOrder:
     """Packages to treat as the user's own code."""
     focus: str | None = None
     """The function whose first call's arguments are kept."""
+    rewrites: tuple[str, ...] | None = None
+    """Under `fix`: the rewrites, and their combinations, to apply to each function while the script has it."""
+    program: str | None = None
+    """The one function or program that they are for."""
+    jaxprs: bool = False
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A script's program after some rewrites, or after none. Its file is named by `variant_path`."""
+
+    trace: float
+    lower: float
+    rewritten: Rewritten
+    counts: JaxprCounts | None = None
+
+
+@dataclass(frozen=True)
+class Variants:
+    by_rewrite: dict[str, Variant]
+    """Several rewrites are joined by `+`."""
+    refusal: str | None = None
+    """Why the program cannot be rewritten at all."""
+
+
+def variant_path(stem_path: str, rewrite: str | None) -> str:
+    return f"{stem_path}.{rewrite or AS_WRITTEN}"
 
 
 @dataclass(frozen=True)
@@ -46,6 +76,8 @@ class CompileSettings:
     """The jit's own."""
     config: dict[str, Value] = field(default_factory=dict)
     flags: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+    """The names of those of the jit's options that are not saved."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,9 @@ Cause = Literal[
 ]
 Detail = Literal["equal-fields", "optimizer", "cell-run-again"]
 """What it is that JAX tells apart: objects that hold the same, Optax optimizers, or what two runs of a cell made."""
-NotStored = Literal["host-callback", "too-quick", "too-small", "other-process", "not-opened", "unknown"]
+NotStored = Literal[
+    "host-callback", "too-quick", "too-small", "other-process", "not-opened", "no-filelock", "not-written", "unknown"
+]
 Aside = Literal["exit", "jaxlat"]
 """Python that is no line's: the interpreter's own way out, and the work of watching."""
 Overhead = Literal["derivative", "vmap", "wrapper", "conversion", "call", "operations", "library"]
@@ -57,6 +59,8 @@ class Change:
     others: int = 0
     """How many more things differed."""
     detail: Detail | None = None
+    private: tuple[str, str] | None = None
+    """The two values, if they are strings."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +136,7 @@ class ProcessBegan:
 class ProcessLeaving:
     process: int
     at: float
+    peak_rss: int | None = None
 
 
 @dataclass(frozen=True)
@@ -165,6 +170,13 @@ class Sampled:
 
 
 @dataclass(frozen=True)
+class RewritingBegan:
+    """jaxlat is rewriting a program in this thread, until its next `ProgramSaved`."""
+
+    thread: tuple[int, int]
+
+
+@dataclass(frozen=True)
 class ProgramSaved:
     """It comes just before the start of its compile, which may never end."""
 
@@ -183,6 +195,7 @@ class ProgramSaved:
     """Whether the user's own `jax.jit` makes it, which can take compiler options."""
     not_imported: tuple[str, ...] = ()
     """Those packages of `CaptureOrder.into` that the process has not imported so far."""
+    dropped_options: tuple[str, ...] = ()
 
 
 MainEvent = ProcessBegan | ProcessLeaving | Imported | Sampled
@@ -195,6 +208,7 @@ ScriptEvent = (
     | CannotCount
     | ProbedMeanwhile
     | MainEvent
+    | RewritingBegan
     | ProgramSaved
     | ModuleFiles
 )

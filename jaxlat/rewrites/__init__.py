@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 import importlib
+import itertools
 import pkgutil
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -22,10 +22,11 @@ class Rewrite:
     """As the subject of a sentence."""
     codes: tuple[str, ...]
     """The findings of `explain` that call for it."""
-    applying: Callable[[], AbstractContextManager[Tracing]]
-    """Entered in a worker before the program is made. It gives the way to trace it."""
+    tracing: Tracing
     variables: dict[str, str] = field(default_factory=dict)
-    """For that worker's environment."""
+    """For the environment of the worker that applies it."""
+    in_script: Tracing | None = None
+    """Takes the place of `tracing` and `variables` in a script, whose process has started already."""
     by_hand: bool = False
     """Whether the user must restructure code, and cannot just paste."""
     wraps: bool = False
@@ -37,6 +38,20 @@ class Rewrite:
 def every() -> dict[str, Rewrite]:
     modules = (importlib.import_module(f"{__name__}.{module.name}") for module in pkgutil.iter_modules(__path__))
     return {module.REWRITE.name: module.REWRITE for module in modules}
+
+
+def combined(names: Iterable[str]) -> list[str] | None:
+    """Puts rewrites in the order in which they are applied. Returns `None` if one of them includes another."""
+    chosen = sorted((every()[name] for name in names), key=lambda rewrite: (rewrite.wraps, rewrite.name))
+    if any(one.name in other.includes for one in chosen for other in chosen):
+        return None
+    return [rewrite.name for rewrite in chosen]
+
+
+def every_combination(names: Sequence[str]) -> tuple[str, ...]:
+    """Each is joined by `+`, and the single ones come first."""
+    groups = (group for size in range(len(names)) for group in itertools.combinations(names, size + 1))
+    return tuple("+".join(ordered) for ordered in map(combined, groups) if ordered)
 
 
 def pointer(code: str) -> str:

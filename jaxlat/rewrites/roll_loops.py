@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from jaxlat.host.cells import spell_place
@@ -41,6 +40,6 @@ REWRITE = Rewrite(
     "roll-loops",
     "Rolling the loops",
     ("unrolled-loop", "python-iteration", "indexed-updates", "repeated-block", "repeated-calls"),
-    lambda: nullcontext(_tracing),
+    _tracing,
     wraps=True,
 )

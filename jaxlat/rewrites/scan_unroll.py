@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jaxlat.host.cells import spell_place
 from jaxlat.host.places import shorten
@@ -19,17 +18,36 @@ if TYPE_CHECKING:
 
 def _tracing(program: Program, trace: Trace) -> tuple[Traced, ChangeMade]:
     from jaxlat.worker import compat
+    from jaxlat.worker.compat import binding
     from jaxlat.worker.compat.provenance import unrolling
     from jaxlat.worker.program import jaxprs
 
     traced = trace(program)
     copies: dict[Location, int] = {}
-    for closed in jaxprs.innermost_first(traced.jaxpr):
-        for equation in compat.open_jaxpr(closed).eqns:
-            if unrolling(equation) > 1 and (line := jaxprs.users_line(equation)):
-                at = Location(shorten(line.file), line.line)
-                copies[at] = copies.get(at, 0) + unrolling(equation)
-                equation.params["unroll"] = 1
+    changed: dict[int, Any] = {}
+
+    def in_value(value: Any) -> Any:
+        if type(value) in (tuple, list) and any(id(item) in changed for item in value):
+            return type(value)(map(in_value, value))
+        return changed.get(id(value), value)
+
+    def new_params(equation: Any) -> dict[str, Any]:
+        params = {name: new for name, old in equation.params.items() if (new := in_value(old)) is not old}
+        if unrolling(equation) > 1 and (line := jaxprs.users_line(equation)):
+            at = Location(shorten(line.file), line.line)
+            copies[at] = copies.get(at, 0) + unrolling(equation)
+            params["unroll"] = 1
+        return params
+
+    # JAX shares an inner jaxpr among the programs that use it, so those are replaced by copies.
+    *inner, outermost = jaxprs.innermost_first(traced.jaxpr)
+    for closed in inner:
+        equations = compat.open_jaxpr(closed).eqns
+        if any(updates := list(map(new_params, equations))):
+            renewed = [old.replace(params=old.params | new) for old, new in zip(equations, updates, strict=True)]
+            changed[id(closed)] = binding.replaced(closed, eqns=renewed)
+    for equation in compat.open_jaxpr(outermost).eqns:
+        equation.params.update(new_params(equation))
     if not copies:
         raise NotApplicable("no scan of yours is unrolled")
     ranked = sorted(copies, key=lambda at: -copies[at])
@@ -38,4 +56,4 @@ def _tracing(program: Program, trace: Trace) -> tuple[Traced, ChangeMade]:
     )
 
 
-REWRITE = Rewrite("scan-unroll", "Not unrolling the scan", ("scan-unroll",), lambda: nullcontext(_tracing))
+REWRITE = Rewrite("scan-unroll", "Not unrolling the scan", ("scan-unroll",), _tracing)

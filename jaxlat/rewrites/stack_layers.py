@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from jaxlat.host.cells import spell_place
@@ -57,7 +56,7 @@ REWRITE = Rewrite(
     "stack-layers",
     "Storing the repeated arrays stacked",
     ("unrolled-loop", "repeated-block", "many-leaves"),
-    lambda: nullcontext(_tracing),
+    _tracing,
     by_hand=True,
     wraps=True,
     includes=("roll-loops",),

@@ -39,6 +39,7 @@ class Remedy(Model):
     safe_calls: int | None = None
     """These two are as in `tune`."""
     outputs_match: bool | None = None
+    was_run: bool | None = None
 
 
 class FixAdvice(Model):

@@ -58,6 +58,8 @@ class Environment(Model):
     """The features of jaxlat whose probes fail on this JAX, and how each fails."""
     substituted: Annotated[str | None, _IF_ANY] = None
     """If a built-in workload was measured on another JAX than the one installed: which, and why."""
+    processes: Annotated[int | None, _IF_ANY] = None
+    """How many processes JAX has, if it has several."""
 
     def lacks(self, *features: Feature) -> list[str]:
         """A sentence for each of these features that is unavailable."""
@@ -82,7 +84,8 @@ class Environment(Model):
     def flags(self) -> dict[str, str]:
         """The settings that decide what is compiled, and how. Where XLA dumps its files decides neither."""
         flags = [flag for flag in self.variables.get("XLA_FLAGS", "").split() if not flag.startswith("--xla_dump_")]
-        return self.config | ({"XLA_FLAGS": " ".join(flags)} if flags else {})
+        given = {"XLA_FLAGS": " ".join(flags), "LIBTPU_INIT_ARGS": self.variables.get("LIBTPU_INIT_ARGS", "")}
+        return self.config | {name: value for name, value in given.items() if value}
 
     def jax_before(self, *version: int) -> bool:
         numbers = tuple(map(int, re.findall(r"\d+", self.packages.get("jax", ""))))
@@ -135,9 +138,11 @@ class Failure(Model):
     line: int | None = None
     traceback: list[Frame] = []
     output: str | None = None
-    """The end of what a worker that died had printed."""
+    """What Python, XLA or Slurm said of a process that died. What the user's code printed is left out."""
     usage: bool = False
     """Whether the request was at fault, and not the measurement."""
+    absent: Annotated[bool | None, _IF_ANY] = None
+    """Whether the target's file, function or parameter does not exist, as at a revision before it was added."""
 
     def spelled(self) -> str:
         frames = [f"  {spell_place(f.file, f.line)} in {f.function}\n    {f.code}".rstrip() for f in self.traceback]
@@ -243,6 +248,8 @@ class Evidence(Model):
     leaves_by_argument: dict[str, int] = {}
     compiles_by_program: Annotated[dict[str, int], _IF_ANY] = {}
     """Of a whole script. All that runs op by op is one."""
+    ended_quiet: Annotated[bool | None, _IF_ANY] = None
+    """Whether `until_quiet` ended the script."""
     changes: Annotated[dict[str, Edit], _IF_ANY] = {}
     """By rewrite: how to make it in the code."""
     not_applicable: Annotated[str | None, _IF_ANY] = None
@@ -368,7 +375,7 @@ class Budget(Model):
     passed: bool
     message: str
     unavailable: Annotated[bool | None, _IF_ANY] = None
-    """Whether it could not be judged, because a feature that it needs is unavailable on that JAX."""
+    """Whether it could not be judged, because a feature that it needs is unavailable or the counts are not whole."""
 
 
 class Span(Model):

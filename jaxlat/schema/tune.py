@@ -46,10 +46,11 @@ class Candidate(Model):
     outputs_match: bool | None = None
     startup_seconds: float | None = None
     wall_seconds: float | None = None
-    """For a script, estimates of its start-up and, if it ran to its end, of its whole run."""
+    """For a script, estimates of its start-up and, under a warm cache, of its whole run."""
     programs: list[ProgramEffect] = []
     dropped: bool = False
     """From the race, as a clear loser, before it had the samples for bounds."""
+    was_run: bool | None = None
 
 
 class Recommendation(Model):
@@ -62,6 +63,8 @@ class Recommendation(Model):
     """An estimate."""
     provisional: bool = False
     """The best so far when the time limit came, on too few samples to rule out noise."""
+    to_try: Settings | None = None
+    """If nothing is recommended: a setting that compiles sooner, but whose cost at run time is unknown."""
 
 
 class TuneReport(Report):

@@ -41,6 +41,8 @@ class Recompile(Model):
     others: int = 0
     """How many more things differed."""
     detail: Detail | None = None
+    private: tuple[str, str] | None = Field(None, exclude=True)
+    """The two values, if they are strings. They are for the user's own terminal, and are never saved."""
     count: int
     seconds: float
     file: str | None = None
@@ -146,6 +148,8 @@ class SavedCapture(Model):
     refused: list[CapturedProgram] = []
     """Those that could not be saved."""
     error: str | None = None
+    earlier: str | None = None
+    """Where the capture that was there before is kept, because this run did not end well."""
 
 
 class WatchReport(WallTime, Report):
@@ -171,6 +175,17 @@ class WatchReport(WallTime, Report):
     """Under pytest, costliest first."""
     gaps: list[Span] = []
     """What the main thread mostly did between the stages of `timeline`."""
+    left_running: int = 0
+    """How many of its Python processes outlived the script. It is looked for only under a limit or a gate."""
+
+    def loose_end(self) -> str | None:
+        """Says why the counts may be too low although the script itself ended well."""
+        if self.left_running:
+            return "A Python process that the script started was still running after it had ended."
+        if self.unfinished and self.complete and not self.exit_code:
+            first = self.unfinished[0]
+            return f"A child process or a thread did not finish its {first.stage} of {first.name}."
+        return None
 
     def compiles_by_name(self) -> Counter[str]:
         """Lines move, so programs go by their names. A warm cache must not hide a program's repeats."""

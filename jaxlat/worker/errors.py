@@ -16,6 +16,10 @@ class ContractError(UsageError):
         super().__init__(f"{message}\n\n{EXAMPLE}")
 
 
+class Absent(ContractError):
+    """The file, module, function or parameter that was asked for does not exist."""
+
+
 class CannotReplay(Exception):
     """Its message says why, and completes "It cannot be replayed: …"."""
 

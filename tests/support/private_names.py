@@ -18,8 +18,8 @@ NAMES = {
     """,
     "worker/compat/allocator.py": "generate_pjrt_gpu_plugin_options memory_fraction",
     "worker/compat/binding.py": """
-        jvp_jaxpr_fun custom_jvp_call user_context _convert_element_type zeros_like_aval get_bind_params _trace
-        tracing_eqns
+        _dce_jaxpr unsafe_am_i_under_a_jit extend_axis_env_nd _check_vma call_jaxpr custom_jvp_call user_context
+        _convert_element_type zeros_like_aval get_bind_params
     """,
     "worker/compat/messages.py": "Reverse-mode backends",
     "worker/compat/modules.py": """
@@ -38,14 +38,14 @@ NAMES = {
     "worker/compat/stack.py": """
         _trace_for_jit control_flow body_fun true_fun branches init_val_flat value_and_grad_f _vjp3_bwd vmap_f _value
         array_constructors cache_miss jit_trace _cached_compilation host_callbacks _pjit_call_impl_python
-        call_impl_cache_miss eval_shape _apply_primitive jit_func _fun _jit_info jit_info _cpp_pjit infer_params
+        call_impl_cache_miss donated_invars _apply_primitive jit_func _fun _jit_info jit_info infer_params
         wrapped_fun static_broadcasted_tuple func_filename
     """,
     "worker/compat/tracing.py": """
         jaxpr_trace_duration jaxpr_to_mlir_module_duration backend_compile_duration cache_misses BACKEND_COMPILE_EVENT
         _scalar_listeners _event_duration_secs_listeners _event_listeners trace_to_jaxpr register_exclusion
         register_cache pgle_profiling_runs compile_or_get_cached trace_context trace_context_names
-        flatten_one_level_with_keys _cache_write _cache global_state
+        flatten_one_level_with_keys _cache_write _cache global_state cache_key
     """,
     "worker/compat/xla_output.py": "Codegen ThunkEmitter hlo_pass_pipeline _src Compiled Constant op_name",
     "protocol/entry.py": "ir_compiler hlo_constant_folding",
@@ -57,7 +57,7 @@ NOT_TESTED = {
     *("_cached", "_JitWrapper", "_static_fun", "_jit"),
     # Releases other than the tested one have these.
     *("_cond", "_create_pjit_jaxpr", "_initial_style_open_jaxpr", "_jvp", "_vjp", "_vjp3_callable"),
-    *("_vjp_pullback_wrapper", "_HashableByObjectId", "_FlatCallback"),
+    *("_vjp_pullback_wrapper",),
 }
 EVERY = [(file, name) for file, names in NAMES.items() for name in names.split()]
 

@@ -15,6 +15,9 @@ class Pairing:
     unmatched: list[Point] = field(default_factory=list)
     """New points that have nothing to be compared with, in a sweep that had."""
     new_sweeps: list[list[Point]] = field(default_factory=list)
+    """Sweeps that are proven new."""
+    absent: list[Point] = field(default_factory=list)
+    """New points that were looked for on the earlier side, and do not exist there."""
     missing: list[Point] = field(default_factory=list)
 
 
@@ -24,6 +27,10 @@ def is_measured(point: Point) -> bool:
 
 def _target(point: Point) -> str:
     return point.id.partition(" ")[0]
+
+
+def _is_absent(point: Point) -> bool:
+    return bool(point.error and point.error.absent)
 
 
 def _asked(point: Point, given: Sequence[str]) -> tuple[object, ...]:
@@ -49,11 +56,16 @@ def pair(base: Sequence[Point], new: Sequence[Point]) -> Pairing:
             if len(alike := candidates.pop(_asked(point, given), [])) == 1:
                 pairing.earlier[point.id] = left.pop(alike[0].id)
     pairing.missing = [point for point in left.values() if is_measured(point)]
+    # An earlier sweep that has lost all its points may be this one, under another name or with other arguments.
+    renamed = any(all(point.id in left for point in sweep) for sweep in axes.by_sweep(base))
     orphaned = set(map(_target, left.values()))
     for sweep in axes.by_sweep(new):
         waiting = [point for point in sweep if point.id not in pairing.earlier]
-        if len(waiting) == len(sweep) and _target(sweep[0]) not in orphaned:
+        if len(waiting) == len(sweep) and _target(sweep[0]) not in orphaned and not renamed:
             pairing.new_sweeps.append(sweep)
         else:
             pairing.unmatched += waiting
+    pairing.absent = [point for point in new if point.id in pairing.earlier and _is_absent(pairing.earlier[point.id])]
+    for point in pairing.absent:
+        del pairing.earlier[point.id]
     return pairing

@@ -1,8 +1,9 @@
 """What changed between two sets of points, beyond noise."""
 
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from jaxlat.analysis.comparison import THRESHOLD, ranks
 from jaxlat.analysis.comparison.pairing import is_measured, pair
@@ -12,6 +13,20 @@ from jaxlat.notation.units import plural
 from jaxlat.schema.compare import Changes, Comparison, Difference
 from jaxlat.schema.report import COUNTS, FAILED, TIMES, Environment, Finding, Point
 from jaxlat.schema.watch import OP_BY_OP
+
+_BEYOND_NOISE, _LEAST_UNBOUNDED = 3, 0.5
+"""With too few samples for bounds, a time regresses if it is this many times the threshold, and seconds, above."""
+_CALL_BAR, _SAME_PROGRAM_CALL_BAR = 1.25, 2.0
+"""Short runs differ more from process to process than stages do. In the same program, only Python can be the cause."""
+
+
+class Times(NamedTuple):
+    """One metric's samples, before and after."""
+
+    old: Sequence[float]
+    new: Sequence[float]
+    call_bar: float | None = None
+    """For a time that is paid at every call: the ratio above which even a small rise counts."""
 
 
 @dataclass(frozen=True)
@@ -26,10 +41,17 @@ def compare_count(name: str, metric: str, before: float, after: float, threshold
     return Comparison(point=name, metric=metric, before=before, after=after, ratio=ratio, verdict=verdict)
 
 
-def compare_time(name: str, metric: str, old: Sequence[float], new: Sequence[float], threshold: float) -> Comparison:
-    before, after, ratio = statistics.median(old), statistics.median(new), ranks.ratio_of(old, new)
+def compare_time(name: str, metric: str, times: Times, threshold: float) -> Comparison:
+    before, after = statistics.median(times.old), statistics.median(times.new)
+    ratio = ranks.ratio_of(times.old, times.new)
     value, lower, upper = ratio or (None, None, None)
-    verdict = ranks.judge(ratio, after - before, threshold)
+    if times.call_bar is None:
+        verdict = ranks.judge(ratio, after - before, threshold)
+    else:
+        verdict = ranks.judge_call(ratio, after - before, threshold, times.call_bar)
+    slowest = max(times.old)
+    if lower is None and min(times.new) > max(_BEYOND_NOISE * (1 + threshold) * slowest, slowest + _LEAST_UNBOUNDED):
+        verdict = "regressed"
     return Comparison(
         point=name, metric=metric, before=before, after=after, ratio=value, lower=lower, upper=upper, verdict=verdict
     )
@@ -41,17 +63,19 @@ def times_of(point: Point, metric: str) -> list[float]:
     return [] if figure is None else point.times(metric) or [figure]
 
 
-def timed(base: Point, new: Point) -> dict[str, tuple[list[float], list[float]]]:
+def timed(base: Point, new: Point) -> dict[str, Times]:
     """The samples of each time that can differ."""
     if not (base.same_work and new.same_work):
-        found = {metric: (times_of(base, metric), times_of(new, metric)) for metric in TIMES}
-        return {metric: times for metric, times in found.items() if all(times)}
-    found = {metric: (base.times(metric), new.times(metric)) for metric in ("trace", "lower")}
+        found = {metric: Times(times_of(base, metric), times_of(new, metric)) for metric in TIMES}
+        is_same = base.identity is not None and base.identity == new.identity
+        found["run"] = found["run"]._replace(call_bar=_SAME_PROGRAM_CALL_BAR if is_same else _CALL_BAR)
+        return {metric: times for metric, times in found.items() if times.old and times.new}
+    found = {metric: Times(base.times(metric), new.times(metric)) for metric in ("trace", "lower")}
     if new.seconds.compile is not None and new.seconds.first_run is not None:
         rest = new.seconds.compile + new.seconds.first_run
         old, now = ([rest + seconds for seconds in point.times("lowered")] for point in (base, new))
-        found["first_call"] = old, now
-    return {metric: times for metric, times in found.items() if all(times)}
+        found["first_call"] = Times(old, now)
+    return {metric: times for metric, times in found.items() if times.old and times.new}
 
 
 def _by_construction(name: str, metric: str, seconds: float) -> Comparison:
@@ -62,12 +86,15 @@ def _by_construction(name: str, metric: str, seconds: float) -> Comparison:
 def compare_points(base: Point, new: Point, thresholds: Thresholds) -> Iterator[Comparison]:
     if base.status == "ok" and new.status in FAILED:
         yield Comparison(point=new.id, metric="status", verdict="regressed")
-    elif base.status in FAILED and new.status == "ok":
+    elif base.status in ("timeout", "out-of-memory") and new.status == "ok":
         yield Comparison(point=new.id, metric="status", verdict="improved")
+    elif base.status in FAILED and new.status == "ok":
+        cause = base.error.message.partition("\n")[0] if base.error else base.status
+        yield not_compared(new.id, f"It failed on the earlier side, so there is nothing to compare it with: {cause}")
     samples = timed(base, new)
     for metric in TIMES:
         if metric in samples:
-            yield compare_time(new.id, metric, *samples[metric], thresholds.times)
+            yield compare_time(new.id, metric, samples[metric], thresholds.times)
         elif base.same_work and new.same_work and (seconds := new.figure(metric)) is not None:
             yield _by_construction(new.id, metric, seconds)
     for metric in COUNTS:
@@ -83,6 +110,15 @@ def compare_points(base: Point, new: Point, thresholds: Thresholds) -> Iterator[
     for name, after in new.evidence.compiles_by_program.items():
         if name != OP_BY_OP and (before := base.evidence.compiles_by_program.get(name)) is not None:
             yield compare_count(new.id, f"compiles.{name}", before, after, thresholds.counts)
+    if new.evidence.ended_quiet:
+        yield from cut_short(new.id, base.evidence.compiles_by_program, new.evidence.compiles_by_program)
+
+
+def cut_short(name: str, before: Mapping[str, int], after: Mapping[str, int]) -> Iterator[Comparison]:
+    """A script that was ended for being quiet may not have got as far as the earlier run did."""
+    if unseen := [program for program, count in before.items() if count and not after.get(program)]:
+        reason = f"It was ended for being quiet before it compiled {unseen[0]}, which the earlier side has."
+        yield not_compared(name, f"{reason} Allow a longer quiet time or, if that program is gone, measure again.")
 
 
 def not_compared(name: str, reason: str) -> Comparison:
@@ -125,7 +161,11 @@ def changes(
     if len(same) > untimed:
         count = plural(len(same) - untimed, "other point" if untimed else "point")
         notes.append(f"Both sides gave the same compiler the same program at {count}.")
-    added = [*pairing.unmatched, *(point for sweep in pairing.new_sweeps for point in sweep)]
+    if pairing.absent:
+        notes.append(
+            f"{plural(len(pairing.absent), 'point')} did not exist on the earlier side: {pairing.absent[0].id}"
+        )
+    added = [*pairing.unmatched, *pairing.absent, *(point for sweep in pairing.new_sweeps for point in sweep)]
     return Changes(
         threshold=thresholds.counts,
         time_threshold=thresholds.times,

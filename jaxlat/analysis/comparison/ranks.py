@@ -10,6 +10,8 @@ from jaxlat.analysis.comparison import THRESHOLD
 from jaxlat.schema.compare import Verdict
 
 LEAST_SECONDS, LEAST_SAMPLES = 0.05, 3
+LEAST_CALL_SECONDS = 20e-6
+"""A rise in each call that is smaller than this is lost in the noise of dispatch."""
 _ONE_IN = 20
 """Each bound is wrong at most this seldom: 5% a side."""
 _MOST_EXACT_PAIRS = 2500
@@ -61,6 +63,15 @@ def judge(ratio: Ratio | None, rise: float, threshold: float = THRESHOLD) -> Ver
     if ratio.upper < 1 and ratio.value < 1 / (1 + threshold) and -rise > LEAST_SECONDS:
         return "improved"
     return "unchanged" if ratio.upper < 1 + threshold or rise < LEAST_SECONDS else "inconclusive"
+
+
+def judge_call(ratio: Ratio | None, rise: float, threshold: float, bar: float) -> Verdict:
+    """Judges a time that is paid at every call. A rise under `LEAST_SECONDS` counts if it is surely above `bar`."""
+    verdict = judge(ratio, rise, threshold)
+    bar = max(bar, 1 + threshold)
+    if ratio is None or ratio.lower is None or ratio.value <= bar or not LEAST_CALL_SECONDS < rise <= LEAST_SECONDS:
+        return verdict
+    return "regressed" if ratio.lower > bar else "inconclusive"
 
 
 def judge_count(before: float, after: float, threshold: float) -> Verdict:

@@ -4,10 +4,12 @@ from collections import defaultdict
 
 from jaxlat.analysis.comparison.points import (
     Thresholds,
+    Times,
     changes,
     compare_count,
     compare_time,
     compared_nothing,
+    cut_short,
     environment_changes,
     not_compared,
     nothing_in_common,
@@ -32,6 +34,9 @@ def compare_reports(base_name: str, base: Report, new_name: str, new: Report, th
     # A sweep that stopped early still has its finished points, but a script's counts are of its whole run.
     untrusted = named if isinstance(base, WatchReport) else named[1:]
     refusals = [not_compared(name, problem) for name, report in untrusted for problem in report.problems()]
+    for name, report in named:
+        if isinstance(report, WatchReport) and not report.problems() and (loose := report.loose_end()):
+            refusals.append(not_compared(name, loose))
     if compared_nothing(found) and not (refusals and base.kind == new.kind == "watch"):
         raise nothing_in_common(base_name, _names(base), new_name, _names(new))
     notes = [f"{name} is of a run that did not finish." for name, report in named if not report.complete]
@@ -62,8 +67,11 @@ def _programs(base: WatchReport, new: WatchReport, threshold: float) -> Changes:
     found = [compare_count(name, "compiles", before[name], after[name], threshold) for name in after if name in before]
     if found:
         found.append(compare_count("all programs", "compiles", before.total(), after.total(), threshold))
-        seconds = [base.totals.work.seconds], [new.totals.work.seconds]
-        found.append(compare_time("all programs", "seconds", *seconds, threshold))
+        seconds = Times([base.totals.work.seconds], [new.totals.work.seconds])
+        timed = compare_time("all programs", "seconds", seconds, threshold)
+        was_warmer = base.totals.work.cache_hits > new.totals.work.cache_hits
+        found.append(timed.model_copy(update={"verdict": "inconclusive"}) if was_warmer else timed)
+        found += cut_short("all programs", before, after) if new.ended_quiet else ()
     if base.problems() or new.problems():
         found = [comparison for comparison in found if comparison.verdict == "regressed" and not base.problems()]
     return Changes(

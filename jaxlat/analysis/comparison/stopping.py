@@ -7,26 +7,31 @@ look's. The tests simulate this against batches of a fixed size: the false-alarm
 from collections.abc import Iterator, Sequence
 
 from jaxlat.analysis.comparison import ranks
-from jaxlat.analysis.comparison.points import compare_time
+from jaxlat.analysis.comparison.points import Times, compare_time
 
 FIRST_BATCH, SECOND_BATCH = 5, 10
 _LEAST_TO_CONDEMN = 5
 
-Times = tuple[Sequence[float], Sequence[float]]
-"""One metric's samples, before and after."""
-
 
 def is_decided(metrics: Sequence[Times], threshold: float) -> bool:
-    return is_plainly_slower(metrics, threshold) or all(_plainly_cleared(*times, threshold) for times in metrics)
+    return is_plainly_slower(metrics, threshold) or all(_plainly_cleared(times, threshold) for times in metrics)
 
 
 def is_plainly_slower(metrics: Sequence[Times], threshold: float) -> bool:
     """In some metric, every new sample is a regression from every old one."""
-    return any(
-        min(len(old), len(new)) >= _LEAST_TO_CONDEMN
-        and min(new) > max((1 + threshold) * max(old), max(old) + ranks.LEAST_SECONDS)
-        for old, new in metrics
-    )
+    return any(_plainly_slower(times, threshold) for times in metrics)
+
+
+def _plainly_slower(times: Times, threshold: float) -> bool:
+    if min(len(times.old), len(times.new)) < _LEAST_TO_CONDEMN:
+        return False
+    slowest, quickest = max(times.old), min(times.new)
+    if (
+        times.call_bar is not None
+        and quickest > max(times.call_bar, 1 + threshold) * slowest + ranks.LEAST_CALL_SECONDS
+    ):
+        return True
+    return quickest > max((1 + threshold) * slowest, slowest + ranks.LEAST_SECONDS)
 
 
 def needs_fresh_samples(metrics: Sequence[Times], threshold: float) -> bool:
@@ -36,12 +41,12 @@ def needs_fresh_samples(metrics: Sequence[Times], threshold: float) -> bool:
 
 
 def _verdicts(metrics: Sequence[Times], threshold: float) -> Iterator[str]:
-    return (compare_time("", "", *times, threshold).verdict for times in metrics)
+    return (compare_time("", "", times, threshold).verdict for times in metrics)
 
 
-def _plainly_cleared(old: Sequence[float], new: Sequence[float], threshold: float) -> bool:
+def _plainly_cleared(times: Times, threshold: float) -> bool:
     """Not even the upper bound would be a regression."""
-    found = compare_time("", "", old, new, threshold)
+    found = compare_time("", "", times, threshold)
     if found.upper is None or found.verdict not in ("unchanged", "improved"):
         return False
     return found.upper < 1 + threshold or (found.upper - 1) * (found.before or 0.0) < ranks.LEAST_SECONDS

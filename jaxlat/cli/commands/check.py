@@ -40,7 +40,7 @@ def check(
 ) -> int:
     """Run a config's sweeps and apply their budgets. A broken budget or a regression exits 1."""
     threshold, cluster = parse_percentage(fail_over), executing.cluster()
-    if measuring.script or config.suffix in (".py", ".ipynb"):
+    if measuring.script or config.suffix.lower() in (".py", ".ipynb"):
         requests = [dataclasses.replace(measuring, script=True).request(config.name, args=arguments)]
     elif arguments:
         raise InputError(f"check takes one config, and then {arguments[0]}. In a config, a script has args = […].")

@@ -32,7 +32,7 @@ def fix(
 ) -> int:
     """Try the remedies for a slow start, measure them, and say what to paste. No file is edited.
 
-    TARGET may also be a script, which runs up to its program's first call in every sample.
+    TARGET may also be a script, which runs once.
     """
     request = measuring.request(target, args=arguments)
     output = Output("fix", reporting, [target, *request.args])

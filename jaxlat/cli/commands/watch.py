@@ -115,5 +115,5 @@ def _limits(given: list[str] | None, option: str) -> dict[str | None, int]:
         name, _, number = text.rpartition("=")
         if not re.fullmatch(r"[0-9]{1,12}", number):
             raise InputError(f"{option} takes a number, or NAME=NUMBER like train_step=1, not {text!r}.")
-        limits[name or None] = int(number)
+        limits[name or None] = min(int(number), limits.get(name or None, int(number)))
     return limits

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from jaxlat.analysis.comparison import stopping
-from jaxlat.analysis.comparison.points import timed
+from jaxlat.analysis.comparison.points import Times, timed
 from jaxlat.experiments.against.sides import Sides
 from jaxlat.experiments.planning.grid import Planned, Sweep
 from jaxlat.experiments.sampling.journal import JournalLine
@@ -83,7 +83,7 @@ class GateRun:
         times = self._times(sampler, index)
         return bool(times) and stopping.is_decided(times, self._gate.threshold)
 
-    def _times(self, sampler: Sampler, index: int) -> list[stopping.Times]:
+    def _times(self, sampler: Sampler, index: int) -> list[Times]:
         new, base = (self._point(sampler, place) for place in (index - index % 2, index - index % 2 + 1))
         return list(timed(base, new).values()) if base.status == new.status == "ok" else []
 

@@ -10,13 +10,13 @@ from jaxlat.experiments.planning.grid import Planned
 from jaxlat.experiments.venue import Venue
 from jaxlat.notation.units import plural
 from jaxlat.schema.compare import CheckReport
-from jaxlat.schema.report import Point
 
 
 def check_against(venue: Venue, config: str, planned: Sequence[Planned], gate: Gate) -> CheckReport:
     both = venue.both_sides(planned, gate, lambda both: _judged(config, planned, gate, both))
-    if all(map(_cannot_be_built, both.base_points)) and all(point.status == "ok" for point in both.points):
-        raise InputError(f"no point can be built at {gate.reference}, so nothing was compared: {_reasons(both)[0]}")
+    unbuilt = [point.error for point in both.base_points if point.status == "error" and point.seconds.build is None]
+    if len(unbuilt) == len(both.points) and unbuilt[0] and all(point.status == "ok" for point in both.points):
+        raise InputError(f"no point can be built at {gate.reference}, so nothing was compared: {unbuilt[0].spelled()}")
     return _judged(config, planned, gate, both)
 
 
@@ -24,8 +24,7 @@ def _judged(config: str, planned: Sequence[Planned], gate: Gate, both: BothSides
     # A default that the change altered must not make the two sides strangers.
     base = [old.model_copy(update={"id": now.id}) for old, now in zip(both.base_points, both.points, strict=True)]
     thresholds = Thresholds(gate.threshold, gate.threshold)
-    built = [old for old in base if not _cannot_be_built(old)]
-    found = changes(built, both.points, thresholds, both.complete, one_job=True)
+    found = changes(base, both.points, thresholds, both.complete, one_job=True)
     sides = [[both.environment_of(p) for p in points if p.status == "ok"] for points in (base, both.points)]
     compared = found.model_copy(
         update={
@@ -41,14 +40,4 @@ def _notes(gate: Gate, both: BothSides) -> list[str]:
     notes = []
     if both.resampled:
         notes.append(f"Fresh samples decided {both.resampled:,} of {plural(len(both.points), 'point')}.")
-    if absent := _reasons(both):
-        notes.append(f"{plural(len(absent), 'point')} cannot be built at {gate.reference}: {absent[0].splitlines()[0]}")
     return notes
-
-
-def _reasons(both: BothSides) -> list[str]:
-    return [point.error.spelled() for point in both.base_points if point.error and _cannot_be_built(point)]
-
-
-def _cannot_be_built(point: Point) -> bool:
-    return point.status == "error" and point.seconds.build is None

@@ -17,7 +17,7 @@ from jaxlat.experiments.sampling.lab import Lab
 from jaxlat.experiments.sampling.record import Record
 from jaxlat.experiments.sampling.sampler import Sampler
 from jaxlat.notation.units import plural
-from jaxlat.runner.executors.outcome import last_words
+from jaxlat.runner.executors.outcome import OUTPUT_KEPT, last_words
 from jaxlat.runner.executors.slurm import JobArray, Lost
 from jaxlat.runner.executors.slurm_options import Cluster
 from jaxlat.schema.report import Failure, Point, Report, SweepReport
@@ -97,6 +97,7 @@ class Spreading:
         if isinstance(result, Lost):
             self._lab.progress.warn(f"{result.message} It had {plural(len(hand), 'point')}.")
             self._lost += len(hand)
+            self._lab.progress.output(result.log[-OUTPUT_KEPT:].encode())
             log = last_words(result.log)
             failed = {"status": "crashed", "error": Failure(phase="job", message=result.message, output=log)}
             for place in hand:

@@ -13,7 +13,7 @@ _KIB, _MIB = 2**10, 2**20
 
 
 class Card(NamedTuple):
-    """From NVIDIA's data sheets and its table of compute capabilities. `memory_mib` is as `nvidia-smi` gives it."""
+    """The figures are those of the specs in XLA's CUDA plugin. It has none for the RTX 3080, whose are NVIDIA's."""
 
     name: str
     capability: tuple[int, int]
@@ -21,17 +21,21 @@ class Card(NamedTuple):
     cores_each: int
     threads_each: int
     shared_kib_each: int
-    l2_mib: int
-    memory_mib: int
+    l2_mib: float
+    memory: int
+    """The bytes that CUDA reports, which are fewer than `nvidia-smi` shows."""
     gigabytes_a_second: int
     boost_ghz: float
 
 
 CARDS = {
-    "h100": Card("NVIDIA H100 80GB HBM3", (9, 0), 132, 128, 2048, 228, 50, 81_559, 3352, 1.98),
-    "a100": Card("NVIDIA A100-SXM4-80GB", (8, 0), 108, 64, 2048, 164, 40, 81_920, 2039, 1.41),
-    "b200": Card("NVIDIA B200", (10, 0), 148, 128, 2048, 228, 126, 183_359, 8000, 1.965),
-    "rtx3080": Card("NVIDIA GeForce RTX 3080", (8, 6), 68, 128, 1536, 100, 5, 10_240, 760, 1.71),
+    "h100": Card("NVIDIA H100 80GB HBM3", (9, 0), 132, 128, 2048, 228, 50, 84_942_979_072, 3352, 1.98),
+    "a100": Card("NVIDIA A100-SXM4-80GB", (8, 0), 108, 64, 2048, 164, 40, 85_100_068_864, 2039, 1.41),
+    "b200": Card("NVIDIA B200", (10, 0), 148, 128, 2048, 228, 126.5, 191_502_876_672, 7672, 1.965),
+    "h200": Card("NVIDIA H200 141GB HBM3e", (9, 0), 132, 128, 2048, 228, 50, 151_397_597_184, 4800, 1.98),
+    "gb200": Card("NVIDIA GB200", (10, 0), 152, 128, 2048, 228, 129.25, 197_897_617_408, 7928, 2.062),
+    "b300": Card("NVIDIA B300", (10, 3), 148, 128, 2048, 228, 126.5, 287_416_123_392, 7672, 2.032),
+    "rtx3080": Card("NVIDIA GeForce RTX 3080", (8, 6), 68, 128, 1536, 100, 5, 10 * 2**30, 760, 1.71),
 }
 
 
@@ -68,8 +72,8 @@ def _spelled(card: Card) -> str:
         "shared_memory_per_block": 48 * _KIB,
         "shared_memory_per_block_optin": (card.shared_kib_each - 1) * _KIB,  # The driver keeps one for itself.
         "shared_memory_per_core": card.shared_kib_each * _KIB,
-        "l2_cache_size": card.l2_mib * _MIB,
-        "device_memory_size": card.memory_mib * _MIB,
+        "l2_cache_size": int(card.l2_mib * _MIB),
+        "device_memory_size": card.memory,
         "memory_bandwidth": card.gigabytes_a_second * 10**9,
         "cuda_compute_capability": "{{ major: {} minor: {} }}".format(*card.capability),
     }

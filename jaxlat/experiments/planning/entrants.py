@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from jaxlat.errors import InputError, did_you_mean
 from jaxlat.experiments.planning.grid import xla_axes
 from jaxlat.notation.units import parse_seconds
-from jaxlat.protocol.jobs import HOST_DEVICES, CompilerOptions
+from jaxlat.protocol.jobs import EFFORT_OPTIONS, HOST_DEVICES, CompilerOptions
 
 SETTINGS, CACHE = "settings", "cache"
 _MOST_OPTIONS = 100
@@ -56,7 +56,8 @@ def parse_entrants(given: Sequence[str], others: Collection[str]) -> Entrants:
     own: list[CompilerOptions] = []
     for text in given:
         name, equals, values = text.partition("=")
-        if equals and name.removeprefix("--").startswith("xla_") and HOST_DEVICES not in name:
+        is_option = name.removeprefix("--").startswith("xla_") or name in EFFORT_OPTIONS
+        if equals and is_option and HOST_DEVICES not in name:
             ((name, axis),) = xla_axes({name: values}, "--try").items()
             own += [{name: value} for value in axis if value != "default" and {name: value} not in own]
             if len(own) > _MOST_OPTIONS:

@@ -221,7 +221,9 @@ def _aliases(target: Target, axes: dict[str, list[Value]]) -> dict[tuple[str, Va
         uses: Counter[str] = Counter()
         for value in (value for value in axis if isinstance(value, str)):
             redaction.learn({name: value})
-            if (shown := redaction.public_value(name, value)) != value:
+            # A default is a string in the user's source, which nobody chose to show.
+            is_private = name not in axes and not redaction.is_plain(value)
+            if (shown := redaction.HIDDEN if is_private else redaction.public_value(name, value)) != value:
                 uses[shown] += 1
                 aliases[name, value] = shown if uses[shown] == 1 else f"{shown}#{uses[shown]}"
     return aliases

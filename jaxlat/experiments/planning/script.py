@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jaxlat.errors import InputError, did_you_mean
 from jaxlat.host import cells
-from jaxlat.protocol.entry import BOOT
+from jaxlat.protocol.entry import BOOT, MODULES_VARIABLE
 from jaxlat.runner.environments.interpreters import default_python, find_python
 
 MOST_CAPTURED = 2**30
@@ -34,6 +34,9 @@ class ScriptRequest:
     max_compile_seconds: float | None = None
     timeout: float | None = None
     until_quiet: float | None = None
+    max_memory: int | None = None
+    is_gated: bool = False
+    """Whether a gate rests on its counts, although it has no limit of its own."""
     only_startup: bool = False
     """Whether the caller waits for nothing but its compiles."""
     capture: Path | None = None
@@ -47,6 +50,17 @@ class ScriptRequest:
         return self.command[0]
 
     @property
+    def must_be_whole(self) -> bool:
+        """Whether its counts must be known to leave nothing out."""
+        return self.is_gated or bool(self.max_compiles or self.max_programs) or self.max_compile_seconds is not None
+
+    @property
+    def forbidden_names(self) -> set[str]:
+        """The functions that must not be compiled at all."""
+        limits = (*self.max_compiles.items(), *self.max_programs.items())
+        return {name for name, limit in limits if name is not None and limit == 0}
+
+    @property
     def arguments(self) -> tuple[str, ...]:
         """Python's own."""
         before = ("-m",) if self.module else (BOOT, "notebook") if self._is_notebook else ()
@@ -54,7 +68,7 @@ class ScriptRequest:
 
     @property
     def _is_notebook(self) -> bool:
-        return not self.module and self.name.endswith(".ipynb")
+        return not self.module and cells.is_notebook(self.name)
 
     def _chosen_python(self) -> str | None:
         return default_python() if self.python is None else find_python(self.python, Path())
@@ -77,10 +91,10 @@ class ScriptRequest:
 
     def variables(self) -> dict[str, str]:
         """Another kind of program finds the chosen Python first on PATH."""
-        python = self._chosen_python()
-        if python is None or self._launcher() is None:
-            return {}
-        return {"PATH": os.pathsep.join([os.path.dirname(python), *os.get_exec_path()])}
+        python, variables = self._chosen_python(), {MODULES_VARIABLE: "1"} if self.forbidden_names else {}
+        if python is not None and self._launcher() is not None:
+            variables["PATH"] = os.pathsep.join([os.path.dirname(python), *os.get_exec_path()])
+        return variables
 
     def _launcher(self) -> tuple[str, ...] | None:
         """The words before a program that is not Python's to run, such as a shell script. Its children are watched."""

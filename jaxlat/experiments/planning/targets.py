@@ -14,6 +14,7 @@ from jaxlat.errors import InputError, did_you_mean
 from jaxlat.experiments.planning import bindings
 from jaxlat.experiments.planning.script import similar_file
 from jaxlat.files.captures import INDEX, is_capture
+from jaxlat.host import cells
 from jaxlat.models.catalog import WORKLOADS
 from jaxlat.protocol.contract import EXAMPLE, Parameter, Value
 from jaxlat.protocol.facts import Described
@@ -22,8 +23,7 @@ from jaxlat.schema.config import SweepRequest
 
 _DOTTED = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 
-Kind = Literal["builder", "script", "capture", "call"]
-"""The last is one call in a script."""
+Kind = Literal["builder", "script", "capture"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Target:
 
     @property
     def is_file(self) -> bool:
-        return self.kind in ("script", "call") or (self.kind == "builder" and self.location.endswith(".py"))
+        return self.kind == "script" or (self.kind == "builder" and self.location.endswith(".py"))
 
     @property
     def data_parallel(self) -> bool:
@@ -84,12 +84,14 @@ class Target:
 def kind_of(request: SweepRequest, base: Path) -> Kind:
     """A file is read to tell, and never run."""
     path = base / os.path.expanduser(request.named)
-    if request.script is not None or request.target.endswith(".ipynb"):
+    if request.script is not None or cells.is_notebook(request.target):
         return "script"
     if request.target in WORKLOADS:
         return "builder"
     if request.target.endswith(".py") and os.path.isfile(path):
         return "builder" if bindings.can_bind(path, "build") else "script"
+    if os.path.isfile(path) and path.suffix in ("", ".sh", ".bash"):
+        return "script"
     return "capture" if is_capture(path) else "builder"
 
 

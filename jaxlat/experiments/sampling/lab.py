@@ -69,7 +69,6 @@ class Lab:
         if isinstance(task, Probe) and not point.sweep.target.builtin:
             launch = dataclasses.replace(launch, preload=())  # Forks share the order of their sets.
         job = _job(point, task, execute, cache_dir, kept)
-        muted = muted or point.sweep.target.kind == "call"  # The script has been heard once.
         relay = Relay(self.progress, muted, self.at_each_phase, absent_gpu=job.card is not None)
         limits = dataclasses.replace(point.sweep.limits, time_left=self.seconds_left)
         outcome = self.executor.run(job, launch, limits, relay)
@@ -83,7 +82,10 @@ class Lab:
     def plan(self, requests: Sequence[SweepRequest], base: Path = Path()) -> list[Planned]:
         if planner.uses_own_jax(requests) and (warning := own_jax_warning()):
             self.progress.warn(warning)
-        return planner.plan(requests, base, self.read)
+        points = planner.plan(requests, base, self.read)
+        for script in dict.fromkeys(p.sweep.request.named for p in points if p.sweep.target.kind == "script"):
+            self.progress.note(f"Each sample runs {script} again, and so repeats whatever it writes.")
+        return points
 
     def read(self, point: Planned) -> Outcome:
         if self.stop:

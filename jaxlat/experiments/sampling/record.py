@@ -130,6 +130,7 @@ def _evidence(outcome: Outcome) -> Evidence:
         changes={name: Edit(paste=one.paste, **place_of(one.at)) for name, one in rewritten.changes.items()},
         not_applicable=rewritten.refusal,
         compiles_by_program=script.by_program if script else {},
+        ended_quiet=(script and script.ended_quiet) or None,
         abstract=prepared is not None and prepared.abstract,
         build_first=outcome.fact(facts.BuiltFirst) is not None,
         largest_constant=Constant(type=largest.type, bytes=largest.bytes, **place_of(largest.at)) if largest else None,
@@ -176,15 +177,17 @@ def summarise(point: Point, records: Sequence[Record]) -> Point:
     # The phase that a worker died in has no reading, and was probably its largest.
     peaks = [size for sample in samples for size in sample.peak_rss.values()] if status == "ok" else []
     memory = _first_known([record.memory for record in records])
+    # A script's compiles may differ from run to run, and a limit must hold in all.
+    most_compiles = sorted(records, key=lambda record: -(record.counts.compiles or 0))
     return point.model_copy(
         update={
             "status": status,
             "error": records[-1].error,
             "seconds": Seconds(**medians),
             "samples": samples,
-            "counts": _first_known([record.counts for record in records]),
+            "counts": _first_known([record.counts for record in most_compiles]),
             "memory": memory.model_copy(update={"peak_rss": max(peaks, default=None)}),
             "result": next((record.result for record in records if record.result != _NO_RESULT), _NO_RESULT),
-            "evidence": _first_known([record.evidence for record in records]),
+            "evidence": _first_known([record.evidence for record in most_compiles]),
         }
     )

@@ -41,8 +41,9 @@ def _save(folder: CaptureFolder, request: ScriptRequest, capture: OpenCapture) -
     if not capture.index.programs:
         return SavedCapture(path=path, error=f"Nothing was compiled, so nothing was saved in {path}.")
     try:
+        earlier = folder.keep_earlier() if capture.index.run.problems() else None
         programs = folder.save(capture, request.max_capture).programs
     except JaxlatError as error:
         return SavedCapture(path=path, error=str(error))
     refused = [program for program in programs if program.refusal]
-    return SavedCapture(path=path, programs=len(programs) - len(refused), refused=refused)
+    return SavedCapture(path=path, programs=len(programs) - len(refused), refused=refused, earlier=earlier)

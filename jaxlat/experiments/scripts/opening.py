@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from jaxlat.errors import InputError, JaxlatError, Stopped
 from jaxlat.experiments.planning import captured, grid, planner, targets
@@ -21,16 +22,18 @@ from jaxlat.schema.wall_time import WallTime
 _MOST_LISTED = 50
 
 
-def capture_of(lab: Lab, request: SweepRequest, command: str, into: Sequence[str] = ()) -> OpenCapture | None:
-    """`None` for a builder."""
+def capture_of(lab: Lab, request: SweepRequest, command: str, **wanted: Any) -> OpenCapture | None:
+    """Returns `None` for a builder. `wanted` are fields of the `CaptureOrder` that a script gets."""
     kind = targets.kind_of(request, Path())
     if kind == "builder":
         return None
     # Whatever is wrong with the request is said before the script has run for an hour.
     point = plan(request, targets.Target(request.named, request.named, "", open=False, kind=kind), command)
     if kind == "capture":
-        if into:
+        if wanted.get("into"):
             raise InputError("--into needs the script: whose code is whose is settled as a capture is made.")
+        if wanted.get("jaxprs"):
+            lab.progress.warn("a capture holds no jaxpr, so --dump writes no jaxpr.txt. Give it the script for that.")
         return read_capture(Path(request.target), request.target)
     timeout = min(point.sweep.limits.timeout if "timeout" in request.model_fields_set else math.inf, lab.seconds_left)
     script = ScriptRequest(
@@ -38,12 +41,13 @@ def capture_of(lab: Lab, request: SweepRequest, command: str, into: Sequence[str
         python=point.settings.python,
         timeout=timeout if timeout < math.inf else None,
         until_quiet=None if request.until_quiet is None else parse_seconds(request.until_quiet),
+        max_memory=point.sweep.limits.memory,
         output_aside=True,
         only_startup=True,
     )
     if script.runs_own_python and (warning := own_jax_warning()):
         lab.progress.warn(warning)
-    capture = running.capture(script, lab.scratch, OnlyNotes(lab.progress), lab.stop, request.jax is not None, into)
+    capture = running.capture(script, lab.scratch, OnlyNotes(lab.progress), lab.stop, request.jax is not None, **wanted)
     if not capture.index.programs:
         run = capture.index.run
         if lab.stop:

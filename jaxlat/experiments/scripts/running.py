@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jaxlat.experiments.planning.script import ScriptRequest
 from jaxlat.experiments.progress import Progress
@@ -35,14 +34,17 @@ def watch(request: ScriptRequest, scratch: Path, progress: Progress, stop: Stop)
 
 
 def capture(
-    request: ScriptRequest, scratch: Path, progress: Progress, stop: Stop, portable: bool, into: Sequence[str] = ()
+    request: ScriptRequest, scratch: Path, progress: Progress, stop: Stop, portable: bool, **wanted: Any
 ) -> OpenCapture:
-    """The programs' files are left in `scratch`. Only `portable` ones can be replayed in another release."""
+    """The programs' files are left in `scratch`. Only `portable` ones can be replayed in another release.
+
+    `wanted` are further fields of the `CaptureOrder`.
+    """
     from jaxlat.protocol.saved import CaptureOrder
 
     folder = scratch / "programs"
     folder.mkdir()
-    order = CaptureOrder(str(folder), request.max_capture, portable, tuple(into), request.focus)
+    order = CaptureOrder(str(folder), request.max_capture, portable, focus=request.focus, **wanted)
     variables = variables_for(request, progress, stop) | {CAPTURE_VARIABLE: wire.dumps(order)}
     with closing(Script(request.command_line(), variables, scratch, request.output_aside)) as script:
         from jaxlat.analysis.saved_programs import SavedPrograms
@@ -55,7 +57,8 @@ def capture(
         watching = Watch(script, request, progress, stop, saved)
         report, threads = watching.run(), watching.activity.threads
     unknown = [f"--into {name}: the script imports no package of that name." for name in saved.not_imported]
-    report = report.model_copy(update={"notes": [*report.notes, *unknown]})
+    dropped = [f"The compiler option {name} was not saved, so replays go without it." for name in saved.dropped_options]
+    report = report.model_copy(update={"notes": [*report.notes, *unknown, *dropped]})
     startup, main = threads.divide(script.started + (report.startup_seconds or 0.0)), threads.main()
     index = CaptureIndex(
         run=report,

@@ -65,4 +65,5 @@ def _chosen(capture: OpenCapture, name: str | None) -> list[CapturedProgram]:
         chosen.append(program)
         if (left := left - program.compile_seconds) <= 0:
             break
-    return chosen
+    # A jitted function that compiles quickly may still be where a setting costs most at run time.
+    return [*chosen, *(program for program in ranked[len(chosen) :] if not program.eager)]

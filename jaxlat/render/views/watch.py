@@ -147,6 +147,8 @@ def _capture(report: WatchReport, most: int | None) -> list[Block]:
     if saved.error:
         return [Paragraph([saved.error], "bad")]
     text = f"{saved.path} holds {plural(saved.programs, 'program')}, with their constants and excerpts of your source."
+    if saved.earlier:
+        text += f" This run did not end well, so the earlier capture is kept as {saved.earlier}."
     return [Paragraph([text], "good"), *script_run.refused(saved.refused, most)]
 
 

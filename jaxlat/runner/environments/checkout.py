@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlat.errors import InputError, JaxlatError
-from jaxlat.runner.environments import git
+from jaxlat.runner.environments import git, ignored_files
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def export(reference: str, inside: Path, copy: Path) -> Checkout:
         raise JaxlatError(f"git could not write out {reference}.\n{error}") from None
     changed = frozenset(name for name in files if not _same(root / name, copy / name))
     checkout = Checkout(root, copy, revision, frozenset(files), changed)
-    _link_ignored(checkout)
+    ignored_files.share(root, copy)
     return checkout
 
 
@@ -101,13 +101,3 @@ def _submodule(repository: str, folder: Path, path: str, working: Path) -> str |
     if (working / path).is_dir():
         return None  # It is empty in the working tree too.
     raise git.GitError(f"The submodule {path} of that revision is not in this clone.")
-
-
-def _link_ignored(checkout: Checkout) -> None:
-    """Data, generated files and built extensions belong to no revision, so both sides share them."""
-    listed = git.ask(checkout.root, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z")
-    for name in filter(None, (listed or "").split("\0")):
-        link = checkout.copy / name
-        shared = Path(os.path.realpath(link.parent)).is_relative_to(checkout.copy)
-        if link.name != "__pycache__" and shared and link.parent.is_dir() and not os.path.lexists(link):
-            link.symlink_to(checkout.root / name)

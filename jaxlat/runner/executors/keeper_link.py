@@ -3,14 +3,13 @@
 import contextlib
 import os
 import selectors
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import psutil
 
 from jaxlat.protocol import wire
 from jaxlat.protocol.events import Event
-from jaxlat.runner.executors import launching
+from jaxlat.runner.executors import launching, process_tree
 
 
 @dataclass
@@ -51,26 +50,11 @@ class Keeper:
 
     def find_descendants(self) -> None:
         with contextlib.suppress(psutil.Error):
-            self._seen.update(self._handle.children(recursive=True))
+            self._seen = {*filter(psutil.Process.is_running, self._seen), *self._handle.children(recursive=True)}
 
     def uses_more_than(self, limit: int) -> bool:
         """The worker and the descendants found so far. Pages that they share count once."""
-        sizes = self._sizes(lambda process: process.memory_info().rss)
-        if sum(sizes) <= limit or max(sizes) > limit:
-            return sum(sizes) > limit
-        # This is slow to read, so only now. Off Linux there is only the memory that is each one's alone.
-        return sum(self._sizes(lambda process: getattr(info := process.memory_full_info(), "pss", info.uss))) > limit
-
-    def _sizes(self, read: Callable[[psutil.Process], int]) -> list[int]:
-        sizes = []
-        for process in list(self._seen):
-            try:
-                sizes.append(read(process))
-            except psutil.NoSuchProcess:
-                self._seen.discard(process)
-            except psutil.Error:
-                continue
-        return sizes
+        return process_tree.use_more_than(self._seen, limit)
 
     def kill_descendants(self) -> None:
         """The keeper does this itself, but it may be dead, and off Linux it cannot find daemons."""

@@ -1,15 +1,15 @@
 """A worker's events, folded into what it achieved."""
 
 import codecs
-import linecache
 import os
 import re
 import signal
 from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
+from jaxlat.host import source_code
 from jaxlat.host.places import Ownership, shorten
-from jaxlat.host.redaction import clip, public
+from jaxlat.host.redaction import plain_words
 from jaxlat.notation.units import format_seconds
 from jaxlat.protocol.events import (
     FileLoaded,
@@ -27,6 +27,11 @@ from jaxlat.schema.report import STAGES, Failure, Frame, ProgramSample, Sample, 
 F = TypeVar("F", bound=Fact)
 
 _STACK_LINE = re.compile(r'\s+File "(.*)", line (\d+) in (.*)')
+_NOT_THE_USERS = re.compile(
+    r"(?m)^(?:[EF]\d{4} [\d:.]+ +\d+ \w+\.(?:cc|h):\d+\] .*|[\d-]+ [\d:.]+: [EF] \S+\.(?:cc|h):\d+\] .*|LLVM ERROR: .*"
+    r"|Fatal Python error: .*|slurmstepd[\w-]*: .*|[\w.]+(?:Error|Exception|Interrupt)(?=:|$))"
+)
+"""XLA's, Python's and Slurm's own errors, and the type of an exception."""
 OUTPUT_KEPT = 2000
 
 
@@ -72,9 +77,9 @@ class Outcome:
                 pass  # The parent has ended it already.
             case TaskDone():
                 self.finished = True
-            case TaskFailed(status, message, usage, frames):
+            case TaskFailed(status, message, usage, frames, absent):
                 self.finished, self.status = True, status
-                failure = Failure(phase=self.phase, message=message, usage=usage)
+                failure = Failure(phase=self.phase, message=message, usage=usage, absent=absent or None)
                 self.error = _with_frames(failure, [Frame(**vars(frame)) for frame in frames])
             case _:
                 self.facts[type(event)] = event
@@ -126,8 +131,9 @@ class Outcome:
 
 
 def last_words(output: str) -> str | None:
-    """What a failure keeps of all that its process printed."""
-    return public(output)[-OUTPUT_KEPT:].strip() or None
+    """A failure keeps only those lines of its process's output that are known not to be the user's data."""
+    lines = [found[0] for found in _NOT_THE_USERS.finditer(output)]
+    return plain_words("\n".join(lines))[-OUTPUT_KEPT:].strip() or None
 
 
 def _with_frames(failure: Failure, frames: list[Frame]) -> Failure:
@@ -151,7 +157,7 @@ def users_stack(dump: str, ownership: Ownership) -> list[Frame]:
         for found in filter(None, map(_STACK_LINE.match, reversed(thread.splitlines()))):
             file, line = codecs.decode(found[1], "unicode_escape", "replace"), int(found[2])
             if ownership.is_users(file):
-                code = clip(linecache.getline(file, line).strip(), 200)
+                code = source_code.quote(file, line).strip()
                 frames.append(Frame(file=shorten(file, os.getcwd()), line=line, function=found[3], code=code))
         if frames:
             return frames[-20:]

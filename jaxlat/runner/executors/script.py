@@ -1,6 +1,5 @@
 """Run a user's script as Python would, with its streams untouched, and read the events that it leaves."""
 
-import contextlib
 import os
 import signal
 import subprocess
@@ -38,12 +37,13 @@ class Script:
         except OSError as error:
             raise JaxlatError(f"cannot write in {scratch}: {error.strerror}. Set TMPDIR.") from None
         self._events = events.open("rb")
+        self.events_path = str(events)
         self._printed = scratch / "printed"
         streams: dict[str, Any] = {"stdout": sys.stderr if output_aside else None}
         if unattended:
             streams = {"stdin": subprocess.DEVNULL, "stdout": self._printed.open("wb"), "stderr": subprocess.STDOUT}
         self._reader: wire.Reader[ScriptEvent] = wire.Reader(ScriptEvent)
-        paths = [WATCH_SITE, *filter(None, [os.environ.get("PYTHONPATH")])]
+        paths = [WATCH_SITE, *filter(None, [variables.get("PYTHONPATH", os.environ.get("PYTHONPATH"))])]
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(WATCH_VARIABLE)}
         self.started = self.ended = time.monotonic()
         try:
@@ -99,12 +99,9 @@ class Script:
         self._signal_all(signal.SIGKILL)
 
     def _signal_all(self, number: int) -> None:
-        import psutil
+        from jaxlat.runner.executors import process_tree  # The script starts before psutil loads.
 
-        with contextlib.suppress(psutil.Error):
-            for process in psutil.Process(self.pid).children(recursive=True):
-                with contextlib.suppress(psutil.Error):
-                    process.send_signal(number)
+        process_tree.send(process_tree.tree_of(self.pid)[:-1], number)
         self._process.send_signal(number)
 
     def read(self) -> list[ScriptEvent]:

@@ -19,6 +19,7 @@ from typing import Any
 from jaxlat.errors import InputError, JaxlatError
 from jaxlat.files.cache import cache_folder
 from jaxlat.files.scratch import scratch_folder
+from jaxlat.runner.executors.slurm_options import variables_for_sbatch
 
 _COMMANDS = ("sbatch", "squeue", "scancel", "srun")
 _ENDED = {
@@ -86,7 +87,7 @@ class JobArray:
         executor.update_parameters(
             time=None, wckey=None, use_srun=False, stderr_to_stdout=True, additional_parameters=options
         )
-        cluster = {name: value for name, value in os.environ.items() if name.startswith("SLURM_CONF")}
+        cluster = variables_for_sbatch(os.environ, options)
         try:
             # The variables of a job that this runs in must not reach the new ones. sbatch's refusal is said below.
             with submitit.helpers.clean_env(), contextlib.redirect_stderr(io.StringIO()):

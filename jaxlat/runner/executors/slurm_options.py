@@ -1,7 +1,7 @@
 """`--executor slurm`, `--jobs` and `--slurm`: what to ask `sbatch` for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from jaxlat.errors import InputError, did_you_mean
@@ -9,6 +9,8 @@ from jaxlat.errors import InputError, did_you_mean
 EXECUTORS = ("local", "slurm")
 USUAL_JOBS, MOST_JOBS = 4, 1000
 _OUR_OWN = ("array", "output", "error", "chdir", "wrap", "wait", "parsable", "quiet", "test-only", "clusters")
+_OPTION_OF_VARIABLE = {"array-inx": "array", "timelimit": "time", "mem-per-node": "mem", "no-requeue": "requeue"}
+"""Any other `SBATCH_` variable is named after its option."""
 _MEMORY = {"mem", "mem-per-cpu", "mem-per-gpu"}
 
 
@@ -37,6 +39,18 @@ def parse_cluster(executor: str, jobs: int | None, given: Sequence[str]) -> Clus
     return Cluster(
         jobs or USUAL_JOBS, {name: value for name, value in (defaults | asked).items() if value is not False}
     )
+
+
+def variables_for_sbatch(environment: Mapping[str, str], options: Mapping[str, object]) -> dict[str, str]:
+    """Keeps the user's `SBATCH_` defaults, but not those that would win over `--slurm` or over jaxlat's own needs."""
+    taken = {*_OUR_OWN, *(name.removeprefix("no-") for name in options if (name, options[name]) != ("mem", "0"))}
+    kept = {}
+    for name, value in environment.items():
+        option = name.removeprefix("SBATCH_").lower().replace("_", "-")
+        is_default = name.startswith("SBATCH_") and _OPTION_OF_VARIABLE.get(option, option) not in taken
+        if is_default or name.startswith("SLURM_CONF"):
+            kept[name] = value
+    return kept
 
 
 def _option(text: str) -> tuple[str, str | bool]:

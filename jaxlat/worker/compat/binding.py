@@ -180,6 +180,12 @@ def retrace(function: Callable[..., Sequence[Any]], old: Any, outermost: bool) -
     return named if type(named) is type(old) else new.replace(jaxpr=named)
 
 
+def replaced(closed: Any, **fields: Any) -> Any:
+    """A copy of a jaxpr, open or closed as it was, with other values in these fields."""
+    jaxpr = compat.open_jaxpr(closed)
+    return closed.replace(**fields) if jaxpr is closed else closed.replace(jaxpr=jaxpr.replace(**fields))
+
+
 def _signature(closed: Any) -> tuple[list[Any], list[Any], set[str]]:
     jaxpr = compat.open_jaxpr(closed)
     return [atom.aval for atom in jaxpr.invars], [atom.aval for atom in jaxpr.outvars], effects_of(jaxpr)

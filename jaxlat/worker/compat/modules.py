@@ -14,7 +14,7 @@ import jax
 import jaxlib
 import numpy as np
 
-from jaxlat.protocol.jobs import CompilerOptions
+from jaxlat.protocol.jobs import EFFORT_OPTIONS, CompilerOptions
 from jaxlat.protocol.saved import CompileSettings, is_harmless
 from jaxlat.worker import compat
 from jaxlat.worker.compat import private_module
@@ -32,7 +32,6 @@ _CONFIG = (
     "jax_memory_fitting_level",
 )
 """JAX's options that reach XLA."""
-_EFFORTS = ("exec_time_optimization_effort", "memory_fitting_effort")
 
 
 def _locals_of(function: str, frame: FrameType | None) -> dict[str, Any]:
@@ -65,6 +64,7 @@ def being_compiled(frame: FrameType) -> Compiling | None:
         return None
     given, devices = dict(local["compiler_options_kvs"]), list(local["da"])
     flags = (flag.removeprefix("--") for flag in os.environ.get("XLA_FLAGS", "").split())
+    options = _harmless({name: value for name, value in given.items() if type(value) in (bool, int, float, str)})
     settings = CompileSettings(
         jaxlib=JAXLIB,
         platform=devices[0].platform,
@@ -72,7 +72,8 @@ def being_compiled(frame: FrameType) -> Compiling | None:
         tupled=bool(local["tuple_args"]),
         propagates_to_inputs=tuple(map(bool, local["allow_prop_to_inputs"])),
         propagates_to_outputs=tuple(map(bool, local["allow_prop_to_outputs"])),
-        options=_harmless({name: value for name, value in given.items() if type(value) in (bool, int, float, str)}),
+        options=options,
+        dropped=tuple(name for name in given if name not in options),
         config={name: jax.config.values[name] for name in _CONFIG if name in jax.config.values},
         flags=tuple(filter(is_harmless, flags)),
     )
@@ -87,7 +88,7 @@ def kept_operands(frame: FrameType, operands: Sequence[Any]) -> list[Any]:
 
 
 def _harmless(options: CompilerOptions) -> CompilerOptions:
-    return {name: value for name, value in options.items() if name in _EFFORTS or is_harmless(f"{name}={value}")}
+    return {name: value for name, value in options.items() if name in EFFORT_OPTIONS or is_harmless(f"{name}={value}")}
 
 
 def native(module: Any) -> bytes:

@@ -5,10 +5,8 @@ Nothing is wrapped for this, so a cached call runs no code of jaxlat's, and user
 
 from __future__ import annotations
 
-import functools
 import inspect
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any
@@ -18,7 +16,7 @@ import jax
 from jaxlat.protocol.common import Location
 from jaxlat.protocol.features import Feature
 from jaxlat.worker import features
-from jaxlat.worker.compat import primitives, private, provenance
+from jaxlat.worker.compat import primitives, provenance
 
 JAX_FOLDER = os.path.dirname(jax.__file__) + os.sep
 _TRACING = ("_trace_for_jit", "_create_pjit_jaxpr")
@@ -65,8 +63,6 @@ class Invocation:
     """Whether every leaf but an array is static, as under Equinox."""
     primitive: str | None = None
     """For eager control flow."""
-    wrapper: Callable[[], Any] | None = None
-    """Gives a jitted function that makes this call again."""
 
 
 @dataclass
@@ -77,9 +73,10 @@ class Stack:
     """Whether an eager `grad` or `vmap` made the program."""
     staged: bool = False
     """Whether this is `.trace`, `.lower` or `eval_shape`, which run nothing."""
-    shape_only: bool = False
     jaxpr: Any = None
     operands: tuple[Any, ...] = ()
+    donated: tuple[int, ...] = ()
+    """The places of the operands that the call gives away."""
     host_callbacks: bool = False
     caller: FrameType | None = None
     """The frame that called the jitted function."""
@@ -98,6 +95,7 @@ def read(frame: FrameType | None) -> Stack:
             stack.host_callbacks = bool(frame.f_locals.get("host_callbacks"))
         elif name == "_pjit_call_impl_python" and stack.jaxpr is None:
             stack.jaxpr, stack.operands = frame.f_locals["jaxpr"], tuple(frame.f_locals["args"])
+            stack.donated = tuple(place for place, given in enumerate(frame.f_locals["donated_invars"]) if given)
         elif name == "call_impl_cache_miss" and stack.invocation is None:
             stack.transformed = True
         elif name == "cache_miss" and file.endswith("api.py"):
@@ -107,8 +105,6 @@ def read(frame: FrameType | None) -> Stack:
             stack.staged, stack.caller = name == "jit_trace", _caller(frame)
             stack.invocation = _jit(frame.f_locals)
             stack.is_primitive = hasattr(stack.invocation.functions[0], "_apply_primitive")
-        elif name in ("eval_shape", "jit_eval_shape"):
-            stack.shape_only = True
         elif name == "wrapped" and file.endswith("pmap.py") and stack.invocation is not None:
             if features.works(Feature.PMAP):
                 stack.invocation = _pmap(frame.f_locals)
@@ -157,8 +153,7 @@ def _jit(local: dict[str, Any]) -> Invocation:
     fun, info = (local["fun"], local["jit_info"]) if staged is None else (staged._fun, staged._jit_info)
     args = tuple(local["args"])
     static = {*(place + len(args) * (place < 0) for place in info.static_argnums), *info.static_argnames}
-    again = functools.partial(private("pjit", "_cpp_pjit"), fun, info)
-    return Invocation((fun,), (fun,), args, dict(local["kwargs"]), static, wrapper=again)
+    return Invocation((fun,), (fun,), args, dict(local["kwargs"]), static)
 
 
 def _pmap(local: dict[str, Any]) -> Invocation:
@@ -182,11 +177,11 @@ def _library_wrapper(frame: FrameType | None, inner: Invocation) -> Invocation:
     wrapper: Any = local.get("jit_wrapper", local.get("self"))
     call = tuple(local.get("args", ())), dict(local.get("kwargs", {}))
     if hasattr(wrapper, "jitted_fn"):
-        return Invocation((wrapper.fun,), inner.identity, *call, inner.static, wrapper=lambda: wrapper)
+        return Invocation((wrapper.fun,), inner.identity, *call, inner.static)
     if hasattr(wrapper, "_static_fun"):
         # Equinox passes the function as an argument: its arrays are traced, and the rest must be the same.
         functions = (wrapper.__wrapped__,)
-        return Invocation(functions, wrapper._static_fun[0], *call, arrays_only=True, wrapper=lambda: wrapper)
+        return Invocation(functions, wrapper._static_fun[0], *call, arrays_only=True)
     return inner
 
 

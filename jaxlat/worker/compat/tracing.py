@@ -7,7 +7,9 @@ import functools
 import inspect
 import itertools
 import os
+import sys
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any
 
 import jax
@@ -160,11 +162,27 @@ def stores_callbacks() -> bool:
     return "host_callbacks" not in inspect.signature(private("compiler", "_cache_write")).parameters
 
 
+def key_being_stored(frame: FrameType | None) -> str:
+    """Call it from a listener of `CACHE_WRITE_EVENT`."""
+    while frame is not None and frame.f_code.co_name != "put_executable_and_time":
+        frame = frame.f_back
+    return str(frame.f_locals["cache_key"]) if frame else ""
+
+
+def is_stored(key: str) -> bool:
+    """JAX records its event before it writes, and goes on if the write fails."""
+    folder = str(jax.config.values["jax_compilation_cache_dir"])
+    if "://" in folder:  # Asking a bucket would take the script's time. JAX warns of a failure there.
+        return bool(key)
+    return os.path.exists(os.path.join(folder, f"{key}-cache"))
+
+
 def why_not_stored(seconds: float, host_callbacks: bool) -> NotStored:
     """JAX's own tests, in its order."""
     options = jax.config.values
     if private("compilation_cache", "_cache") is None:
-        return "not-opened"
+        is_limited = options.get("jax_compilation_cache_max_size", -1) != -1
+        return "no-filelock" if is_limited and sys.modules.get("filelock") is None else "not-opened"
     if private("distributed", "global_state").process_id:
         return "other-process"
     if host_callbacks and not stores_callbacks():

@@ -5,9 +5,9 @@ from __future__ import annotations
 import dataclasses
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
+from jaxlat.host import accelerators
 from jaxlat.host.places import ownership
 from jaxlat.protocol.facts import DeviceMemory, Folders, ModeChosen, Rewritten
 from jaxlat.protocol.features import Feature
@@ -15,7 +15,7 @@ from jaxlat.protocol.jobs import HOST_DEVICES, Job
 from jaxlat.worker import features
 from jaxlat.worker.boot import when_jax_arrives
 from jaxlat.worker.errors import ContractError, NeedsLibrary, NotApplicable, UsageError
-from jaxlat.worker.process import absent_gpu, accelerators, environment
+from jaxlat.worker.process import absent_gpu, environment
 from jaxlat.worker.process.channel import Channel
 from jaxlat.worker.process.persistent_cache import PersistentCache
 from jaxlat.worker.process.relocation import Relocation
@@ -38,7 +38,9 @@ class Backend:
         self._absent: absent_gpu.AbsentGpus | None = None
         channel.send(environment.without_jax())
         if job.trees is not None:
-            Relocation(job.trees.root, job.trees.tree).install()
+            relocation = Relocation(job.trees.root, job.trees.tree)
+            relocation.install()
+            relocation.pass_to_children()
         when_jax_arrives(self._guard)
 
     def _guard(self) -> None:
@@ -83,10 +85,9 @@ class Backend:
         from jaxlat.worker.program import rewritten
 
         try:
-            with ExitStack() as undoing:
-                tracing = rewritten.under(self.job.rewrites, undoing, self.channel.send)
-                program, stages = self.prepare(built, device)
-                use(program, dataclasses.replace(stages, tracing=tracing))
+            tracing = rewritten.under(self.job.rewrites, self.channel.send)
+            program, stages = self.prepare(built, device)
+            use(program, dataclasses.replace(stages, tracing=tracing))
         except NotApplicable as reason:
             self.channel.send(Rewritten({}, str(reason)))
         except Exception as error:

@@ -7,10 +7,12 @@ import dataclasses
 import functools
 import os
 import platform
+import re
+import sys
 from importlib import metadata
 from typing import Any
 
-from jaxlat.host import system
+from jaxlat.host import redaction, system
 from jaxlat.host.libraries import REPORTED
 from jaxlat.protocol.common import Surroundings
 from jaxlat.worker import features
@@ -25,6 +27,8 @@ _CONFIG = {
     "jax_disable_most_optimizations": False,
     "jax_default_prng_impl": "threefry2x32",
 }
+_SETTINGS = ("XLA_FLAGS", "XLA_PYTHON_CLIENT_", "XLA_CLIENT_", "JAX_PLATFORM", "LIBTPU_INIT_ARGS")
+_SWITCH = re.compile(r"[\d.]{0,6}|true|false", re.IGNORECASE)
 _COMPILE_ONLY = "Nothing ran, and autotuning is left out, so the compile time is a lower bound."
 
 
@@ -38,8 +42,14 @@ def _packages() -> dict[str, str]:
 
 
 def variables() -> dict[str, str]:
-    """JAX's and XLA's variables alone: people paste reports in public."""
-    return {name: value for name, value in sorted(os.environ.items()) if name.startswith(("JAX_", "XLA_"))}
+    """People post reports, so a variable's value is given only if it is known to be a setting."""
+    options = getattr(getattr(sys.modules.get("jax"), "config", None), "values", {})
+    found = {}
+    for name, value in sorted(os.environ.items()):
+        if name.startswith(("JAX_", "XLA_")) or name == "LIBTPU_INIT_ARGS":
+            known = name.lower() in options or name.startswith(_SETTINGS) or _SWITCH.fullmatch(value)
+            found[name] = value if known else redaction.HIDDEN
+    return found
 
 
 def without_jax() -> Surroundings:
@@ -69,6 +79,7 @@ def with_jax(device: Any, absent: AbsentGpus | None = None) -> Surroundings:
         platform=device.platform,
         device=device.device_kind,
         device_count=len(absent.devices if absent else jax.devices(device.platform)),
+        processes=jax.process_count() if jax.process_count() > 1 else None,
         runtime={} if absent else compat.runtime_versions(device),
         compile_only=_COMPILE_ONLY if absent else None,
         config={name: str(value) for name, value in values.items() if value != _CONFIG[name]},

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import asyncio
 import importlib.util
 import linecache
 import os
@@ -22,9 +24,19 @@ def main(argv: list[str]) -> None:
     sys.argv = list(argv)
     sys.path.insert(0, folder)
     make_way()
-    for number, source in enumerate(sources, 1):
-        if not run(f"cell {number}", source):
-            sys.exit(1)
+
+    async def run_all() -> bool:
+        for number, cell in enumerate(sources, 1):
+            if not await run(f"cell {number}", cell.source) and not cell.may_raise:
+                return False
+            await asyncio.sleep(0)  # Tasks go on between cells.
+        return True
+
+    # A kernel's cells run inside an event loop. `asyncio.run` would also take over Ctrl-C.
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    if not loop.run_until_complete(run_all()):
+        sys.exit(1)
 
 
 def _with_ipython() -> Any:
@@ -44,8 +56,14 @@ def _with_ipython() -> Any:
     config = Config({"HistoryManager": {"enabled": False}, "InteractiveShell": {"colors": "nocolor"}})
     shell: Any = Windowless.instance(config=config, compiler_class=Naming)
 
-    def run(name: str, source: str) -> bool:
+    async def run(name: str, source: str) -> bool:
         shell.compile.name = name
+        try:
+            python = shell.transform_cell(source)
+        except Exception:  # `run_cell` reports it.
+            python = ""
+        if shell.should_run_async(source, transformed_cell=python):
+            return bool((await shell.run_cell_async(source, store_history=True, transformed_cell=python)).success)
         return bool(shell.run_cell(source, store_history=True).success)
 
     return run
@@ -54,10 +72,12 @@ def _with_ipython() -> Any:
 def _without_ipython() -> Any:
     module = sys.modules["__main__"] = types.ModuleType("__main__")
 
-    def run(name: str, source: str) -> bool:
+    async def run(name: str, source: str) -> bool:
         linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
         try:
-            exec(compile(source, name, "exec", dont_inherit=True), vars(module))
+            code = compile(source, name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+            if (awaiting := eval(code, vars(module))) is not None:
+                await awaiting
         except Exception as error:
             traceback.print_exception(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
             if isinstance(error, SyntaxError):

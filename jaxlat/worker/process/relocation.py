@@ -8,6 +8,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
 from jaxlat.host.places import is_installed
+from jaxlat.protocol.entry import TREES_VARIABLE, WATCH_SITE
+from jaxlat.worker.process import write_guard
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 """An environment inside the repository may hold a whole Python."""
@@ -23,6 +25,16 @@ class Relocation:
         sys.path[:] = map(self.moved, sys.path)
         sys.meta_path.insert(0, self)
         sys.dont_write_bytecode = True
+        if self._tree != self._root:
+            write_guard.install(self._root, self._tree)
+
+    def pass_to_children(self) -> None:
+        """A Python that this process starts finds jaxlat's `sitecustomize`, which installs the same relocation."""
+        os.environ[TREES_VARIABLE] = f"{self._root}\n{self._tree}"
+        entries = [
+            entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry not in ("", WATCH_SITE)
+        ]
+        os.environ["PYTHONPATH"] = os.pathsep.join([WATCH_SITE, *entries])
 
     def moved(self, path: str) -> str:
         real = os.path.realpath(path)

@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
 
+import jax
+
 from jaxlat.host.places import ownership
 from jaxlat.protocol.features import Feature
 from jaxlat.worker import features
@@ -107,6 +109,8 @@ class _Stack:
         self.live: list[tuple[FrameType, Function, object, bool]] = []
         """With a token for that run of the function, and whether any frame so far is neither JAX's nor Python's."""
         self.depths: dict[FrameType, int] = {}
+        self.token = object()
+        """Stands for this run of `bottom` in the tree, which must not keep a frame alive."""
 
 
 class CallTree:
@@ -120,6 +124,7 @@ class CallTree:
         self._stacks: list[_Stack] = []
         self._seen: Callable[[FrameType], None] = _ignore
         self._thread: int | None = None
+        self._holds_frames = True
         self._made: dict[int, tuple[Any, Position]] = {}
         self._packages: dict[str, str | None] = {}
         self._unread: list[tuple[Callable[[FrameType], None], FrameType]] = []
@@ -130,6 +135,7 @@ class CallTree:
         if len(self._made) > _MOST_REMEMBERED:
             self._made.clear()
         self._stacks, self._seen, self._thread = [_Stack(bottom, Position(None, 0))], seen, threading.get_ident()
+        self._holds_frames = True
         try:
             with provenance.reported_to(self):
                 yield
@@ -147,6 +153,9 @@ class CallTree:
         with self.busy:
             started = time.perf_counter()
             self._catch_up()
+            if jax.check_tracer_leaks.value:
+                self._let_go()
+                return traceback
             position, live = self.locate(frame), self._stacks[-1].live
             # A custom derivative or a check is new code, but JAX would file it under the equation that it is for.
             if renew is None or (live and (live[-1][3] or live[-1][1].checks)):
@@ -154,6 +163,13 @@ class CallTree:
                 self._made[id(traceback)] = traceback, position
             self.own_seconds += time.perf_counter() - started
         return traceback
+
+    def _let_go(self) -> None:
+        """JAX's leak checker would take the tracers in the frames that are held for leaks."""
+        self._holds_frames = False
+        for stack in self._stacks:
+            stack.live.clear()
+            stack.depths.clear()
 
     def begin_replay(self, traceback: Any, frame: FrameType) -> bool:
         if id(traceback) not in self._made or threading.get_ident() != self._thread:
@@ -170,7 +186,7 @@ class CallTree:
 
     def locate(self, frame: FrameType | None) -> Position:
         """Only the frames that are new since the last call are walked."""
-        if not self._stacks:
+        if not self._stacks or not self._holds_frames:
             return self.root
         stack, new = self._stacks[-1], []
         while frame is not None and frame is not stack.bottom and frame not in stack.depths:
@@ -182,7 +198,7 @@ class CallTree:
         for gone, *_ in stack.live[kept:]:
             del stack.depths[gone]
         del stack.live[kept:]
-        run: object = stack
+        run = stack.token
         position, foreign = stack.position, False
         if kept:
             _, function, run, foreign = stack.live[-1]

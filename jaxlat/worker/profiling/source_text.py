@@ -7,6 +7,7 @@ import linecache
 import re
 from collections.abc import Iterable
 
+from jaxlat.host import source_code
 from jaxlat.host.redaction import clip
 
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -30,7 +31,7 @@ _CONTEXT, _LONGEST_LINE = 3, 240
 
 class SourceText:
     def __init__(self, path: str) -> None:
-        self._lines = linecache.getlines(path)
+        self._lines, self._is_cell = linecache.getlines(path), not path.endswith(".py")
         self.loops: dict[int, tuple[int, ...]] = {}
         """For each line in a loop of its own function, the first lines of those loops, outermost first."""
         self.derivative_loops: list[int] = []
@@ -66,6 +67,5 @@ class SourceText:
         """These lines, their loops' first lines, and a few around them."""
         marked = {first for line in lines for first in (line, *self.loops.get(line, ()))}
         wanted = {near for line in marked for near in range(line - _CONTEXT, line + _CONTEXT + 1)}
-        return {
-            n: clip(self._lines[n - 1].rstrip(), _LONGEST_LINE) for n in sorted(wanted) if 0 < n <= len(self._lines)
-        }
+        lines_shown = source_code.blanked(tuple(self._lines), self._is_cell)
+        return {n: clip(lines_shown[n - 1], _LONGEST_LINE) for n in sorted(wanted) if 0 < n <= len(self._lines)}

@@ -21,7 +21,7 @@ from jaxlat.worker.program.program import Lowered, Program, Traced
 from jaxlat.worker.program.replay import array_types
 from jaxlat.worker.program.stages import Stages
 
-_MOST_BYTES = 1 << 30
+MOST_BYTES = 1 << 30
 _VARIABLES = ("JAX_", "XLA_", "CUDA_", "NVIDIA_", "TF_", "OMP_", "OPENBLAS_", "MKL_", "NPROC")
 """The starts of the names that XLA and its libraries read."""
 
@@ -35,6 +35,7 @@ class KeptProgram:
     loss: int | None
     gradient: list[int] | None
     """These two are places among its outputs."""
+    rows: list[tuple[int, int | None]] | None
     options: dict[str, Any]
     config: dict[str, Any]
     variables: dict[str, str]
@@ -48,20 +49,25 @@ def keep(path: str, traced: Traced, lowered: Lowered, stages: Stages, across_rew
         reshaped = across_rewrites and lowered.program.outcome is not Program.outcome
         if stages.cards or reshaped or jaxprs.calls_out(traced.jaxpr):
             return
-        if (kept := _describe(lowered, stages.device)) is not None:
-            with open(path + ".partial", "wb") as file:
-                pickle.dump(kept, file, pickle.HIGHEST_PROTOCOL)
-            os.replace(path + ".partial", path)
+        if (kept := describe(lowered, stages.device)) is not None:
+            save(path, kept)
+
+
+def save(path: str, kept: KeptProgram) -> None:
+    with open(path + ".partial", "wb") as file:
+        pickle.dump(kept, file, pickle.HIGHEST_PROTOCOL)
+    os.replace(path + ".partial", path)
 
 
 def load(path: str) -> KeptProgram:
-    """Only ever a file that a worker of this run wrote, in the run's private folder."""
+    """Only ever a file that a process of this run wrote, in the run's private folder."""
     with open(path, "rb") as file:
         kept: KeptProgram = pickle.load(file)
     return kept
 
 
-def _describe(lowered: Lowered, device: Any) -> KeptProgram | None:
+def describe(lowered: Lowered, device: Any) -> KeptProgram | None:
+    """Returns `None` if a replay would not compile and run just as this program does."""
     program, stage = lowered.program, compat.jax_stage(lowered.stage)
     module = stage.compiler_ir("stablehlo")
     if not modules.is_for_one_device(module) or (program.execute and _calls_need_python(lowered)):
@@ -79,7 +85,7 @@ def _describe(lowered: Lowered, device: Any) -> KeptProgram | None:
     )
     inputs: list[Any] = [jax.ShapeDtypeStruct(*parameter) for parameter in parameters]
     if program.execute:
-        if sum(map(jaxprs.bytes_of, inputs)) > _MOST_BYTES:
+        if sum(map(jaxprs.bytes_of, inputs)) > MOST_BYTES:
             return None
         leaves = modules.operands(stage, tree_util.tree_leaves(program.dynamic(program.first_call)), np.asarray)
         inputs = [np.asarray(without_keys(leaf)) if is_array(leaf) else leaf for leaf in leaves]
@@ -93,6 +99,7 @@ def _describe(lowered: Lowered, device: Any) -> KeptProgram | None:
         donated=tuple(place for place, given in enumerate(donated) if given),
         loss=loss if type(loss) is int else None,
         gradient=tree_util.tree_leaves(program.gradient(places)) if program.execute and program.gradient else None,
+        rows=program.rows,
         options=compat.own_compiler_options(stage),
         config=dict(jax.config.values),
         variables={name: value for name, value in os.environ.items() if name.startswith(_VARIABLES)},

@@ -68,17 +68,17 @@ def matches(reference: list[Any], noises: list[float], outputs: list[Any], toler
     return None if 2 * noisy >= sum(expected.size for expected in reference) else True
 
 
-def compare(check: OutputCheck, is_default: bool, compiled: Compiled) -> OutputsCompared:
+def compare(check: OutputCheck, compiled: Compiled) -> OutputsCompared:
     """The default's first sample executes a few times more, on nudged inputs, and leaves the reference."""
     path, program = check.reference, compiled.program
 
     def run(leaves: list[Any]) -> list[Any]:
         call = program.call(leaves)
         outputs = compiled.bind(call)()
-        return on_host(program.results(program.outcome(outputs) if check.across_rewrites else outputs, call))
+        return on_host(program.results(program.as_written(outputs) if check.across_rewrites else outputs, call))
 
     outputs = run(compiled.fresh_leaves())
-    if is_default and not os.path.exists(path):
+    if check.is_original and not os.path.exists(path):
         draws = [list(map(distance, outputs, run(nudged(program.leaves, seed)))) for seed in range(_NUDGES)]
         noises = [max(moved) for moved in zip(*draws, strict=True)]
         np.savez(path + ".partial.npz", np.array(noises), *outputs)

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import numpy as np
 from jax import tree_util
 
 from jaxlat.worker import compat
-from jaxlat.worker.program.arguments import Call, Key, is_array
+from jaxlat.worker.program.arguments import Call, Key, is_array, without_keys
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,16 @@ class Program:
     halved: bool = False
     """Whether it is the forward or the backward half of a gradient."""
     outcome: Callable[[Any], Any] = lambda outputs: outputs
-    """Of its outputs, what no rewrite may change, in the form that the program as written gives."""
+    """Picks from its outputs those that no rewrite may change."""
+    rows: list[tuple[int, int | None]] | None = None
+    """If a rewrite has stacked the outputs: for each original one, the output that holds it now, and the row."""
+
+    def as_written(self, outputs: Any) -> Any:
+        """The outputs that no rewrite may change, in the form that the program as written gives."""
+        if self.rows is None:
+            return self.outcome(outputs)
+        arrays = [np.asarray(without_keys(array)) for array in outputs]
+        return [arrays[number] if row is None else arrays[number][row] for number, row in self.rows]
 
     def results(self, outputs: Any, call: Call) -> list[Any]:
         """With the state that `nnx.jit` leaves in its arguments."""

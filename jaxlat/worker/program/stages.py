@@ -105,8 +105,8 @@ def ready_to_run(compiled: Compiled) -> Callable[[], Any]:
     program = compiled.program
     call = program.first_call
     updates_in_place = compat.wrapper_kind(program.fn) == "nnx"
-    # XLA may shard the updates otherwise than the arguments that they replace.
-    if compiled.donates or (updates_in_place and jax.device_count() > 1):
+    # An update may change the arguments' shardings or, as `sow` does, their structure.
+    if compiled.donates or updates_in_place:
         call = program.call(compiled.fresh_leaves())
         call.wait()
     execute = compiled.bind(call)

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import ast
 import hashlib
 import os
+from pathlib import Path
 from typing import Any
 
 import jax
 import jaxlib
 import numpy as np
 
+from jaxlat.host.places import ownership
+from jaxlat.protocol.entry import TREES_VARIABLE
 from jaxlat.protocol.facts import LoweredDigest, WorkDigest
 from jaxlat.protocol.jobs import CompilerOptions
 from jaxlat.worker import compat
 from jaxlat.worker.compat import modules
+from jaxlat.worker.process import imports
 from jaxlat.worker.program import jaxprs
 from jaxlat.worker.program.arguments import flatten, is_array, without_keys
 from jaxlat.worker.program.program import Lowered, Traced
@@ -25,17 +30,26 @@ def of(traced: Traced, lowered: Lowered, module: LoweredDigest, options: Compile
     if program.execute and jaxprs.calls_out(traced.jaxpr):
         return None
     settings = {name: value for name, value in jax.config.values.items() if name != "jax_compilation_cache_dir"}
+    variables = {name: value for name, value in os.environ.items() if name != TREES_VARIABLE}
     # A repository may hold JAX itself, and a side's code may set any variable or option.
-    compiler = jax.__file__, jaxlib.__file__, jax.devices(), *map(_in_order, (os.environ, settings, options))
+    compiler = jax.__file__, jaxlib.__file__, jax.devices(), *map(_in_order, (variables, settings, options))
     hashed = hashlib.sha256(ascii((module, program.execute, compiler)).encode())
     if program.execute:
         # Every call goes through the arguments' structure, in Python if it has classes of its own.
         kind, call = compat.wrapper_kind(program.fn), program.first_call
         hashed.update(ascii((kind, flatten((call.args, call.kwargs))[1].num_nodes)).encode())
+        if kind != "jax" or "CustomNode(" in repr((lowered.stage.in_tree, lowered.stage.out_tree)):
+            hashed.update(_users_python())
         # Values decide more than a jaxpr's loops: also those inside a primitive or LAPACK, and how long a sort takes.
         for operand in (*modules.hidden_operands(compat.jax_stage(lowered.stage)), *program.leaves):
             hashed.update(_contents(operand))
     return WorkDigest(hashed.hexdigest())
+
+
+def _users_python() -> bytes:
+    """Any of the user's modules may run at each call. Their comments and layout cannot matter."""
+    files = {name: file for name, file in sorted(imports.module_files().by_name.items()) if ownership.is_users(file)}
+    return ascii({name: ast.dump(ast.parse(Path(file).read_bytes())) for name, file in files.items()}).encode()
 
 
 def _contents(operand: Any) -> bytes:

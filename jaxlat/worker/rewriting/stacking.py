@@ -55,7 +55,7 @@ class Stacked:
                 lambda leaves: Call(tuple(leaves), {}, []),
                 loss=lambda _: None,
                 execute=program.execute,
-                outcome=self._unstacked,
+                rows=self._places,
             )
         )
         self.rolled = self._interpreter.rolled
@@ -67,7 +67,7 @@ class Stacked:
             for row, place in enumerate(group):
                 inputs[place] = stack if len(group) == 1 else LazyRow(table, row, inputs[place].aval)
         outputs: dict[object, tuple[int, Any]] = {}
-        self._places = []
+        self._places.clear()
         for value in self._interpreter.run(self._block, self._steps, inputs):
             if isinstance(value, LazyRow):
                 self._places.append(
@@ -76,10 +76,6 @@ class Stacked:
             else:
                 self._places.append((outputs.setdefault(object(), (len(outputs), tables.whole(value)))[0], None))
         return [array for _, array in outputs.values()]
-
-    def _unstacked(self, outputs: list[Any]) -> list[Any]:
-        arrays = [array if _is_key(array) else np.asarray(array) for array in outputs]
-        return [arrays[number] if row is None else arrays[number][row] for number, row in self._places]
 
 
 def _is_key(array: Any) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from jaxlat.protocol.jobs import Builder, Job, Kept, Saved, ScriptCall
+from jaxlat.protocol.jobs import Builder, Job, Kept, Saved
 from jaxlat.worker.errors import unhandled
 from jaxlat.worker.process.backend import Backend, Use
 from jaxlat.worker.process.channel import Channel
@@ -25,10 +25,6 @@ def serve(job: Job, channel: Channel, use: Use, use_saved: UseSaved) -> None:
             from jaxlat.worker.sources import saved
 
             saved.serve(job.source, backend, use_saved)
-        case ScriptCall():
-            from jaxlat.worker.sources import script_call
-
-            script_call.serve(job.source, backend, use)
         case Kept():
             from jaxlat.worker.sources import kept
 

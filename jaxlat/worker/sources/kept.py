@@ -62,6 +62,7 @@ def serve(source: Kept, backend: Backend, use: Use) -> None:
 
     program = dataclasses.replace(
         program,
+        rows=kept.rows,
         loss=lambda outputs: None if loss is None else outputs[loss],
         gradient=None if gradient is None else lambda outputs: [outputs[place] for place in gradient],
     )

@@ -16,7 +16,7 @@ from typing import Any
 from jaxlat.errors import did_you_mean
 from jaxlat.host.places import ownership, shorten
 from jaxlat.worker.boot import make_way
-from jaxlat.worker.errors import ContractError
+from jaxlat.worker.errors import Absent, ContractError
 from jaxlat.worker.sources.contract import kind_of
 
 
@@ -29,7 +29,10 @@ def locate(location: str) -> None:
     elif not location.startswith("jaxlat."):
         sys.path.insert(0, os.getcwd())
         top = location.partition(".")[0]
-        spec = importlib.util.find_spec(top)
+        try:
+            spec = importlib.util.find_spec(top)
+        except ModuleNotFoundError:  # A revision lacks it, as importing it will say.
+            spec = None
         if spec is not None:
             folders = [folder + os.sep for folder in spec.submodule_search_locations or ()]
             ownership.own.extend(folders or [str(spec.origin)])
@@ -44,7 +47,7 @@ def load(location: str, function: str) -> Callable[..., Any]:
         if not hasattr(found, name):
             own = [k for k, v in vars(module).items() if inspect.isfunction(v) and v.__module__ == module.__name__]
             listing = f" It defines: {', '.join(own[:12])}." if own else ""
-            raise ContractError(f"{shorten(location)} has no function {function!r}.{did_you_mean(name, own)}{listing}")
+            raise Absent(f"{shorten(location)} has no function {function!r}.{did_you_mean(name, own)}{listing}")
         found = getattr(found, name)
     if not callable(found):
         raise ContractError(f"{function} in {shorten(location)} is {kind_of(found)}, not a function.")
@@ -56,7 +59,7 @@ def _import_module(name: str) -> ModuleType:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
         if error.name and f"{name}.".startswith(f"{error.name}."):
-            raise ContractError(
+            raise Absent(
                 f"There is no module {name!r} in the working folder or installed for {sys.executable}. "
                 "To use your own environment, add --python PATH."
             ) from None
@@ -64,6 +67,8 @@ def _import_module(name: str) -> ModuleType:
 
 
 def _import_file(path: Path) -> ModuleType:
+    if not os.path.lexists(path):
+        raise Absent(f"There is no file {shorten(str(path))}.")
     parts, root = [path.stem], path.parent
     while (root / "__init__.py").exists() and root.name.isidentifier():
         parts.insert(0, root.name)

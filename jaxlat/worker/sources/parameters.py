@@ -14,6 +14,7 @@ from typing import Any
 
 from jaxlat.protocol.contract import Parameter
 from jaxlat.protocol.facts import Described
+from jaxlat.worker.errors import Absent
 
 _SCALARS = {bool: "bool", int: "int", float: "float", str: "str"}
 _COLLECTIONS = (tuple, list, dict, Sequence)
@@ -30,6 +31,7 @@ def describe(build: Callable[..., Any]) -> Described:
 def convert(build: Callable[..., Any], params: dict[str, Any]) -> dict[str, Any]:
     """Turn the values that travel as text into enums, paths and collections."""
     parameters = inspect.signature(build).parameters
+    _require_known(describe(build), params)
     converted = dict(params)
     for name, value in params.items():
         if name in parameters and isinstance(value, str):
@@ -41,6 +43,16 @@ def convert(build: Callable[..., Any], params: dict[str, Any]) -> dict[str, Any]
             elif (typing.get_origin(wanted) or wanted) in _COLLECTIONS:
                 converted[name] = ast.literal_eval(value)
     return converted
+
+
+def _require_known(described: Described, params: dict[str, Any]) -> None:
+    """An earlier revision of a target may lack a parameter, or one of its choices."""
+    known = {parameter.name: parameter for parameter in described.parameters}
+    for name, value in params.items():
+        if name not in known and not described.open:
+            raise Absent(f"The target has no parameter {name!r}.")
+        if name in known and known[name].choices and value is not None and value not in known[name].choices:
+            raise Absent(f"The target's parameter {name!r} has no choice {value!r}.")
 
 
 def _annotation(build: Callable[..., Any], parameter: inspect.Parameter) -> Any:

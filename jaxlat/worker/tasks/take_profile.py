@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
 from typing import TYPE_CHECKING
 
 from jaxlat.host.places import ownership
+from jaxlat.protocol.entry import LOG_KERNELS
 from jaxlat.protocol.jobs import Job, TakeProfile
 from jaxlat.worker import sources
 from jaxlat.worker.errors import UsageError
@@ -18,7 +20,16 @@ if TYPE_CHECKING:
     from jaxlat.worker.program.stages import Stages
 
 
+class _LogSettings:
+    """Finds no module, but sets XLA's log levels again just before XLA loads. The user's file may have changed them."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "jaxlib":
+            os.environ.update(LOG_KERNELS)
+
+
 def run(task: TakeProfile, job: Job, channel: Channel) -> None:
+    sys.meta_path.insert(0, _LogSettings())
     sources.serve(job, channel, functools.partial(measure, task), functools.partial(replay, task))
 
 

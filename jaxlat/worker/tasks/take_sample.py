@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from jaxlat.protocol.events import TimingOver
 from jaxlat.protocol.facts import CacheHits, Fact, Prepared, Replay, Replayed
 from jaxlat.protocol.jobs import Job, TakeSample
+from jaxlat.protocol.saved import JAXPR
 from jaxlat.worker import sources
 from jaxlat.worker.errors import CannotReplay
 from jaxlat.worker.process import imports
@@ -81,14 +82,12 @@ def _finish_timing(program: Program, stages: Stages) -> None:
 
 def _execute(task: TakeSample, compiled: Compiled, stages: Stages) -> None:
     from jaxlat.worker.program import inspection, matching
-    from jaxlat.worker.program.rewritten import as_written
     from jaxlat.worker.program.stages import ready_to_run
 
     _inspect(stages, functools.partial(inspection.of_outputs, compiled.program, stages.first_run(compiled)))
     stages.steady_runs(lambda: ready_to_run(compiled), task.runs)
     if (check := task.check) is not None:
-        is_default = stages.xla == check.default and stages.cache.folder is None and stages.tracing is as_written
-        _inspect(stages, lambda: [matching.compare(check, is_default, compiled)])
+        _inspect(stages, lambda: [matching.compare(check, compiled)])
 
 
 def replay(task: TakeSample, programs: list[SavedProgram], stages: Stages) -> None:
@@ -119,6 +118,8 @@ def _replay(task: TakeSample, program: SavedProgram, stages: Stages, alone: bool
         module = program.load()
     if counting:
         _inspect(stages, lambda: [inspection.digest_of_module(module)])
+        if (jaxpr := Path(program.path + JAXPR)).exists():
+            _dump(task, stages, "jaxpr.txt", lambda: jaxpr.read_text("utf-8"))
         _dump(task, stages, "stablehlo.mlir", lambda: str(module))
     executable, run = program.compile(module, stages), None
     if counting:

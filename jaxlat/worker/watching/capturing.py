@@ -10,8 +10,9 @@ import sys
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -19,27 +20,32 @@ import jax
 
 from jaxlat.host.places import ownership
 from jaxlat.protocol import wire
+from jaxlat.protocol.common import Location
 from jaxlat.protocol.facts import JaxprCounts
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.profile import Profile
-from jaxlat.protocol.saved import DETAILS, INPUTS, NATIVE, PORTABLE, TOO_LARGE, CaptureOrder, ProgramDetails
-from jaxlat.protocol.script_events import Owner, ProgramSaved
+from jaxlat.protocol.saved import DETAILS, INPUTS, JAXPR, NATIVE, PORTABLE, TOO_LARGE, CaptureOrder, ProgramDetails
+from jaxlat.protocol.script_events import Owner, ProgramSaved, RewritingBegan
 from jaxlat.worker import features
 from jaxlat.worker.compat import modules as lowered_modules
 from jaxlat.worker.compat import primitives
+from jaxlat.worker.compat.modules import Compiling
+from jaxlat.worker.compat.stack import Stack
 from jaxlat.worker.process.threads import uncollected
 from jaxlat.worker.profiling import constants, modules
 from jaxlat.worker.profiling.call_tree import CallTree
 from jaxlat.worker.profiling.python_side import PythonSide
 from jaxlat.worker.profiling.source_text import SourceText
 from jaxlat.worker.profiling.stack_sampler import StackSampler
-from jaxlat.worker.program import jaxprs, saved_inputs
+from jaxlat.worker.program import jaxprs, keeping, saved_inputs
 from jaxlat.worker.watching.followed import Followed
 from jaxlat.worker.watching.sink import Sink
 
 _PERIOD, _PERIOD_BETWEEN = 0.004, 0.03
 _MOST_WAITING = 32
 """Traces that have not been lowered, and modules that have not been compiled. Most never will be."""
+_MOST_COPIED_BYTES = 4 << 30
+"""Under `fix`: of the arguments of all of a script's functions."""
 
 
 @dataclass
@@ -58,6 +64,7 @@ class _Lowering:
     leaves: dict[str, int] = field(default_factory=dict)
     profile: Profile = field(default_factory=Profile)
     may_not_end: bool = True
+    jaxpr: Any = None
 
 
 class Capturing:
@@ -73,6 +80,9 @@ class Capturing:
         self._lowerings: deque[_Lowering] = deque(maxlen=_MOST_WAITING)
         self._saved = self._bytes = 0
         self._focus = order.focus
+        self._compiles: Counter[str] = Counter()
+        self._rewritten: set[tuple[str, Location | None]] = set()
+        self._copied_bytes = 0
         for name in order.into:
             ownership.adopt(name)
 
@@ -149,11 +159,11 @@ class Capturing:
                 python.add_lowering(sampler)
             loops = any(equation.primitive.name == primitives.WHILE for equation in jaxprs.every_equation(jaxpr))
             traced = sum(trace.seconds for trace in traces)
-            self._lowerings.append(
-                _Lowering(module, traced, stage.seconds, jaxprs.count(jaxpr), _leaves(jaxpr), python.profile(), loops)
-            )
+            found = jaxprs.count(jaxpr), _leaves(jaxpr), python.profile(), loops
+            needed = self._order.jaxprs or self._order.rewrites is not None
+            self._lowerings.append(_Lowering(module, traced, stage.seconds, *found, jaxpr if needed else None))
 
-    def save(self, frame: FrameType, owner: Owner, operands: Sequence[Any], own_jit: bool, spent: float) -> None:
+    def save(self, frame: FrameType, owner: Owner, call: Stack, own_jit: bool, spent: float) -> None:
         """`spent` is the recorder's time so far, which takes in all that it has had done here."""
         stem = refusal = None
         started = time.perf_counter()
@@ -178,12 +188,47 @@ class Capturing:
         if alone and stem and self._focus is not None and self._focus in (owner.name, owner.function):
             self._focus, path = None, os.path.join(self._order.folder, stem + INPUTS)
             with contextlib.suppress(OSError):
-                saved_inputs.save(path, lowered_modules.kept_operands(frame, operands))
-        overhead = spent + self._tree.own_seconds + time.perf_counter() - started
+                saved_inputs.save(path, lowered_modules.kept_operands(frame, call.operands))
         thread = os.getpid(), threading.get_ident()
+        if stem:
+            with contextlib.suppress(OSError):
+                self._save_for_this_run(os.path.join(self._order.folder, stem), owner, call, lowering, compiling)
+        overhead = spent + self._tree.own_seconds + time.perf_counter() - started
         missing = tuple(name for name in self._order.into if name not in sys.modules)
         seconds = lowering.trace, lowering.lower, overhead
-        self._send(ProgramSaved(thread, stem, refusal, *seconds, runnable, own_jit, missing))
+        self._send(
+            ProgramSaved(thread, stem, refusal, *seconds, runnable, own_jit, missing, compiling.settings.dropped)
+        )
+
+    def _save_for_this_run(
+        self, path: str, owner: Owner, call: Stack, lowering: _Lowering, compiling: Compiling
+    ) -> None:
+        """Saves what `--dump` and `fix` need. None of it becomes part of a capture."""
+        if self._order.jaxprs and lowering.jaxpr is not None:
+            Path(path + JAXPR).write_text(str(lowering.jaxpr), "utf-8", "backslashreplace")
+        if self._order.rewrites is None or not self._is_to_rewrite(owner) or call.transformed:
+            return
+        from jaxlat.worker.watching import variants
+
+        self._send(RewritingBegan((os.getpid(), threading.get_ident())))
+        jaxpr = lowering.jaxpr if call.jaxpr is None else call.jaxpr
+        size = sum(getattr(operand, "nbytes", 0) for operand in call.operands)
+        runs = call.jaxpr is not None and size <= min(keeping.MOST_BYTES, _MOST_COPIED_BYTES - self._copied_bytes)
+        self._copied_bytes += size if runs else 0
+        seconds = lowering.trace, lowering.lower
+        operands, options = call.operands if runs else None, compiling.settings.options
+        variants.save(
+            path, variants.ScriptProgram(jaxpr, operands, call.donated, options, *seconds), self._order.rewrites
+        )
+
+    def _is_to_rewrite(self, owner: Owner) -> bool:
+        """Each function is rewritten at its first compile, unless a later one was asked for, as by `step#2`."""
+        self._compiles[owner.name] += 1
+        if self._order.program == f"{owner.name}#{self._compiles[owner.name]}":
+            return not owner.eager
+        first = (owner.name, owner.place) not in self._rewritten
+        self._rewritten.add((owner.name, owner.place))
+        return first and not owner.eager and self._order.program in (None, owner.name, owner.function)
 
     def _write(self, module: Any, bytecode: bytes, details: ProgramDetails) -> str:
         room = self._order.most_bytes - self._bytes

@@ -87,7 +87,8 @@ def _difference(path: str, old: Entry, new: Entry) -> tuple[Change, int]:
     detail: Detail | None = None
     if old.content is not None and old.content == new.content:
         detail = "optimizer" if new.content == OPTIMIZER else "equal-fields"
-    return Change(cause, path, *changed_part(old.text, new.text), detail=detail), 1
+    private = changed_part(old.private, new.private) if old.private and new.private else None
+    return Change(cause, path, cut(old.text), cut(new.text), detail=detail, private=private), 1
 
 
 def _alike(one: list[str], other: list[str]) -> int:

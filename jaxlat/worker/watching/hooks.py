@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from jaxlat.host import redaction
 from jaxlat.host.places import ownership
 from jaxlat.protocol import wire
-from jaxlat.protocol.entry import CAPTURE_VARIABLE, PROBES_VARIABLE, TREES_VARIABLE
+from jaxlat.protocol.entry import CAPTURE_VARIABLE, MODULES_VARIABLE, PROBES_VARIABLE
 from jaxlat.protocol.features import Feature, ProbeResults
 from jaxlat.protocol.script_events import ProbedMeanwhile, RecorderFault, ScriptEvent, StageEnded
 from jaxlat.worker import features
@@ -83,11 +83,12 @@ def _with_modules(sink: Sink) -> Sink:
             known = len(sys.modules)
             sink(module_files())
 
+    atexit.register(lambda: sink(module_files()))
     return send
 
 
 def install_in_script(events: str, imports: ImportClock) -> None:
-    sink = _with_modules(FileSink(events)) if os.environ.get(TREES_VARIABLE) else FileSink(events)
+    sink = _with_modules(FileSink(events)) if os.environ.get(MODULES_VARIABLE) else FileSink(events)
     started = time.monotonic()
     try:
         features.learn(wire.loads(ProbeResults, os.environ[PROBES_VARIABLE]))

@@ -10,13 +10,16 @@ import contextlib
 import ctypes
 import os
 import random
+import re
 import signal
 import sys
 import time
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from jaxlat.host import system
 from jaxlat.protocol.common import Location
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.script_events import Doing, Imported, ProcessBegan, ProcessLeaving, RecorderFault, Sampled
@@ -36,6 +39,7 @@ _PERIOD, _LONGEST_PERIOD, _SAMPLES_A_RUN = 0.03, 0.2, 150
 _WINDOW, _WINDOWS_A_RUN = 0.2, 500
 _SWITCH_INTERVAL = 0.00025
 """At Python's 5 ms, nearly every sample would land where the script lets go of the GIL, and not where it works."""
+_FORK_WARNING = "ignore", re.compile(r"This process \(pid=\d+\) is multi-threaded"), DeprecationWarning, None, 0
 
 
 class MainThread:
@@ -62,7 +66,7 @@ class MainThread:
             self._stop.release()
             self._stopped.acquire(timeout=1)
             _sampling.remove(self)
-            self._send(ProcessLeaving(self._process, time.monotonic()))
+            self._send(ProcessLeaving(self._process, time.monotonic(), system.peak_rss()))
 
     def _run(self) -> None:
         try:
@@ -134,7 +138,15 @@ def _after_fork() -> None:
         sampler._switch_every(sampler._interval)
 
 
-os.register_at_fork(after_in_child=_after_fork)
+def _before_fork() -> None:
+    """From Python 3.12, a fork among threads gets a warning. If the only other one is jaxlat's, that is not due."""
+    with contextlib.suppress(ValueError):
+        warnings.filters.remove(_FORK_WARNING)  # type: ignore[attr-defined]
+    if _sampling and system.thread_count() == 1 + len(_sampling):
+        warnings.filters.insert(0, _FORK_WARNING)  # type: ignore[attr-defined]
+
+
+os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
 
 
 def _hide_from_profilers() -> None:

@@ -55,6 +55,7 @@ class _OpenStage:
     """The exception that the script was already handling."""
     cache_is_on: bool = False
     cache: Literal["hit", "stored"] | NotStored | None = None
+    cache_key: str = ""
     host_callbacks: bool = False
     callback: Location | None = None
     change: Change | None = None
@@ -95,6 +96,8 @@ class _ThreadState:
     stages: list[_OpenStage] = field(default_factory=list)
     recording: bool = False
     """Whether jaxlat is at work before or after a stage that is inside no other."""
+    saving: bool = False
+    """Whether jaxlat is saving a program. What it traces and lowers to do so is not the script's."""
 
 
 def _guarded(method: Callable[..., None]) -> Callable[..., None]:
@@ -151,7 +154,7 @@ class Recorder:
 
     @_guarded
     def start(self, event: str, _: float, fun_name: object = None, **__: Any) -> None:
-        if event not in tracing.STAGE_EVENTS:
+        if event not in tracing.STAGE_EVENTS or self._thread.saving:
             return
         name = callees.jax_name(fun_name)
         opened = _OpenStage(tracing.STAGE_EVENTS[event], Owner(name), sys.exc_info()[1])
@@ -172,7 +175,11 @@ class Recorder:
             plain = found.invocation is not None and found.invocation.primitive is None
             own_jit = plain and found.outside is not None and callees.is_users(found.outside.f_code.co_filename)
             own_jit = own_jit and not opened.owner.eager and not found.transformed
-            capturing.save(sys._getframe(), opened.owner, found.operands, own_jit, self.spent)
+            self._thread.saving = True
+            try:
+                capturing.save(sys._getframe(), opened.owner, found, own_jit, self.spent)
+            finally:
+                self._thread.saving = False
         elif opened.stage == "trace":
             followed = Followed(opened.owner)
             opened.follow(followed, capturing.tracing(followed, found.outside, announced=True))
@@ -257,12 +264,17 @@ class Recorder:
 
     @_guarded
     def event(self, event: str, **_: Any) -> None:
-        if event in (compat.CACHE_HIT_EVENT, tracing.CACHE_WRITE_EVENT) and self._thread.stages:
-            self._thread.stages[-1].cache = "hit" if event == compat.CACHE_HIT_EVENT else "stored"
+        if not self._thread.stages or self._thread.saving:
+            return
+        opened = self._thread.stages[-1]
+        if event == compat.CACHE_HIT_EVENT:
+            opened.cache = "hit"
+        elif event == tracing.CACHE_WRITE_EVENT and features.works(Feature.CACHE_MISSES):
+            opened.cache, opened.cache_key = "stored", tracing.key_being_stored(sys._getframe())
 
     @_guarded
     def end(self, event: str, _: float, **__: Any) -> None:
-        if event in tracing.STAGE_EVENTS and self._thread.stages:
+        if event in tracing.STAGE_EVENTS and self._thread.stages and not self._thread.saving:
             self._finish(self._thread.stages.pop(), time.monotonic())
 
     def _finish(self, opened: _OpenStage, now: float, announced: bool = True, counted: bool = True) -> None:
@@ -274,6 +286,8 @@ class Recorder:
         knows_misses = features.works(Feature.CACHE_MISSES)
         if not knows_misses and opened.cache != "hit":
             opened.cache = None
+        elif opened.cache == "stored" and not tracing.is_stored(opened.cache_key):
+            opened.cache = "not-written"
         elif opened.cache_is_on and opened.cache is None and not raised:
             opened.cache = tracing.why_not_stored(seconds, opened.host_callbacks)
         ended = StageEnded(

@@ -16,7 +16,16 @@ from jaxlat.host import libraries, redaction
 from jaxlat.worker import compat
 from jaxlat.worker.compat import stack, tracing
 from jaxlat.worker.program.jaxprs import type_text
-from jaxlat.worker.watching.statics import FUNCTIONS, LONGEST_STRING, attributes, compares_by_value, cut, is_a, spell
+from jaxlat.worker.watching.statics import (
+    FUNCTIONS,
+    LONGEST_STRING,
+    attributes,
+    compares_by_value,
+    cut,
+    is_a,
+    spell,
+    spell_name,
+)
 
 _MOST_ENTRIES, _DEEPEST, _DEEPEST_STATIC = 50_000, 40, 6
 METADATA, OPTIMIZER = " (metadata)", "optimizer"
@@ -31,6 +40,8 @@ class Entry(NamedTuple):
     """Of an array: its shape, dtype, weak type and placement."""
     content: Any = None
     """Of what JAX knows by its identity: a token for its fields, or `OPTIMIZER`."""
+    private: str | None = None
+    """A string's own text, which is shown only in the user's terminal."""
 
 
 class _Context:
@@ -42,7 +53,7 @@ class _Context:
     def entries(self) -> dict[str, Entry]:
         context, (values, entries) = tracing.trace_context(), self._known
         if len(values) != len(context) or any(map(operator.is_not, values, context.values())):
-            entries = {name: Entry("context", *spell(value)) for name, value in context.items()}
+            entries = {name: Entry("context", spell_name(value), spell(value)[1]) for name, value in context.items()}
             self._known = list(context.values()), entries
         return entries
 
@@ -109,7 +120,7 @@ class Signature:
         """Part by part, so that only the part that changed is ever shown."""
         parts = _static_parts(value)
         if parts is None:
-            text, token = _shown(path, value), spell(value)[1]
+            text, token = spell(value)
         elif depth >= _DEEPEST_STATIC or len(self.entries) + len(parts) > _MOST_ENTRIES or not parts:
             text, token = _outline(value, parts), spell(value)[1]
         else:
@@ -117,7 +128,7 @@ class Signature:
             for step, part in parts.items():
                 self._static(path + step, part, depth + 1)
         kind = "metadata" if METADATA in path else "function" if is_a(value, FUNCTIONS) else "static"
-        self.entries[path] = Entry(kind, text, token, _content(value) if parts is None else None)
+        self.entries[path] = Entry(kind, text, token, _content(value) if parts is None else None, _private(path, value))
 
 
 def _content(value: Any) -> Any:
@@ -131,7 +142,7 @@ def _content(value: Any) -> Any:
 def _static_parts(value: Any) -> dict[str, Any] | None:
     """By the step to each. `None` for a value that has no parts, and none for one whose parts have no names."""
     if is_a(value, dict):
-        steps = _distinct([f"[{spell(key)[0]}]" for key in dict.keys(value)])
+        steps = _distinct([f"[{spell_name(key)}]" for key in dict.keys(value)])
         return dict(zip(steps, dict.values(value), strict=True))
     if is_a(value, (set, frozenset)):
         return {}
@@ -152,10 +163,10 @@ def _outline(value: Any, parts: dict[str, Any]) -> str:
     return cut(name)
 
 
-def _shown(path: str, value: Any) -> str:
+def _private(path: str, value: Any) -> str | None:
     """A string is kept long, until it is known which part of it changed."""
     if type(value) not in (str, bytes):
-        return spell(value)[0]
+        return None
     text = value[:LONGEST_STRING] if type(value) is str else value[:LONGEST_STRING].decode("ascii", "replace")
     name = "".join(re.findall(r"[A-Za-z_]\w*", path)[-1:])
     return repr(redaction.public_value(name, text))
@@ -183,7 +194,7 @@ def _placement(array: Any) -> str:
 def _step(key: Any) -> str:
     if hasattr(key, "name"):
         return f".{key.name}"
-    return f"[{spell(key.idx if hasattr(key, 'idx') else key.key)[0]}]"
+    return f"[{spell_name(key.idx if hasattr(key, 'idx') else key.key)}]"
 
 
 def _parts(value: Any, depth: int) -> Iterator[Any]:

@@ -79,16 +79,23 @@ def function_name(function: Any) -> str:
     return str(function.__name__ if named else type(function).__name__)
 
 
+def spell_name(value: Any) -> str:
+    """For a key or an option of JAX's, whose text is a name and not data."""
+    return cut(repr(value[:LONGEST_STRING])) if type(value) is str and redaction.is_plain(value) else spell(value)[0]
+
+
 def spell(value: Any, depth: int = 0) -> tuple[str, Any]:
-    """A short text, and a token that is equal where JAX would take two values for the same."""
+    """A short text, and a token that is equal where JAX would take two values for the same. A string is hidden."""
     kind = type(value)
     if kind in (str, bytes):
-        return cut(repr(value[:LONGEST_STRING])), (kind, hash(value))
+        return redaction.HIDDEN, (kind, hash(value))
     if kind in _SCALARS:
         text = "a huge int" if kind is int and value.bit_length() > 512 else repr(value)
         return text[:LONGEST_TEXT], (kind, value if value == value else text)
     if is_a(value, enum.Enum):
         return cut(f"{kind.__name__}.{attributes(value).get('_name_')}"), serials.of(value)
+    if kind in (np.str_, np.bytes_, np.void):
+        return redaction.HIDDEN, (kind, hash(bytes(value.data)))
     if is_a(value, (np.generic, np.dtype)) and kind.__module__.startswith("numpy"):
         return cut(str(value)), (kind, str(value))
     if is_a(value, type):
@@ -107,7 +114,7 @@ def _spell_composite(value: Any, depth: int) -> tuple[str, Any]:
     stored, by_value = attributes(value), compares_by_value(value)
     base: Any = next((base for base in _CONTAINERS if is_a(value, base)), None)
     if is_a(value, dict):
-        pairs = [(spell(key, depth), spell(item, depth)) for key, item in dict.items(value)]
+        pairs = [((spell_name(key), spell(key, depth)[1]), spell(item, depth)) for key, item in dict.items(value)]
         text = ", ".join(f"{key[0]}: {item[0]}" for key, item in pairs[:_MOST_SHOWN])
         return cut(f"{{{text}}}"), (kind, frozenset((key[1], item[1]) for key, item in pairs))
     if base is not None and not stored:

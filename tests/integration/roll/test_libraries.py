@@ -50,23 +50,22 @@ def test_nnx_gradients_statistics_and_random_streams(how, caplog):
             return wrap(model if how == "module" else model.__call__)(X)
 
         model, step = Tower(), nnx.jit(nnx.value_and_grad(loss))
-        assert ("while" in step.lower(model).as_text().partition("threefry")[0]) == (wrap is jaxlat.roll)
+        products[wrap is jaxlat.roll] = step.lower(model).as_text().count("dot_general")
         return step(model), step(model), nnx.state(model)
 
+    products = {}
     assert_close(results(jaxlat.roll), results(lambda f: f))
-    assert not caplog.messages
+    assert products[True] < products[False] and not caplog.messages
 
 
-def test_nnx_objects_that_are_closed_over_added_to_or_returned_are_left_alone(caplog):
+def test_an_nnx_object_may_be_added_to():
     def adding(model, x):
         model.seen = nnx.Variable(x)
         return model(x)
 
     first, second = Tower(), Tower()
-    assert_close(jaxlat.roll(lambda x: first(x))(X), second(X))
-    assert_close(jaxlat.roll(adding)(first, X), adding(second, X))
+    assert_close(nnx.jit(jaxlat.roll(adding))(first, X), nnx.jit(adding)(second, X))
     assert_close(nnx.state(first), nnx.state(second))
-    assert jaxlat.roll(lambda model: model)(first) is first and len(caplog.messages) == 3
 
 
 def test_linen(rolling):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxlat
-from jaxlat.worker.rewriting import loops
+from jaxlat.worker.rewriting import memory
 
 
 def data(*shape):
@@ -140,6 +140,6 @@ def test_no_large_array_is_stacked_more_often_than_it_was_there(rolling, monkeyp
             x = jnp.tanh(pair[t % 2] @ x)
         return x
 
-    monkeypatch.setattr(loops, "MOST_WASTED_BYTES", 100)
+    monkeypatch.setattr(memory, "MOST_STACKED_BYTES", 100)
     case = rolling(alternating, data(3), data(3, 3), -data(3, 3))
     assert case.agrees() and case.scans == 1 and not {"stack", "concatenate"} & set(case.primitives())

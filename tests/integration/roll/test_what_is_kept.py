@@ -27,10 +27,10 @@ def repeating(step):
 
 
 @pytest.mark.parametrize("reverse", [False, True])
-def test_rules_are_alike_only_if_they_close_over_the_same(rolling, reverse):
+def test_each_round_keeps_its_own_rule(rolling, reverse):
     same = rolling(repeating(lambda x, t: with_rule(0.5, reverse)(x)), X)
     other = rolling(repeating(lambda x, t: with_rule(SCALES[t], reverse)(x)), X)
-    assert (same.scans, other.scans) == (1, 0) and same.agrees(jax.grad) and other.agrees(jax.grad)
+    assert same.agrees(jax.grad) and other.agrees(jax.grad) and other.shrinks(jax.grad)
 
 
 def test_rules_that_differ_in_a_static_argument(rolling):
@@ -38,11 +38,11 @@ def test_rules_that_differ_in_a_static_argument(rolling):
     scaled.defvjp(lambda setting, x: (x, None), lambda setting, _, g: (setting.scale * g,))
     Setting = dataclasses.make_dataclass("Setting", [("scale", float, dataclasses.field(compare=False))], frozen=True)
     same, other = (rolling(repeating(lambda x, t, s=s: scaled(Setting(s[t]), x)), X) for s in ([2.0] * 8, SCALES))
-    assert (same.scans, other.scans) == (1, 0) and same.agrees(jax.grad) and other.agrees(jax.grad)
+    assert same.agrees(jax.grad) and other.agrees(jax.grad)
 
 
 @pytest.mark.parametrize("wrap", [lambda f: f, jax.jit])
-def test_a_rule_that_reads_the_loops_own_variable(rolling, wrap, caplog):
+def test_a_rule_that_reads_the_loops_own_variable(rolling, wrap):
     def function(x):
         for scale in SCALES:
             slope = jax.custom_jvp(jnp.sin)
@@ -50,17 +50,17 @@ def test_a_rule_that_reads_the_loops_own_variable(rolling, wrap, caplog):
             x = wrap(slope)(x) + 1
         return x.sum()
 
-    assert rolling(function, X).agrees(jax.grad) and "changes after its call" in caplog.text
+    assert rolling(function, X).agrees(jax.grad)
 
 
-def test_a_rule_that_closes_over_a_traced_value(rolling, caplog):
+def test_a_rule_that_closes_over_a_traced_value(rolling):
     def function(x, y):
         mask = y > 0
         masked = jax.custom_vjp(lambda x: x)
         masked.defvjp(lambda x: (x, None), lambda _, g: (g * mask,))
         return repeating(lambda x, t: masked(x))(x)
 
-    assert rolling(function, X, X).agrees(jax.grad) and "closes over a traced value" in caplog.text
+    assert rolling(function, X, X).agrees(jax.grad)
 
 
 def test_inner_functions_that_differ_in_a_captured_array(rolling):
@@ -86,7 +86,7 @@ def test_an_unused_last_round_puts_no_nan_in_the_gradient(rolling):
 
     case = rolling(converging, X)
     assert case.scans == 1 and case.agrees(lambda f: jax.grad(f, has_aux=True))
-    assert np.isfinite(jax.grad(case.rolled, has_aux=True)(X)[0]).all()
+    assert np.isfinite(jax.jit(jax.grad(case.rolled, has_aux=True))(X)[0]).all()
 
 
 def test_a_constant_first_round_puts_no_nan_in_a_forward_derivative(rolling):
@@ -97,7 +97,7 @@ def test_a_constant_first_round_puts_no_nan_in_a_forward_derivative(rolling):
         return h
 
     case = rolling(from_zero, X)
-    assert case.scans == 1 and case.agrees(jax.jacfwd) and np.isfinite(jax.jacfwd(case.rolled)(X)).all()
+    assert case.scans == 1 and case.agrees(jax.jacfwd) and np.isfinite(jax.jit(jax.jacfwd(case.rolled))(X)).all()
 
 
 def test_a_round_whose_gradient_is_stopped_puts_no_nan_in_it(rolling):
@@ -109,7 +109,7 @@ def test_a_round_whose_gradient_is_stopped_puts_no_nan_in_it(rolling):
         return v.sum() + size
 
     case = rolling(residual, X)
-    assert case.scans == 1 and case.agrees(jax.grad) and np.isfinite(jax.grad(case.rolled)(X)).all()
+    assert case.scans == 1 and case.agrees(jax.grad) and np.isfinite(jax.jit(jax.grad(case.rolled))(X)).all()
 
 
 def test_a_first_state_without_a_tangent_puts_no_nan_in_a_forward_derivative(rolling):
@@ -119,7 +119,7 @@ def test_a_first_state_without_a_tangent_puts_no_nan_in_a_forward_derivative(rol
         return h
 
     case = rolling(function, X, jnp.zeros(2))
-    assert case.agrees(jax.jacfwd) and np.isfinite(jax.jacfwd(case.rolled)(*case.args)).all()
+    assert case.agrees(jax.jacfwd) and np.isfinite(jax.jit(jax.jacfwd(case.rolled))(*case.args)).all()
 
 
 def test_dicts_keep_their_order():
@@ -127,9 +127,9 @@ def test_dicts_keep_their_order():
     assert (list(result), list(result["a"])) == (["z", "a"], [10, 9, "mixed"]) and (result["a"][10] == 2 * X).all()
 
 
-def test_arrays_in_an_object_that_is_no_pytree_come_from_a_plain_call(caplog):
+def test_arrays_may_come_back_in_an_object_that_is_no_pytree():
     Box = dataclasses.make_dataclass("Box", ["value"])
-    assert jax.jit(lambda x: jaxlat.roll(lambda x: Box(x + 1))(x).value)(1.0) == 2 and "no pytree" in caplog.text
+    assert jax.jit(lambda x: jaxlat.roll(lambda x: Box(x + 1))(x).value)(1.0) == 2
 
 
 @pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.int8, jnp.float32])
@@ -146,13 +146,13 @@ def test_weak_values_stay_weak(rolling, dtype):
 
 
 @pytest.mark.parametrize("kind", ["threefry2x32", "rbg"])
-def test_random_streams_are_the_same_bits(kind):
+def test_random_streams_are_the_same_bits(rolling, kind):
     def draws(key):
         return jnp.stack([jax.random.bits(jax.random.fold_in(key, t), (3,)) + 1 for t in range(10)])
 
     key = jax.random.key(0, impl=kind)
     assert np.array_equal(jax.jit(jaxlat.roll(draws))(key), draws(key))
-    assert ("scan" in str(jax.make_jaxpr(jaxlat.roll(draws))(key))) == (kind == "rbg")
+    assert ("scan" in rolling(draws, key).primitives()) == (kind == "rbg")
 
 
 @pytest.mark.parametrize("transform", [lambda f: f, jax.grad])
@@ -167,7 +167,7 @@ def test_prints_come_as_often_and_in_order(rolling, capsys, transform, second):
     jax.jit(transform(case.rolled))(X)
     jax.effects_barrier()
     assert capsys.readouterr().out == "".join(f"{t}\nthen {second(t)}\n" for t in range(8))
-    assert case.scans == (second(1) != second(2))
+    assert case.scans == 1
 
 
 def test_ordered_callbacks_keep_their_order():
@@ -177,14 +177,14 @@ def test_ordered_callbacks_keep_their_order():
     assert seen == list(range(8))
 
 
-def test_a_function_that_needs_values_runs_as_it_is(caplog):
-    assert jax.grad(jaxlat.roll(lambda x: 3 * x if x > 0 else x))(1.0) == 3 and "TracerBoolConversion" in caplog.text
+def test_outside_jit_it_runs_as_it_is_and_says_so(caplog):
+    assert jax.grad(jaxlat.roll(lambda x: 3 * x if x > 0 else x))(1.0) == 3 and "outside jax.jit" in caplog.text
 
 
 def test_a_functions_own_error_is_raised_as_it_is(caplog):
     with pytest.raises(TypeError, match="incompatible shapes") as raised:
-        jaxlat.roll(lambda x: x + jnp.ones(5))(X)
-    assert raised.value.__context__ is None and not caplog.messages
+        jax.jit(jaxlat.roll(lambda x: x + jnp.ones(5)))(X)
+    assert "jaxlat" not in str(raised.value) and not caplog.messages
 
 
 def test_shardings_are_kept(write):
@@ -206,7 +206,7 @@ def test_shardings_are_kept(write):
                 mapped = lambda f: jax.shard_map(f, in_specs=(P(), P("d")), out_specs=P("d"))
                 for wrap in (lambda f: f, mapped, lambda f: jax.grad(lambda *a: f(*a).sum(), 1)):
                     plain, rolled = (jax.jit(wrap(f)) for f in (network, jaxlat.roll(network)))
-                    assert "scan" in str(rolled.trace(ws, x).jaxpr)
+                    assert "while" in rolled.lower(ws, x).as_text()
                     assert rolled(ws, x).sharding.is_equivalent_to(plain(ws, x).sharding, 2)
                     np.testing.assert_allclose(rolled(ws, x), plain(ws, x), rtol=1e-4, atol=1e-6)
         """

@@ -21,8 +21,22 @@ NOT_STORED = {
         "it may be under jax_persistent_cache_min_entry_size_bytes",
         "Set jax_persistent_cache_min_entry_size_bytes to -1.",
     ),
-    "other-process": ("only process 0 writes entries", "Put the cache on a file system that all processes share."),
-    "not-opened": ("JAX has not opened the cache", "Set jax_compilation_cache_dir before anything is compiled."),
+    "other-process": (
+        "only process 0 writes entries",
+        "This process can load only what process 0 has stored, so the cache's folder must be one that all hosts share.",
+    ),
+    "not-opened": (
+        "JAX has not opened the cache",
+        "Set jax_compilation_cache_dir before anything is compiled, to a folder that this process can create.",
+    ),
+    "no-filelock": (
+        "JAX needs the package filelock to keep to jax_compilation_cache_max_size",
+        "Install filelock.",
+    ),
+    "not-written": (
+        "JAX tried to write it, but no entry appeared",
+        "Check that the folder exists and has room, and that the entry is under jax_compilation_cache_max_size.",
+    ),
     "unknown": ("the reason is unknown", "JAX_DEBUG_LOG_MODULES=jax._src.compiler may say why."),
 }
 
@@ -36,7 +50,7 @@ def check(case: ScriptCase) -> Iterator[Finding]:
                 groups[miss.not_stored, index if miss.not_stored == "host-callback" else 0].append((program, miss))
     for (reason, _), group in groups.items():
         (program, miss), seconds = group[0], sum(miss.seconds for _, miss in group)
-        if reason in ("host-callback", "not-opened") or seconds >= _COSTLY_SECONDS:
+        if reason in ("host-callback", "not-opened", "no-filelock", "not-written") or seconds >= _COSTLY_SECONDS:
             others = f" The same goes for {len(group) - 1:,} more." if len(group) > 1 else ""
             yield Finding(
                 code="cache-not-stored",

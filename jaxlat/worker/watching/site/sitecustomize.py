@@ -32,10 +32,7 @@ def _relocate(boot: "Any", root: str, tree: str) -> None:
     del sys.path[0]
 
 
-def _wait_for_jax(events: str) -> None:
-    boot = _load("boot.py")
-    if sys.version_info < boot.OLDEST_PYTHON:
-        return
+def _wait_for_jax(boot: "Any", events: str) -> None:
     imports = _load("watching", "import_clock.py").ImportClock()
 
     def watch() -> None:
@@ -44,10 +41,18 @@ def _wait_for_jax(events: str) -> None:
 
         hooks.install_in_script(events, imports)
 
-    if os.environ.get("JAXLAT_WATCH_TREES"):
-        _relocate(boot, *os.environ["JAXLAT_WATCH_TREES"].split("\n"))
     imports.install()
     boot.when_jax_arrives(watch)
+
+
+def _start(trees: "str | None", events: "str | None") -> None:
+    boot = _load("boot.py")
+    if sys.version_info < boot.OLDEST_PYTHON:
+        return
+    if trees:
+        _relocate(boot, *trees.split("\n"))
+    if events:
+        _wait_for_jax(boot, events)
 
 
 sys.path[:] = [entry for entry in sys.path if entry != _HERE]
@@ -59,5 +64,5 @@ except ImportError as _error:
         raise
 finally:
     sys.modules.setdefault(__name__, _me)
-    if os.environ.get("JAXLAT_WATCH"):
-        _wait_for_jax(os.environ["JAXLAT_WATCH"])
+    if os.environ.get("JAXLAT_WATCH_TREES") or os.environ.get("JAXLAT_WATCH"):
+        _start(os.environ.get("JAXLAT_WATCH_TREES"), os.environ.get("JAXLAT_WATCH"))

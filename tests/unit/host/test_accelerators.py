@@ -1,6 +1,6 @@
 import os
 
-from jaxlat.worker.process import accelerators
+from jaxlat.host import accelerators
 
 
 def test_autotuning_and_driver_caches_are_switched_off(monkeypatch):

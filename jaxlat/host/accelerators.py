@@ -15,11 +15,16 @@ _CACHES = re.compile(
 )
 
 
-def forget_compilations() -> None:
-    """Call it before the backend starts."""
-    os.environ["CUDA_CACHE_DISABLE"] = "1"  # The driver keeps the PTX that it has compiled on disk.
-    flags = os.environ.get("XLA_FLAGS", "")
+def cold_variables(flags: str) -> dict[str, str]:
+    """Returns the environment variables to change, given the value of XLA_FLAGS."""
+    variables = {"CUDA_CACHE_DISABLE": "1"}  # The driver keeps the PTX that it has compiled on disk.
     if not flags.lstrip().startswith("-") and os.path.isfile(flags):  # XLA then reads its flags from that file.
         flags = Path(flags).read_text(errors="surrogateescape")
     if _CACHES.search(flags):
-        os.environ["XLA_FLAGS"] = " ".join(filter(None, map(str.strip, _CACHES.split(flags))))
+        variables["XLA_FLAGS"] = " ".join(filter(None, map(str.strip, _CACHES.split(flags))))
+    return variables
+
+
+def forget_compilations() -> None:
+    """Call it before the backend starts."""
+    os.environ.update(cold_variables(os.environ.get("XLA_FLAGS", "")))
