@@ -7,7 +7,7 @@ import time
 import jax
 import jax.numpy as jnp
 
-import jaxlat
+from jaxlat.worker.rewriting import roll
 
 
 def filtering(xs, equations):
@@ -39,18 +39,9 @@ def no_repeats(xs, equations):
 
 
 PROGRAMS = {"filter": filtering, "sum": summing, "nested": nested, "no-repeats": no_repeats}
-own = []
-
-
-def timed(xs):
-    started = time.perf_counter()
-    result = PROGRAMS[sys.argv[1]](xs, int(sys.argv[2]))
-    own.append(time.perf_counter() - started)
-    return result
-
-
-rolled = jaxlat.roll(timed)
-jax.make_jaxpr(jaxlat.roll(lambda xs: summing(xs, 30)))(jnp.ones((10, 4)))
+roll.mark(jax.make_jaxpr(lambda xs: summing(xs, 30))(jnp.ones((10, 4))))
 started = time.perf_counter()
-jax.make_jaxpr(rolled)(jax.ShapeDtypeStruct((100_000, 4), jnp.float32))
-print([own[0], time.perf_counter() - started - own[0]])
+traced = jax.make_jaxpr(lambda xs: PROGRAMS[sys.argv[1]](xs, int(sys.argv[2])))(jnp.ones((100_000, 4)))
+traced_at = time.perf_counter()
+roll.mark(traced)
+print([traced_at - started, time.perf_counter() - traced_at])

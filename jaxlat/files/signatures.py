@@ -38,9 +38,9 @@ _BOOKKEEPING = {
 _written_here: set[tuple[Path, str]] = set()
 
 
-class Origin(enum.Enum):
-    OWN = "absent, empty, or just as jaxlat wrote it"
-    LOOKS_OWN = "in one of jaxlat's formats"
+class Author(enum.Enum):
+    JAXLAT = "absent, empty, or just as jaxlat wrote it"
+    PERHAPS_JAXLAT = "in one of jaxlat's formats"
     OTHER = "anything else"
 
 
@@ -68,27 +68,37 @@ def _noted(path: Path) -> list[str]:
         return []
 
 
-def origin_of(path: Path, kind: str) -> Origin:
+def author_of(path: Path, kind: str) -> Author:
     try:
         with path.open("rb") as file:
             head = file.read(_HEAD_BYTES).decode("utf-8-sig", "replace")
             if not head.strip() and not file.read(1):
-                return Origin.OWN
+                return Author.JAXLAT
             if kind in _BOOKKEEPING:
-                return Origin.OWN if re.match(_BOOKKEEPING[kind], head, re.DOTALL) else Origin.OTHER
+                return Author.JAXLAT if re.match(_BOOKKEEPING[kind], head, re.DOTALL) else Author.OTHER
             file.seek(0)
             digest = hashlib.file_digest(file, "sha256").hexdigest()
     except FileNotFoundError:
-        return Origin.OWN
+        return Author.JAXLAT
     if (path, digest) in _written_here or digest in _noted(path):
-        return Origin.OWN
-    looks_own = _is_report(path) if kind == "json" else kind in _LOOKS and re.match(_LOOKS[kind], head, re.DOTALL)
-    return Origin.LOOKS_OWN if looks_own else Origin.OTHER
+        return Author.JAXLAT
+    if kind == "json":
+        return _author_of_json(path, was_written_here=bool(_noted(path)))
+    return Author.PERHAPS_JAXLAT if kind in _LOOKS and re.match(_LOOKS[kind], head, re.DOTALL) else Author.OTHER
 
 
-def _is_report(path: Path) -> bool:
+def _author_of_json(path: Path, was_written_here: bool) -> Author:
+    """A report from another machine or release is proven by its contents: it has jaxlat's fields, and no other."""
+    from jaxlat.schema.kinds import KINDS, model_of
+
     try:
         data = json.loads(path.read_bytes()) if path.stat().st_size <= _LARGEST_JSON else None
     except (ValueError, RecursionError):
-        return False
-    return isinstance(data, dict) and data.keys() >= {"schema", "kind", "jaxlat", "environments", "findings"}
+        return Author.OTHER
+    if not (isinstance(data, dict) and data.keys() >= {"schema", "kind", "jaxlat"} and str(data["kind"]) in KINDS):
+        return Author.OTHER
+    try:
+        model_of(data["kind"]).model_validate(data, extra="forbid")
+    except ValueError:
+        return Author.PERHAPS_JAXLAT
+    return Author.PERHAPS_JAXLAT if was_written_here else Author.JAXLAT

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from jaxlat.errors import InputError, JaxlatError
-from jaxlat.files.signatures import Origin, note_written, origin_of
+from jaxlat.files.signatures import Author, author_of, note_written
 
 
 class DiskFull(InputError):
@@ -72,7 +72,7 @@ class Destination:
             return "it is an input of this command. Save the output under another name."
         if not os.access(path, os.W_OK):
             return "it is read-only."
-        if origin_of(path, self.kind) is Origin.OTHER:
+        if author_of(path, self.kind) is Author.OTHER:
             return f"it is there already, and is not an earlier {self.kind} output of jaxlat's. Choose another name."
         return None
 
@@ -107,7 +107,7 @@ class Destination:
 
     def remove(self) -> None:
         with contextlib.suppress(OSError):
-            if origin_of(self.path, self.kind) is Origin.OWN:
+            if author_of(self.path, self.kind) is Author.JAXLAT:
                 self.path.unlink()
 
 
@@ -127,10 +127,10 @@ class ReportFile(Destination):
         self._list = self.path.with_name(f".{self.path.name}.backups")
 
     def save(self, text: str, succeeded: bool = False) -> None:
-        origin = origin_of(self.path, self.kind) if self.path.is_file() else None
-        if origin is Origin.LOOKS_OWN:
+        author = author_of(self.path, self.kind) if self.path.is_file() else None
+        if author is Author.PERHAPS_JAXLAT:
             self.kept = self._copy_aside()
-        elif origin is Origin.OWN and not succeeded and not self._written and self.backup is None:
+        elif author is Author.JAXLAT and not succeeded and not self._written and self.backup is None:
             self.backup = self._copy_aside()
             self._note(self._backups() | {self.backup.name: digest(self.backup)})
         self.write(text.encode("utf-8", "backslashreplace"))
@@ -171,7 +171,7 @@ class ReportFile(Destination):
     def undo(self) -> None:
         """Put back what was there before this run."""
         earlier = self.backup or self.kept
-        if earlier is not None and origin_of(self.path, self.kind) is Origin.OWN:
+        if earlier is not None and author_of(self.path, self.kind) is Author.JAXLAT:
             if self.backup is not None:
                 note_written(self.path, earlier.read_bytes())
             os.replace(earlier, self.path)

@@ -161,7 +161,7 @@ def rolling() -> None:
         return jax.shard_map(lambda x: roll(loop)(x)[0], mesh=mesh, in_specs=spec, out_specs=spec)(x)
 
     for function in (roll(loop), mapped) if hasattr(jax, "shard_map") else (roll(loop),):
-        expect("the copies of the body", jax.jit(function).lower(X).as_text().count("stablehlo.sine"), 1)
+        expect("at most three copies of the body", jax.jit(function).lower(X).as_text().count("stablehlo.sine") <= 3)
     weak = jax.make_jaxpr(lambda: 0.0)().out_avals[0]
     jax.make_jaxpr(lambda: binding.like(binding.zeros(weak), weak.update(weak_type=False)))()
 

@@ -1,6 +1,7 @@
 """Secrets and stray bytes, on their way into reports."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -54,7 +55,7 @@ def test_a_byte_that_is_not_text_costs_at_most_its_point(cli, write, in_process)
     assert (done.points[0]["params"]["name"], done.points[1]["error"]["message"]) == ("caf\\xe9", "OSError: caf\\xe9")
 
 
-def test_watch_shows_only_the_part_of_a_value_that_changed(cli, write):
+def test_a_static_string_is_never_saved_and_a_terminal_gets_only_the_part_that_changed(cli, write, monkeypatch):
     write(
         "s.py",
         """
@@ -75,9 +76,12 @@ def test_watch_shows_only_the_part_of_a_value_that_changed(cli, write):
     done = cli(f"watch --json {FILES} s.py")
     found = {p["name"]: [p["recompiles"][0][k] for k in ("argument", "before", "after")] for p in done.json["programs"]}
     assert found == {
-        "url": ["config", "'…train'", "'…test'"],
+        "url": ["config", "<hidden>", "<hidden>"],
         "pair": ["config[1]", "0.1", "0.2"],
-        "line": ["config", "'…0.1'", "'…0.2'"],
-        "named": ["api_key", "'<hidden>'", "'<hidden>'"],
+        "line": ["config", "<hidden>", "<hidden>"],
+        "named": ["api_key", "<hidden>", "<hidden>"],
     }
     assert "SECRET" not in written(done)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True, raising=False)
+    shown = cli("watch s.py").err
+    assert "config of url went from '…train' to '…test'" in shown and "SECRET" not in shown

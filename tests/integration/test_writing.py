@@ -161,3 +161,29 @@ def test_lost_events_are_never_silent(write):
     done = subprocess.run([*COMMAND, "watch", "--json", "--max-compiles", "3", "s.py"], capture_output=True)
     report = json.loads(done.stdout)
     assert (done.returncode, report["events_lost"], report["budgets"][0]["passed"]) == (3, True, False)
+
+
+def test_an_output_that_was_edited_is_kept_beside_the_new_one(cli):
+    line = f"show {SAMPLES}/sweep.json -o r.md -o r.json"
+    cli(line)
+    edited = {name: Path(name).read_text().replace("drift", "my note", 1) for name in ("r.md", "r.json")}
+    for name, text in edited.items():
+        Path(name).write_text(text)
+    assert "kept as" in cli(line).err and cli(line).err == ""
+    assert {path.name[:-9]: path.read_text() for path in Path().glob("*.previous*")} == edited
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("r.txt", "My notes: trace lower compile, in that order."),
+        ("r.csv", "point,metric,value\n1,loss,2\n"),
+        ("r.json", '{"runs": [{"kind": "sweep", "schema": 1}]}'),
+    ],
+)
+def test_a_file_that_only_resembles_an_output_is_refused(cli, write, name, text):
+    assert cli(f"show {SAMPLES}/sweep.json -o", write(name, text)).status == 2 and Path(name).read_text() == text
+
+
+def test_a_dump_does_not_replace_the_users_own_text_of_a_stage(cli, write):
+    assert cli("explain drift --dump", write("d/optimized.hlo", "HloModule mine").parent).status == 2

@@ -22,7 +22,8 @@ def function_around(loop: RolledLoop) -> tuple[str, Location] | None:
     `None` if only lambdas and libraries lie between the jit and the loop.
     """
     codes = compat.traceback_codes(loop.equations[0].source_info.traceback)
-    traced = max((place for place, code in enumerate(codes) if stack.traces_a_jit(code)), default=0)
+    # Some releases cut a traceback off at the jit themselves.
+    traced = max((place for place, code in enumerate(codes) if stack.traces_a_jit(code)), default=len(codes))
     named = [
         code
         for code in codes[:traced]

@@ -128,7 +128,9 @@ class Signature:
             for step, part in parts.items():
                 self._static(path + step, part, depth + 1)
         kind = "metadata" if METADATA in path else "function" if is_a(value, FUNCTIONS) else "static"
-        self.entries[path] = Entry(kind, text, token, _content(value) if parts is None else None, _private(path, value))
+        self.entries[path] = Entry(
+            kind, text, token, _content(value) if parts is None else None, _own_text(path, value)
+        )
 
 
 def _content(value: Any) -> Any:
@@ -163,7 +165,7 @@ def _outline(value: Any, parts: dict[str, Any]) -> str:
     return cut(name)
 
 
-def _private(path: str, value: Any) -> str | None:
+def _own_text(path: str, value: Any) -> str | None:
     """A string is kept long, until it is known which part of it changed."""
     if type(value) not in (str, bytes):
         return None

@@ -299,3 +299,85 @@ def test_gits_own_message_is_shown(cli, with_submodule, monkeypatch, trouble, sa
         monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull), monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     done = cli("check c.toml --against HEAD")
     assert done.status in (2, 3) and said in done.err
+
+
+WRITER = """
+import os, shutil, subprocess, sys
+from pathlib import Path
+import jax
+
+def build():
+    if os.getcwd().endswith("/revision"):
+        Path("runs/large.bin").write_text("new")
+        os.replace("runs/large.bin", "runs/older.bin")
+        subprocess.run("echo new > runs/small.txt", shell=True, check=True)
+        for attempt in (lambda: open("runs/other.bin", "r+"), lambda: shutil.rmtree({root!r} + "/runs")):
+            try:
+                attempt()
+                raise SystemExit("it was let through")
+            except PermissionError:
+                pass
+    rounds = int(subprocess.check_output([sys.executable, "-c", "import model; print(model.ROUNDS)"]))
+    return lambda x: sum(x for _ in range(rounds)), (1.0,)
+"""
+
+
+def test_the_revision_changes_no_file_and_its_children_get_its_code(cli, write, forked, repository, monkeypatch):
+    monkeypatch.setattr("jaxlat.runner.environments.ignored_files.MOST_COPIED_BYTES", 20)
+    monkeypatch.setattr("jaxlat.analysis.comparison.stopping.needs_fresh_samples", lambda *_: False)
+    monkeypatch.setenv("PYTHONPATH", str(repository / "src"))
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    files = {"runs/small.txt": "old", ".gitignore": "runs/", "src/model/__init__.py": "ROUNDS = 2"}
+    files |= dict.fromkeys(("runs/large.bin", "runs/older.bin", "runs/other.bin"), "old" * 20)
+    for name, text in (files | {"bench.py": WRITER.format(root=str(repository))}).items():
+        write(f"my repo/{name}", text)
+    git("commit", "-qam", "Write")
+    Path("src/model/__init__.py").write_text("ROUNDS = 9")
+    before, done = state(repository), cli("check c.toml --against HEAD --samples 1 --json")
+    assert done.json["base_points"][0]["error"] is None
+    (found,) = (c for c in done.json["comparisons"] if c["metric"] == "equations")
+    assert (found["before"], found["after"], state(repository)) == (2, 9, before)
+
+
+def test_a_point_is_new_only_if_the_revision_lacks_it(cli, write, forked, repository, monkeypatch):
+    monkeypatch.setattr("jaxlat.analysis.comparison.stopping.needs_fresh_samples", lambda *_: False)
+    builder = "import jax\ndef {}({}):\n    {}\n    return abs, (1.0,)\n".format
+    Path("bench.py").write_text(builder("steady", "", "pass") + builder("broken", "", "1 / 0"))
+    git("commit", "-qam", "Two")
+    Path("bench.py").write_text(
+        builder("steady", "n=1", "pass") + builder("broken", "", "pass") + builder("new", "", "pass")
+    )
+    sweeps = ['bench.py:steady"', 'bench.py:broken"', 'bench.py:new"', 'bench.py:steady"\nparams.n = 2']
+    Path("c.toml").write_text("".join(f'[[sweep]]\nno_run = true\ntarget = "{sweep}\n' for sweep in sweeps))
+    done = cli("check c.toml --against HEAD --samples 1 --json")
+    failed = [c["point"] for c in done.json["comparisons"] if c["reason"]]
+    assert (done.status, failed) == (1, ["bench.py:broken forward"])
+    assert done.json["added"] == ["bench.py:new forward", "bench.py:steady forward n=2"]
+
+
+PYTREE = """
+import jax, time
+
+@jax.tree_util.register_pytree_node_class
+class Box:
+    def __init__(self, x):
+        self.x = x
+        {}
+    def tree_flatten(self):
+        return (self.x,), None
+    @classmethod
+    def tree_unflatten(cls, _, leaves):
+        return cls(*leaves)
+
+def build():
+    return Box, (1.0,)
+"""
+
+
+def test_the_work_is_the_same_only_if_the_python_of_a_call_is(write):
+    def work(line):
+        path = write("boxes.py", PYTREE.format(line).replace("return Box,", "return (lambda x: Box(x)),"))
+        job = Job(TakeSample(runs=1, identify=True), Builder(str(path)), execute=True)
+        return in_process.run(job).fact(WorkDigest)
+
+    assert work("# A comment.") == work("") != work("time.sleep(0)")

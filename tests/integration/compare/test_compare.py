@@ -29,7 +29,7 @@ def test_a_slower_stage_is_named_and_exits_1(cli, save):
 
 def test_a_count_regresses_by_itself_and_one_sample_decides_no_time(cli, save):
     save("a.json", wobbling(), "--samples 1")
-    save("b.json", wobbling(9.0, equations=120), "--samples 1")
+    save("b.json", wobbling(4.0, equations=120), "--samples 1")
     done = cli("compare a.json b.json --json")
     assert done.status == 1 and {("equations", "regressed"), ("compile", "inconclusive")} <= verdicts(done)
 

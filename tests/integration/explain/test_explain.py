@@ -130,3 +130,8 @@ def test_a_run_is_profiled_by_kernel_and_line():
     job = Job(TakeProfile("."), Builder(str(PROGRAMS), "execution", {"fixed": True}), execute=True)
     kernels = workers.run(job).fact(Profile).run.kernels
     assert set(marked(PROGRAMS, "# execution-dominates")) == {kernel.at.line for kernel in kernels if kernel.at}
+
+
+def test_a_builder_that_silences_xlas_log_still_has_its_kernels_timed(cli, write):
+    text = "import os\nos.environ['TF_CPP_MIN_LOG_LEVEL'] = '3'\nimport jax\ndef build(): return jax.numpy.sin, (1.0,)"
+    assert cli("explain --json --no-run", write("t.py", text)).json["kernels"]

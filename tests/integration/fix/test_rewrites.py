@@ -10,6 +10,7 @@ import pytest
 from jaxlat.experiments.sampling.record import record_of
 from jaxlat.protocol.jobs import Builder, Job, OutputCheck, TakeSample
 from support import in_process as workers
+from support.commands import JAX
 
 MODEL = """
     import equinox as eqx, jax, jax.numpy as jnp, numpy as np, optax
@@ -57,7 +58,7 @@ def sample(write):
     path = write("model.py", MODEL)
 
     def take(*rewrites, mode=None, **params):
-        task = TakeSample(runs=1, check=OutputCheck(str(Path("outputs.npz").absolute()), {}, 1e-3, True))
+        task = TakeSample(runs=1, check=OutputCheck(str(Path("outputs.npz").absolute()), 1e-3, True, not rewrites))
         outcome = workers.run(Job(task, Builder(str(path), params=params), mode, execute=True, rewrites=rewrites))
         assert outcome.error is None, outcome.error.spelled()
         return record_of(0, outcome)
@@ -66,19 +67,20 @@ def sample(write):
 
 
 @pytest.mark.parametrize(
-    ("mode", "how", "paste"),
+    ("mode", "how", "name"),
     [
-        *((mode, "plain", "loss = jaxlat.roll(loss)") for mode in ("forward", "pullback", "vjp", "backward", "step")),
-        (None, "equinox", "loss = jaxlat.roll(loss)"),
-        (None, "step", "loss = jaxlat.roll(loss)"),
-        (None, "nnx", "misfit = jaxlat.roll(misfit)"),
+        *((mode, "plain", "loss") for mode in ("forward", "pullback", "vjp", "backward", "step")),
+        (None, "equinox", "loss"),
+        (None, "step", "loss"),
+        (None, "nnx", "misfit"),
     ],
 )
-def test_rolling_keeps_the_outputs_and_names_the_function(sample, mode, how, paste):
+def test_rolling_keeps_the_outputs_and_names_the_function(sample, mode, how, name):
     original, rolled = sample(mode=mode, how=how), sample("roll-loops", mode=mode, how=how)
-    assert rolled.sample.outputs_match and rolled.counts.equations < original.counts.equations
+    assert rolled.sample.outputs_match and rolled.program != original.program
     change = rolled.evidence.changes["roll-loops"]
-    assert [line for line in change.paste.splitlines() if line[0] != "#"] == ["import jaxlat", paste]
+    assert change.paste.startswith(f"import jaxlat\n# As the last decorator of {name}, at model.py:")
+    assert change.paste.endswith(":\n@jaxlat.roll")
     assert (change.file, change.line) == ("model.py", 21 if how == "nnx" else 5)
 
 
@@ -146,29 +148,61 @@ def test_captured_arrays_become_arguments(cli, write, every_rewrite):
         assert [point["memory"]["arguments"] for point in done.points] == [200_000, 400_000]
 
 
-def test_a_script_is_rewritten_at_its_call_and_goes_no_further(cli, write, every_rewrite, forked):
-    script = write(
-        "train.py",
+SCRIPT = """
+    import sys, jax, jax.numpy as jnp, numpy as np
+
+    open("starts", "a").write("x")
+    table = np.linspace(0, 1, 9000, dtype="f")
+
+    @jax.jit
+    def settle(layers, x):
+        for w in layers:
+            x = jnp.tanh(w @ x) + x
+        inner = jax.jit(lambda x: jax.lax.scan(lambda x, _: (jnp.cos(x), None), x, length=4, unroll=4)[0])
+        return inner(x) + (x[0] * table).sum()
+
+    with open("results", "w") as results:
+        print("result", settle([np.eye(3, dtype="f") / k for k in range(1, int(sys.argv[1]))], np.ones(3, "f")))
+        results.write("whole")
+    """
+
+
+def test_a_script_runs_once_and_every_rewrite_is_checked_on_its_arguments(cli, write, every_rewrite, forked):
+    write("train.py", SCRIPT)
+    done = cli("fix train.py --samples 1 --json -- 12")
+    found = {one["rewrite"]: one for one in done.json["candidates"] if one["status"] == "ok"}
+    assert (done.status, done.json["program"]["name"], done.json["script"]["compiles"]) == (0, "settle", 1)
+    assert (Path("starts").read_text(), Path("results").read_text(), done.err.count("result [")) == ("x", "whole", 1)
+    wanted = {"roll-loops", "stack-layers", "scan-unroll"} | ({"constants-to-arguments"} if JAX < (0, 12) else set())
+    assert {name for name, one in found.items() if one["outputs_match"]} >= wanted
+    assert len({point["identity"]["program"] for point in done.points}) == len(done.points)
+    assert "decorator of settle, at train.py:6:\n@jaxlat.roll" in found["roll-loops"]["paste"]
+
+
+def test_a_script_that_fails_before_its_first_jit_gives_its_error(cli, write):
+    done = cli("fix", write("s.py", "import jax\njax.numpy.ones(2)\nraise OSError('no data')"))
+    assert done.status == 3 and "OSError: no data" in done.err and "op by op" not in done.err
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_an_nnx_model_may_sow_at_each_call(write):
+    text = """
+        from flax import nnx
+        def call(model, x):
+            model.sow(nnx.Intermediate, "seen", x)
+            return model(x)
+        def build():
+            return nnx.jit(call), (nnx.Linear(2, 2, rngs=nnx.Rngs(0)), nnx.Rngs(0).normal((2,)))
         """
-        import sys, jax, jax.numpy as jnp
+    outcome = workers.run(Job(TakeSample(runs=2), Builder(str(write("sowing.py", text))), execute=True))
+    assert (outcome.error, record_of(0, outcome).sample.runs) == (None, 2)
 
-        @jax.jit
-        def settle(x):
-            for t in range(int(sys.argv[1])):
-                x = jnp.tanh(x) + t
-            return x
 
-        try:
-            print("result", settle(jnp.ones(3)))
-        finally:
-            open("ends", "a").write("x")
-        """,
-    )
-    before, done = script.read_text(), cli("fix train.py --samples 1 --json -- 30")
-    (rolled,) = (one for one in done.json["candidates"] if one["rewrite"] == "roll-loops")
-    assert (done.status, done.json["program"]["name"], rolled["outputs_match"]) == (0, "settle", True)
-    assert (Path("ends").read_text(), done.err.count("result"), script.read_text()) == ("x", 1, before)
-    assert "decorator of settle, at train.py:3:\n@jaxlat.roll" in rolled["paste"]
+def test_a_files_name_stays_inside_the_comment_of_a_paste(write):
+    path = write("a\nplanted = 1 #.py", MODEL)
+    outcome = workers.run(Job(TakeSample(), Builder(str(path)), rewrites=("roll-loops",)))
+    lines = record_of(0, outcome).evidence.changes["roll-loops"].paste.splitlines()
+    assert [line for line in lines if line[0] != "#"] == ["import jaxlat", "@jaxlat.roll"]
 
 
 def test_a_capture_is_refused(cli):

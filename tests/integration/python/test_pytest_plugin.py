@@ -102,3 +102,41 @@ def test_it_costs_nothing_unless_it_is_asked_for(write):
 def test_a_report_that_cannot_be_saved_is_refused_first(file):
     status, _, said = run("--jaxlat-report", file)
     assert status == pytest.ExitCode.USAGE_ERROR and "--jaxlat-report: cannot" in said
+
+
+MARKERS = """
+import jax, numpy as np, pytest
+
+@jax.jit
+def step(x):
+    return 2 * x
+
+@pytest.mark.max_compiles(step=1)
+@pytest.mark.max_compiles(10)
+def test_stacked():
+    step(np.ones(1)), step(np.ones(2))
+
+@pytest.mark.max_compiles(step=1)
+class TestClass:
+    @pytest.mark.max_compiles(step=5)
+    def test_inner(self):
+        step(np.ones(3)), step(np.ones(4))
+
+@pytest.mark.max_compiles(stpe=1)
+def test_misspelt():
+    pass
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="It has no subtests.")
+def test_parts(subtests):
+    for n in (5, 6, 7):
+        with subtests.test(n=n):
+            step(np.ones(n))
+"""
+
+
+def test_every_marker_holds_and_every_subtest_counts(write):
+    command = [sys.executable, "-m", "pytest", write("test_markers.py", MARKERS), "--jaxlat-report", "r.json", "-rf"]
+    lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+    failed = [line.split()[1].rpartition("::")[2] for line in lines if line.startswith("FAILED")]
+    assert failed == ["test_stacked", "test_inner", "test_misspelt"]
+    assert jaxlat.load("r.json").totals.compiles == (7 if pytest.version_tuple >= (9,) else 4)

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from support.commands import git
 
 SCRIPT = """
@@ -56,4 +58,41 @@ def test_against_a_revision_each_side_imports_its_own_modules(cli, write, monkey
 
 def test_a_script_that_fails_fails_the_gate_with_what_it_printed(cli, write):
     done = cli("check --json", write("s.py", "raise SystemExit('no data')"))
-    assert (done.status, done.points[0]["error"]["output"]) == (3, "no data")
+    assert (done.status, "no data" in done.err, "no data" in done.out) == (3, True, False)
+    assert done.err.startswith("Each sample runs s.py again")
+
+
+@pytest.mark.parametrize(
+    ("option", "text", "status", "reason"),
+    [
+        ("--device gpu", "", "error", "ran on a cpu"),
+        ("--xla xla_backend_optimization_level=1", "os.environ['XLA_FLAGS'] = ''", "error", "replaces XLA_FLAGS"),
+        ("--max-memory 300MB", "ballast = b'x' * 400_000_000", "out-of-memory", "--max-memory"),
+    ],
+)
+def test_an_option_that_the_script_does_not_keep_to_fails_the_gate(cli, write, option, text, status, reason):
+    write("s.py", f"import os\n{text}\nimport jax\njax.jit(abs)(1.0)")
+    done = cli(f"check s.py --samples 1 --json {option}")
+    assert (done.status, done.points[0]["status"]) == (3, status) and reason in done.points[0]["error"]["message"]
+
+
+def test_a_sample_is_cold_and_reports_only_known_settings(cli, write, monkeypatch):
+    monkeypatch.setenv("XLA_FLAGS", "--xla_gpu_per_fusion_autotune_cache_dir=/tmp/tuned --xla_gpu_ftz=true")
+    monkeypatch.setenv("LIBTPU_INIT_ARGS", "--some_flag=1")
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    monkeypatch.setenv("JAX_OF_MY_OWN", "open sesame")
+    write(
+        "s.py", "import os, jax\nassert os.environ['CUDA_CACHE_DISABLE'] == '1'\ndef unused(): ...\njax.jit(abs)(1.0)"
+    )
+    write("c.toml", '[[sweep]]\nscript = "s.py"\nsamples = 1\nbudget.compiles = { unused = 0, unsued = 0 }')
+    report = cli("check c.toml --json").json
+    found = report["environments"][0]["variables"]
+    assert [found[name] for name in ("XLA_FLAGS", "LIBTPU_INIT_ARGS", "JAX_OF_MY_OWN")] == [
+        "--xla_gpu_ftz=true",
+        "--some_flag=1",
+        "<hidden>",
+    ]
+    assert [(budget["program"], budget["passed"]) for budget in report["budgets"]] == [
+        ("unused", True),
+        ("unsued", False),
+    ]

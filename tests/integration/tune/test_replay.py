@@ -76,3 +76,9 @@ def test_a_replay_that_fails_is_taken_again_from_the_source(cli, write, monkeypa
     done = cli(TUNE, "--samples", 2)
     assert [(point["status"], len(point["samples"])) for point in done.points] == [("ok", 2)] * 2
     assert sum(isinstance(job.source, Kept) for job in jobs) == 2
+
+
+def test_an_effort_level_is_tried_in_the_form_that_this_release_takes(cli, write, in_process):
+    write("t.py", "import jax\ndef build(): return jax.numpy.sin, (1.0,)")
+    (tried,) = cli("tune t.py --try optimization_level=O0 --samples 1 --json").json["candidates"]
+    assert tried["status"] == "ok" and tried["settings"]["xla"]["optimization_level"] in ("O0", 9)

@@ -2,7 +2,7 @@ import pytest
 
 from jaxlat.analysis.script_tuning import ScriptTuning
 from jaxlat.schema.capture import CaptureIndex
-from jaxlat.schema.report import ProgramSample, Sample, Settings
+from jaxlat.schema.report import Environment, ProgramSample, Sample, Settings
 from jaxlat.schema.script_run import CapturedProgram
 from jaxlat.schema.wall_time import WallPart
 from jaxlat.schema.watch import Totals, WatchReport
@@ -27,7 +27,7 @@ def replayed(settings, step, draw, run=0.01):
     )
 
 
-def tuning(step, draw, run=0.01, whole=True, **fields):
+def tuning(step, draw, run=0.01, whole=True, environments=(), **fields):
     programs = [
         CapturedProgram(
             id="step", name="step", function="step", stem="a", compile_seconds=20, **{"own_jit": True} | fields
@@ -36,7 +36,9 @@ def tuning(step, draw, run=0.01, whole=True, **fields):
         CapturedProgram(id="left", name="left", stem="c", compile_seconds=1, eager=True),
     ]
     totals, breakdown = Totals(wall_seconds=50, seconds=31, share=31 / 50), [WallPart(name="waiting", seconds=5)]
-    report = WatchReport(script="s.py", exit_code=0, totals=totals, startup_seconds=41, breakdown=breakdown)
+    report = WatchReport(
+        script="s.py", exit_code=0, totals=totals, startup_seconds=41, breakdown=breakdown, environments=environments
+    )
     index = CaptureIndex(run=report, programs=programs, overhead_seconds=1, startup_waiting_seconds=2)
     points = replayed(Settings(), 40, 20), replayed(QUICK, step, draw, run), replayed(Settings(cache="warm"), 2, 1)
     return ScriptTuning(index, points, whole)
@@ -46,7 +48,7 @@ def test_ratios_are_applied_to_the_scripts_own_seconds_and_slower_runs_are_charg
     found = tuning(step=20, draw=10, run=0.03)
     assert found.startup_seconds == 40
     estimates = [(c.startup_seconds, c.wall_seconds) for c in found.candidates]
-    assert estimates == [pytest.approx((40 - 15 + 4, 49 - 15 + 10)), pytest.approx((11.5, 20.5))]
+    assert estimates == [(pytest.approx(40 - 15 + 4), None), pytest.approx((11.5, 20.5))]
     assert (
         found.recommend(None, lambda settings: True).paste is None
         and "XLA_FLAGS" in found.recommend(10, lambda settings: True).paste
@@ -86,3 +88,21 @@ def test_a_cache_that_cannot_hold_the_costly_programs_is_not_advised():
     assert found.recommend_cache() is not None and "host callback" in found.notes()[-1]
     found.candidates[-1] = found.candidates[-1].model_copy(update={"startup_seconds": 39.5})
     assert found.recommend_cache() is None
+
+
+def test_a_setting_whose_run_time_is_unknown_is_offered_as_one_more_run():
+    found = tuning(step=20, draw=10, run=None)
+    advice = found.recommend(None, lambda settings: True)
+    assert (advice.paste, advice.settings, advice.to_try, found.candidates[0].wall_seconds) == (None, None, QUICK, None)
+    assert advice.message.endswith("XLA_FLAGS=--xla_backend_optimization_level=0 jaxlat watch s.py")
+    assert found.recommend(10, lambda settings: True).paste is None
+
+
+def test_a_setting_that_would_cost_the_run_more_than_it_saves_is_not_recommended():
+    assert "may cost this run 20 s" in tuning(step=20, draw=10, run=0.05).recommend(2, lambda settings: True).message
+
+
+def test_the_caches_lines_survive_a_move_and_say_who_writes():
+    assert tuning(step=20, draw=10).recommend_cache().paste.count('= ".jax-cache"') == 1
+    shared = tuning(step=20, draw=10, environments=[Environment(processes=4)]).recommend_cache()
+    assert "Only process 0 writes" in shared.message

@@ -59,3 +59,23 @@ def test_cutting_never_uncovers_a_secret(length):
 def test_any_bytes_become_text_once_and_for_all(text):
     public = redaction.public(text)
     assert public.encode().decode() == public == redaction.public(public)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "TypeError: dot_general requires contracting dimensions to be equal, got f32[4,16] and bfloat16[3].",
+        "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory allocating 1600000000 bytes (1.49GiB) at 1e-3.",
+        "FileNotFoundError: [Errno 2] No such file or directory: 'data/cifar10.npz'",
+        "OSError: a 3x3 kernel of tensor<4x8xf32> on x86_64",
+    ],
+)
+def test_an_error_in_plain_words_is_kept(text):
+    assert redaction.plain_words(text) == text
+
+
+def test_an_error_keeps_neither_a_key_nor_a_string_of_the_users():
+    text = f"refused {SECRET}, 3fa85f6457174562 and open-sesame for weights"
+    assert (
+        redaction.plain_words(text, ["open-sesame", "weights"]) == "refused <hidden>, <hidden> and <hidden> for weights"
+    )

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from jaxlat.analysis.comparison import stopping
-from jaxlat.analysis.comparison.points import compare_time
+from jaxlat.analysis.comparison.points import Times, compare_time
 
 THRESHOLD, GATES = 0.1, 600
 SECONDS = (0.4, 2.0)
@@ -18,13 +18,13 @@ def batch(rng, size, noise, slowdown):
         return seconds * rng.lognormvariate(0, noise) * burst
 
     return [
-        ([draw(seconds) for _ in range(size)], [draw(seconds * factor) for _ in range(size)])
+        Times([draw(seconds) for _ in range(size)], [draw(seconds * factor) for _ in range(size)])
         for seconds, factor in zip(SECONDS, (1, slowdown), strict=True)
     ]
 
 
 def verdicts(metrics):
-    return {compare_time("", "", *times, THRESHOLD).verdict for times in metrics}
+    return {compare_time("", "", times, THRESHOLD).verdict for times in metrics}
 
 
 def fixed(first, second):
@@ -33,7 +33,7 @@ def fixed(first, second):
 
 def until_decided(metrics, least):
     size = len(metrics[0][0])
-    looks = ([(old[:n], new[:n]) for old, new in metrics] for n in range(least, size))
+    looks = ([Times(old[:n], new[:n]) for old, new, _ in metrics] for n in range(least, size))
     return next((seen for seen in looks if stopping.is_decided(seen, THRESHOLD)), metrics)
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxlat.errors import InputError
-from jaxlat.runner.executors.slurm_options import parse_cluster
+from jaxlat.runner.executors.slurm_options import parse_cluster, variables_for_sbatch
 
 USUAL = {"job-name": "jaxlat", "no-requeue": True}
 
@@ -38,3 +38,10 @@ def test_no_option_adds_a_line_to_the_job_script(text):
     except InputError:
         return
     assert all(len(f"{name}={value}.".splitlines()) == 1 and " " not in name for name, value in options.items())
+
+
+def test_sbatchs_variables_are_kept_unless_they_would_override_an_option():
+    given = {f"SBATCH_{name}": "x" for name in ("ACCOUNT", "PARTITION", "TIMELIMIT", "OUTPUT", "MEM_PER_NODE")}
+    options = parse_cluster("slurm", None, ["partition=short", "time=5"]).options
+    kept = variables_for_sbatch(given | {"SLURM_JOB_ID": "7", "SLURM_CONF": "c"}, options)
+    assert set(kept) == {"SBATCH_ACCOUNT", "SBATCH_MEM_PER_NODE", "SLURM_CONF"}

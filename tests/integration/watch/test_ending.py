@@ -1,0 +1,71 @@
+"""How a script and its children end, and what a limit makes of it."""
+
+import json
+import signal
+from pathlib import Path
+
+from support.commands import spawn, wait_for
+
+START = "import os, subprocess, sys, time, jax\n"
+
+
+def test_a_killed_childs_stage_ends_with_it_and_no_limit_passes(cli, write):
+    text = """
+if sys.argv[1:]:
+    jax.jit(lambda x: os.kill(os.getpid(), 9))(1.0)
+subprocess.run([sys.executable, __file__, "child"])
+jax.jit(abs)(1.0)
+time.sleep(600)
+"""
+    done = cli("watch --json --until-quiet 0.5s --max-programs 5", write("s.py", START + text))
+    assert (done.status, done.json["ended_quiet"], done.json["budgets"][0]["passed"]) == (3, True, False)
+    assert [stage["stage"] for stage in done.json["unfinished"]] == ["trace"]
+
+
+def test_no_limit_passes_while_a_child_is_left_running(cli, write, monkeypatch):
+    monkeypatch.setattr("jaxlat.experiments.watch._GRACE_SECONDS", 0.2)
+    child = "import os, time\\nwhile not os.path.exists('over'): time.sleep(0.05)"
+    write("s.py", START + f'subprocess.Popen([sys.executable, "-c", "{child}"])\njax.jit(abs)(1.0)')
+    done = cli("watch --json --max-programs 5 s.py")
+    Path("over").touch()
+    assert (done.status, done.json["left_running"]) == (3, 1)
+
+
+def test_a_limit_of_0_holds_only_for_a_function_that_exists_and_the_stricter_of_two_holds(cli, write):
+    write("s.py", START + "def evaluate(): ...\njax.jit(abs)(1.0)")
+    limits = " ".join(f"--max-programs {limit}" for limit in ("evaluate=0", "evalute=0", "abs=0", "abs=3"))
+    assert [budget["passed"] for budget in cli(f"watch --json {limits} s.py").json["budgets"]] == [True, False, False]
+
+
+def test_a_quiet_script_is_ended_only_once_its_checkpoint_is_whole(cli, write):
+    text = """
+jax.jit(abs)(1.0)
+log = open("log", "a")
+with open("checkpoint", "w") as file:
+    for _ in range(15):
+        file.write("x"), time.sleep(0.1)
+time.sleep(600)
+"""
+    done = cli("watch --json --until-quiet 0.3s", write("s.py", START + text))
+    assert (done.status, done.json["ended_quiet"], Path("checkpoint").read_text()) == (0, True, "x" * 15)
+
+
+def test_one_sigint_ends_a_script_whose_abandoned_compile_holds_up_its_exit(write):
+    text = """
+import atexit, pathlib
+from jax._src import compiler
+
+def compile_for_ever(*_, **__):
+    pathlib.Path("compiling").touch()
+    time.sleep(600)
+
+compiler.backend_compile_and_load = compile_for_ever
+atexit.register(time.sleep, 600)
+jax.jit(abs)(1.0)
+"""
+    write("s.py", START + text)
+    with spawn("watch --json s.py") as process:
+        wait_for(Path("compiling").exists)
+        process.send_signal(signal.SIGINT)
+        report = json.loads(process.communicate(timeout=100)[0])
+    assert [stage["stage"] for stage in report["unfinished"]] == ["compile"]
