@@ -23,3 +23,5 @@ try:
     NNX_WORKS = True
 except ImportError:
     nnx, NNX_WORKS = _Skipping(), False
+
+needs_nnx = pytest.mark.skipif(not NNX_WORKS, reason=REASON)

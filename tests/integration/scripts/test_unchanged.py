@@ -116,7 +116,11 @@ def test_no_string_of_the_scripts_reaches_what_is_saved(cli, write, forked):
 
 
 def test_an_error_does_not_carry_a_string_into_the_report(cli, write, in_process):
-    text = "import os\ndef build(hub='a9b8c7d6e5'):\n    key = os.environ.get('NO', 'open ' + 'sesame')\n    raise OSError(f'{key} was refused')"
+    text = """
+        def build(hub="a9b8c7d6e5"):
+            key = "emases nepo"[::-1]
+            raise OSError(f"{key} was refused")
+        """
     write("t.py", text)
     done = cli("sweep t.py --samples 1 --json")
     assert done.points[0]["error"]["message"] == "OSError: <hidden> was refused" and "open sesame" in done.err

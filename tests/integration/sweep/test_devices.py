@@ -9,6 +9,7 @@ from jaxlat.protocol.contract import MODES
 from jaxlat.protocol.facts import DeviceMemory, ExecutableBytes
 from jaxlat.runner.environments.releases import Releases
 from support import fakes, sharded
+from support.flax_nnx import needs_nnx
 
 SPLIT = "split --features 8 --sources 4 --targets 2 --batch 8 --mode step --samples 1 --runs 1"
 
@@ -108,6 +109,7 @@ def test_a_script_is_refused_before_it_runs(cli, write, tmp_path):
 
 
 @pytest.mark.skipif(any(find_spec(f"jax_cuda{n}_plugin") for n in (12, 13)), reason="this Python has the compiler")
+@needs_nnx
 def test_your_own_interpreter_is_told_what_to_install(cli):
     done = cli("sweep drift --compile-for h100 --python", sys.executable)
     assert done.status == 2 and "pip install jax-cuda12-plugin==" in done.err

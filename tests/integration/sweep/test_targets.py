@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import COMMAND, TESTS, git
+from support.flax_nnx import needs_nnx
 
 SIMPLE = """
 import jax.numpy as jnp
@@ -172,6 +173,7 @@ def test_settings_take_effect_as_under_plain_python(cli, write, source):
     assert result.json["environments"][0]["config"] == {"jax_enable_x64": "True"}
 
 
+@needs_nnx
 def test_a_forked_worker_has_the_memory_and_counts_of_a_fresh_one(cli):
     forked, fresh = (
         cli(f"sweep {target} --layers 1 --samples 1 --json").points[0]
@@ -196,6 +198,7 @@ def test_a_missing_device_is_an_error(cli, monkeypatch):
     assert result.status == 2 and "JAX_PLATFORMS=cuda,cpu" in result.err
 
 
+@needs_nnx
 def test_xla_options_reach_the_compiler(cli, in_process):
     points = cli(
         "sweep drift --layers 2 --samples 1 --no-run --xla xla_disable_hlo_passes=default,fusion --json"
