@@ -162,6 +162,7 @@ class Activity:
         self.abandoned: StageStarted | None = None
         """The last compile that an exception ended. XLA may go on with it in a thread of its own."""
         self._running: dict[Thread, list[Running]] = defaultdict(list)
+        self._crashed_by_process: dict[int, bool] = {}
         self._cut_off: list[Unfinished] = []
         self.rewriting: set[Thread] = set()
         """The threads in which jaxlat itself is at work on a program."""
@@ -204,6 +205,7 @@ class Activity:
                 self.threads.add(event)
                 if isinstance(event, ProcessLeaving):
                     self.peak_rss = max(self.peak_rss, event.peak_rss or 0)
+                    self._crashed_by_process[event.process] = event.crashed
             case RewritingBegan(thread):
                 self.rewriting.add(thread)
             case ProgramSaved() if self._saved is not None:
@@ -223,6 +225,12 @@ class Activity:
         """Count what never ended for as long as it lasted."""
         for stages in self._running.values():
             self._count_unended(stages, now)
+
+    def has_crashed_child(self, script: int) -> bool:
+        """A pool kills its workers as a matter of course, so only the busiest process must be seen to leave."""
+        main = self.threads.main()
+        was_killed = main is not None and main[0] != script and main[0] not in self._crashed_by_process
+        return was_killed or any(self._crashed_by_process.values())
 
     def process_died(self, process: int, now: float) -> None:
         """Ends the stages of a child that has died while the script goes on."""

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+from jaxlat.analysis.comparison import THRESHOLD
 from jaxlat.errors import InputError
 from jaxlat.experiments.planning.cards import CARDS
 from jaxlat.models.catalog import WORKLOADS
+from jaxlat.notation.units import parse_percentage
 from jaxlat.protocol.contract import MODES
 from jaxlat.render.formats import FORMATS
 from jaxlat.runner.executors.slurm_options import EXECUTORS, USUAL_JOBS, Cluster, parse_cluster
@@ -70,13 +72,17 @@ Target = Annotated[
     ),
 ]
 Arguments = Annotated[list[str] | None, Argument(metavar="-- ARGS", help="A script's own.", show_default=False)]
-FailOver = Annotated[str, comparing("PERCENT", "The rise that counts as a regression. Default: 10%.")]
+FailOver = Annotated[str | None, comparing("PERCENT", "The rise that counts as a regression. Default: 10%.")]
 UntilQuiet = Annotated[
     str | None, measuring("TIME", "End the script, with SIGTERM, once it has compiled nothing for this long.")
 ]
 Calls = Annotated[int | None, measuring("N", "How many calls your job makes.", min=1, callback=_countable)]
 TimeLimit = Annotated[str | None, measuring("TIME", "End after this long, with the best answer so far.")]
 Json = Annotated[bool, output(None, "Short for --format json.", "--json")]
+
+
+def threshold(fail_over: str | None) -> float:
+    return THRESHOLD if fail_over is None else parse_percentage(fail_over)
 
 
 def candidates(names: str) -> Any:

@@ -19,16 +19,15 @@ from jaxlat.experiments.start import Start
 from jaxlat.host.cells import spell_place
 from jaxlat.host.places import shorten
 from jaxlat.notation.units import format_bytes, format_seconds
-from jaxlat.protocol.entry import WATCH_VARIABLE
 from jaxlat.protocol.script_events import StageStarted
 from jaxlat.runner.environments import git
-from jaxlat.runner.executors import process_tree
+from jaxlat.runner.executors import process_tree, script_children
 from jaxlat.runner.executors.safe_cut import SafeCut
 from jaxlat.runner.executors.script import Script
 from jaxlat.runner.stop import RELAYED, Stop
 from jaxlat.schema.report import Environment, Import, Span
 from jaxlat.schema.wall_time import BusyLine, WallPart
-from jaxlat.schema.watch import Operation, Recompile, Totals, Unfinished, WatchedProgram, WatchReport
+from jaxlat.schema.watch import LooseChild, Operation, Recompile, Totals, Unfinished, WatchedProgram, WatchReport
 
 _POLL = 0.2
 _ANNOUNCE_SECONDS = 5.0
@@ -45,7 +44,8 @@ class Watch:
         self.script, self.request, self.progress, self.stop = script, request, progress, stop
         self.activity = activity.Activity(script.started, script.pid, saved)
         self.timed_out, self._hints = False, request.only_startup
-        self.out_of_memory, self._left_running, self._cut = False, 0, SafeCut(script.pid, progress.note)
+        self._children: dict[LooseChild, None] = {}
+        self.out_of_memory, self._cut = False, SafeCut(script.pid, progress.note)
         self._quiet_since: float | None = None
         """When `--until-quiet` asked the script to end."""
         self._start, self._git = Start.now(), git.state(Path(request.name).absolute().parent)
@@ -74,8 +74,8 @@ class Watch:
             self._end_if_quiet(now)
             self.progress.tick()
         now = self.script.ended
-        if self.request.must_be_whole and code == 0:
-            self._wait_for_children()
+        if self.request.must_be_whole and code == 0 and script_children.any_left_running(self.script, self.stop):
+            self._children["left-running"] = None
         self._read()
         self.activity.close(now)
         self.out_of_memory |= self.activity.peak_rss > (self.request.max_memory or math.inf)
@@ -91,20 +91,13 @@ class Watch:
 
     def _enforce_limits(self, now: float) -> None:
         timeout, memory = self.request.timeout, self.request.max_memory
+        if self.request.must_be_whole and script_children.any_unwatched(self.script):
+            self._children["unwatched"] = None
         if timeout is not None and now - self.script.started > timeout and not self.timed_out:
             self.timed_out = self._cut.try_to(self.script.kill, now)
         if memory is not None and process_tree.use_more_than(process_tree.tree_of(self.script.pid), memory):
             self.out_of_memory = True
             self.script.kill()
-
-    def _wait_for_children(self) -> None:
-        """A child that the script left behind may compile yet. Helpers, such as multiprocessing's, end at once."""
-        left = process_tree.pythons_with(WATCH_VARIABLE, self.script.events_path)
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while left and time.monotonic() < deadline and not self.stop:
-            time.sleep(_POLL / 4)
-            left = [process for process in left if process_tree.is_alive(process.pid)]
-        self._left_running = len(left)
 
     def _read(self) -> bool:
         events = self.script.read()
@@ -174,6 +167,8 @@ class Watch:
         if exit_code and not unfinished and seen.aborted:
             unfinished = [activity.unfinished(seen.aborted.start, seen.aborted.wall)]
         found = seen.surroundings
+        ended_well = exit_code == 0 and not quiet
+        crashed: list[LooseChild] = ["crashed"] if ended_well and seen.has_crashed_child(self.script.pid) else []
         return report_of(
             seen,
             now,
@@ -187,7 +182,7 @@ class Watch:
             timed_out=self.timed_out,
             events_lost=self._events_lost,
             unfinished=unfinished,
-            left_running=self._left_running,
+            loose_children=[*self._children, *crashed],
         )
 
     def _notes(self) -> list[str]:

@@ -54,11 +54,19 @@ class Destination:
 
     def __init__(self, given: Path, kind: str, inputs: Iterable[str | Path] = ()) -> None:
         self.given, self.kind, self.path = given, kind, Path(os.path.realpath(given))
+        self._empty_at_first = self._emptiness()
         try:
             if problem := self._problem(inputs):
                 raise InputError(f"cannot write {given}: {problem}")
         except OSError as error:
             raise InputError(f"cannot write {given}: {error.strerror}.") from None
+
+    def _emptiness(self) -> tuple[int, int] | None:
+        """Identifies the file if it is empty. One that has become empty since is one that something is writing."""
+        with contextlib.suppress(OSError):
+            status = self.path.stat()
+            return None if status.st_size else (status.st_ino, status.st_mtime_ns)
+        return None
 
     def _problem(self, inputs: Iterable[str | Path] = ()) -> str | None:
         path = self.path
@@ -72,7 +80,7 @@ class Destination:
             return "it is an input of this command. Save the output under another name."
         if not os.access(path, os.W_OK):
             return "it is read-only."
-        if author_of(path, self.kind) is Author.OTHER:
+        if self._emptiness() not in (None, self._empty_at_first) or author_of(path, self.kind) is Author.OTHER:
             return f"it is there already, and is not an earlier {self.kind} output of jaxlat's. Choose another name."
         return None
 
@@ -95,6 +103,7 @@ class Destination:
                     shutil.copymode(self.path, temporary)
                 note_written(self.path, data)
                 os.replace(temporary, self.path)
+            self._empty_at_first = self._emptiness()
         except OSError as error:
             raise JaxlatError(f"cannot write {self.given}: {error.strerror}.") from None
 
@@ -127,7 +136,7 @@ class ReportFile(Destination):
         self._list = self.path.with_name(f".{self.path.name}.backups")
 
     def save(self, text: str, succeeded: bool = False) -> None:
-        author = author_of(self.path, self.kind) if self.path.is_file() else None
+        author = author_of(self.path, self.kind) if self.path.is_file() and not self._emptiness() else None
         if author is Author.PERHAPS_JAXLAT:
             self.kept = self._copy_aside()
         elif author is Author.JAXLAT and not succeeded and not self._written and self.backup is None:

@@ -1,6 +1,6 @@
 """Make users' text fit for a report, which people post in public: no secret, and no byte that is not text.
 
-Text is hidden first by where it comes from: see `source_code` for quoted code, and `plain_words` for errors. The
+Text is hidden first by where it comes from: see `source_code` for quoted code, and `error_text` for errors. The
 patterns here are a second line of defence, for what a report must show, such as parameters and paths.
 """
 
@@ -9,13 +9,13 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 HIDDEN = "<hidden>"
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ALWAYS_SECRET = re.compile("secret|passw|passphrase|credential|api_?key|(access|private|account|license|signing)_?key")
-_SECRET_AS_LAST_WORD = ("token", "auth", "authorization", "pwd", "pass", "cookie", "dsn")
+_SECRET_AS_LAST_WORD = ("token", "auth", "authorization", "pwd", "pw", "pass", "creds", "login", "cookie", "dsn")
 # In a language model these are entries of a vocabulary, and `forward_pass` is no password.
 _HARMLESS = re.compile(r"(pad|eos|bos|unk|sep|cls|mask|start|end|stop|special|next|class)_token|(?<!db)(?<!user)_pass$")
 _NOT_A_SECRET = re.compile(r"[-+]?[\d.e-]{0,9}|true|false|none|null", re.IGNORECASE)
@@ -38,7 +38,6 @@ _PLAIN_WORD = re.compile(
     r"\d{1,12}([a-zA-Z]{1,5}|e\d+)?|(\d+x)+(\d+|[a-z]+\d*)|0x[\da-f]{1,16}|float8|e\dm\d[a-z]*"
     r"|([a-z]{1,20}|[A-Z]{1,16}|[A-Z]{0,5}([A-Z][a-z]{1,14}){1,6}[A-Z]{0,4})(\d{1,4}[A-Za-z]?)?"
 )
-_LEAST_PRIVATE = 6
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 _known: set[str] = set()
@@ -57,7 +56,7 @@ def is_secret(name: str, value: object) -> bool:
     spelled = "_".join(words)
     if not words or _HARMLESS.search(spelled):
         return False
-    if words[-1] == "key" and len(value) >= 16 and _looks_random(value):
+    if words[-1] == "key" and not re.fullmatch(r"[a-z_.]{1,15}", value):  # Such as a sort key.
         return True
     return bool(_ALWAYS_SECRET.search(spelled)) or any(
         word in _SECRET_AS_LAST_WORD for word in (words if name.isupper() else words[-1:])
@@ -108,11 +107,8 @@ def is_plain(text: str) -> bool:
     return all(map(_PLAIN_WORD.fullmatch, _WORD.findall(text)))
 
 
-def plain_words(text: str, private: Iterable[str] = ()) -> str:
-    """For text that may quote any of the user's data. It keeps plain words, unless they are among the `private`."""
-    for value in sorted(private, key=len, reverse=True):
-        if len(value) >= _LEAST_PRIVATE and not value.isalpha():
-            text = text.replace(value, HIDDEN)
+def plain_words(text: str) -> str:
+    """Hides each word that reads like a key."""
     return _WORD.sub(lambda found: found[0] if _PLAIN_WORD.fullmatch(found[0]) else HIDDEN, public(text))
 
 

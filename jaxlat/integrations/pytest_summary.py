@@ -29,7 +29,8 @@ class Summary:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if text := getattr(report, "jaxlat", None):
-            self._suite.add(report.nodeid, WatchReport.model_validate_json(text), in_fixtures=report.when != "call")
+            watched = WatchReport.model_validate_json(text)
+            self._suite.add(watched.script, watched, in_fixtures=report.when != "call")
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         report = published(self._suite.report(time.monotonic() - self._began, int(exitstatus)))

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from jaxlat.analysis.script_limits import ScriptLimits
+from jaxlat.host import redaction
 from jaxlat.live.watcher import Watcher
 from jaxlat.render import terminal
 from jaxlat.render.views import suite
@@ -29,7 +30,19 @@ def watching(item: pytest.Item, phase: str, fresh: bool = False) -> Iterator[Wat
 
 def take_json(item: pytest.Item, phase: str) -> str | None:
     watcher = item.stash.get(_WATCHERS, {}).pop(phase, None)
-    return watcher.report.model_dump_json(exclude={"timeline", "gaps", "findings"}) if watcher else None
+    if watcher is None:
+        return None
+    report = watcher.report.model_copy(update={"script": _public_name(item)})
+    return report.model_dump_json(exclude={"timeline", "gaps", "findings"})
+
+
+def _public_name(item: pytest.Item) -> str:
+    """A test's id spells out its parameters. One that may be a secret goes by its place among the values instead."""
+    if (callspec := getattr(item, "callspec", None)) is None:
+        return item.nodeid
+    if redaction.is_plain(callspec.id) and not any(redaction.is_secret(*pair) for pair in callspec.params.items()):
+        return item.nodeid
+    return f"{item.nodeid.partition('[')[0]}[{'-'.join(f'{name}{place}' for name, place in callspec.indices.items())}]"
 
 
 def breach(markers: Sequence[pytest.Mark], report: WatchReport, fresh: bool) -> str | None:
@@ -41,14 +54,18 @@ def breach(markers: Sequence[pytest.Mark], report: WatchReport, fresh: bool) -> 
             return "max_compiles takes a number, or names with numbers: max_compiles(3), or max_compiles(step=1)."
         for name, limit in given:
             limits[name] = min(limit, limits.get(name, limit))
-    # A function that is not seen may have been compiled by an earlier test, but it must exist.
     seen = {name for program in report.programs for name in (program.name, program.function)}
     unseen = {name for name, limit in limits.items() if name and name not in seen and not (fresh and limit)}
-    defined = unseen & _function_names() if unseen else set()
+    defined = {name for name in unseen if _needed_no_compile(name, limits[name], report)}
     budgets = ScriptLimits({}, limits, subject="The test", defined=defined).apply(report)
     broken = [budget for budget in budgets if not budget.passed]
     return terminal.render(suite.breach(report, broken)) if broken else None
 
 
-def _function_names() -> set[str]:
-    return {found.__name__ for found in gc.get_objects() if type(found) is types.FunctionType}
+def _needed_no_compile(name: str, limit: int, report: WatchReport) -> bool:
+    """An earlier test may have compiled the function. But the name may be misspelt, or part of another program."""
+    if limit and not all(program.eager for program in report.programs):
+        from jaxlat.worker import compat
+
+        return any(compat.has_programs(found, name) for found in gc.get_objects())
+    return any(type(found) is types.FunctionType and found.__name__ == name for found in gc.get_objects())

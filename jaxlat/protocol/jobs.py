@@ -36,6 +36,8 @@ class Builder:
     params: dict[str, Value] = field(default_factory=dict)
     before_backend: bool = False
     """Call it before the backend starts, because it configures the backend."""
+    at_default: tuple[str, ...] = ()
+    """Parameters to leave out if it lacks them: a revision from before one was added behaves as its default does."""
 
 
 @dataclass(frozen=True)

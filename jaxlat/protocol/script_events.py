@@ -137,6 +137,8 @@ class ProcessLeaving:
     process: int
     at: float
     peak_rss: int | None = None
+    crashed: bool = False
+    """Whether an exception that nothing caught has ended it."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,12 @@ from jaxlat.schema.script_run import CapturedProgram
 from jaxlat.schema.wall_time import WallTime
 
 OP_BY_OP = "op-by-op"
+LooseChild = Literal["left-running", "unwatched", "crashed"]
+_LOOSE_CHILDREN: dict[LooseChild, str] = {
+    "left-running": "A Python process that the script started was still running after it had ended.",
+    "unwatched": "A process that the script started used JAX unwatched. Add to its PYTHONPATH, and do not replace it.",
+    "crashed": "A Python process that the script started crashed.",
+}
 
 
 class Work(Model):
@@ -175,13 +181,13 @@ class WatchReport(WallTime, Report):
     """Under pytest, costliest first."""
     gaps: list[Span] = []
     """What the main thread mostly did between the stages of `timeline`."""
-    left_running: int = 0
-    """How many of its Python processes outlived the script. It is looked for only under a limit or a gate."""
+    loose_children: list[LooseChild] = []
+    """What went wrong with its child processes. Only a limit or a gate looks for more than a crash."""
 
     def loose_end(self) -> str | None:
         """Says why the counts may be too low although the script itself ended well."""
-        if self.left_running:
-            return "A Python process that the script started was still running after it had ended."
+        if self.loose_children:
+            return _LOOSE_CHILDREN[self.loose_children[0]]
         if self.unfinished and self.complete and not self.exit_code:
             first = self.unfinished[0]
             return f"A child process or a thread did not finish its {first.stage} of {first.name}."

@@ -52,7 +52,7 @@ def test_a_byte_that_is_not_text_costs_at_most_its_point(cli, write, in_process)
     )
     done = cli(f"sweep t.py --fail false,true --samples 1 --json {FILES} --name", os.fsdecode(b"caf\xe9"))
     assert (done.status, [point["status"] for point in done.points]) == (3, ["ok", "error"])
-    assert (done.points[0]["params"]["name"], done.points[1]["error"]["message"]) == ("caf\\xe9", "OSError: caf\\xe9")
+    assert (done.points[0]["params"]["name"], done.points[1]["error"]["message"]) == ("caf\\xe9", "OSError: <hidden>")
 
 
 def test_a_static_string_is_never_saved_and_a_terminal_gets_only_the_part_that_changed(cli, write, monkeypatch):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from jaxlat.errors import JaxlatError
 from jaxlat.files import writing
 from jaxlat.files.scratch import scratch_folder
 from support import fakes
@@ -187,3 +188,13 @@ def test_a_file_that_only_resembles_an_output_is_refused(cli, write, name, text)
 
 def test_a_dump_does_not_replace_the_users_own_text_of_a_stage(cli, write):
     assert cli("explain drift --dump", write("d/optimized.hlo", "HloModule mine").parent).status == 2
+
+
+def test_a_file_that_the_script_has_opened_and_not_yet_filled_is_kept():
+    report = writing.ReportFile(Path("out.json"), "json")
+    report.save(SWEEP)
+    with open("out.json", "w") as scripts_own:
+        with pytest.raises(JaxlatError, match="there already"):
+            report.save(SWEEP)
+        scripts_own.write("[1]")
+    assert Path("out.json").read_text() == "[1]"

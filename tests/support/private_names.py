@@ -15,6 +15,7 @@ NAMES = {
     "worker/compat/__init__.py": """
         cache_hits xla_bridge _backends compilation_cache get_file_cache ClosedJaxpr raw_frames code_addr2line Scope
         ArrayImpl _jit_info static_argnums _lowering _compiler_options_kvs _profiler ProfilerSession host_tracer_level
+        _cache_size
     """,
     "worker/compat/allocator.py": "generate_pjrt_gpu_plugin_options memory_fraction",
     "worker/compat/binding.py": """

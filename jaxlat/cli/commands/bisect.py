@@ -8,7 +8,6 @@ from jaxlat.cli.groups import Except
 from jaxlat.cli.measuring import measure
 from jaxlat.cli.output import Output
 from jaxlat.errors import BUDGET_FAILED, MEASUREMENT_FAILED, OK
-from jaxlat.notation.units import parse_percentage
 
 if TYPE_CHECKING:
     from jaxlat.schema.tune import BisectReport
@@ -21,13 +20,13 @@ def bisect(
     measuring: Annotated[options.Measuring, Except("python", "jax", "no_skip", "script", "until_quiet")],
     reporting: Annotated[options.Reporting, Except("trace")],
     metric: Annotated[str, options.comparing("NAME", "A stage, count or memory figure. Default: compile.")] = "compile",
-    fail_over: options.FailOver = "10%",
+    fail_over: options.FailOver = None,
 ) -> int:
     """Find the release of JAX that made this slow.
 
     The target's parameters become options that take one value each.
     """
-    request, threshold = measuring.request(target), parse_percentage(fail_over)
+    request, threshold = measuring.request(target), options.threshold(fail_over)
     return measure(
         lambda control: api.bisect(request, good, bad, metric=metric, threshold=threshold, control=control),
         Output("bisect", reporting),

@@ -14,7 +14,6 @@ from jaxlat.cli.journaling import with_journal
 from jaxlat.cli.measuring import measure, status_of
 from jaxlat.cli.output import Output
 from jaxlat.errors import BUDGET_FAILED, MEASUREMENT_FAILED, OK, InputError
-from jaxlat.notation.units import parse_percentage
 
 if TYPE_CHECKING:
     from jaxlat.experiments.sampling.journal import Journal
@@ -33,13 +32,15 @@ def check(
     against: Annotated[
         str | None, options.comparing("GIT_REF", "Measure this revision too, in turn with the working tree.")
     ] = None,
-    fail_over: options.FailOver = "10%",
+    fail_over: options.FailOver = None,
     resume: Annotated[
         bool, options.measuring(None, "On Slurm, continue from the journal beside -o.", "--resume")
     ] = False,
 ) -> int:
     """Run a config's sweeps and apply their budgets. A broken budget or a regression exits 1."""
-    threshold, cluster = parse_percentage(fail_over), executing.cluster()
+    if fail_over is not None and baseline is None and against is None:
+        raise InputError("--fail-over needs something to compare with. Add --against or --baseline.")
+    threshold, cluster = options.threshold(fail_over), executing.cluster()
     if measuring.script or config.suffix.lower() in (".py", ".ipynb"):
         requests = [dataclasses.replace(measuring, script=True).request(config.name, args=arguments)]
     elif arguments:

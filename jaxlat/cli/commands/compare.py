@@ -10,17 +10,16 @@ from jaxlat.cli import options
 from jaxlat.cli.groups import Except
 from jaxlat.cli.output import Output
 from jaxlat.errors import BUDGET_FAILED, OK
-from jaxlat.notation.units import parse_percentage
 
 
 def compare(
     base: Annotated[str, typer.Argument(metavar="BASE.json", help="The earlier report; - is standard input.")],
     new: Annotated[str, typer.Argument(metavar="NEW.json", help="The later one.")],
     reporting: Annotated[options.Reporting, Except("trace", "quiet")],
-    fail_over: options.FailOver = "10%",
+    fail_over: options.FailOver = None,
 ) -> int:
     """Say what changed between two reports, beyond noise. A regression exits 1."""
-    threshold, output = parse_percentage(fail_over), Output("compare", reporting, [base, new])
+    threshold, output = options.threshold(fail_over), Output("compare", reporting, [base, new])
     gc.disable()  # Large reports are millions of objects, none in a cycle: collecting them doubles the time.
     try:
         report = api.compare(base, new, threshold)

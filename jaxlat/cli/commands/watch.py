@@ -68,6 +68,7 @@ def watch(
     """
     from jaxlat.experiments.planning.script import MOST_CAPTURED, ScriptRequest
 
+    _refuse_misplaced_limit(command)
     output = Output("watch", reporting, command)
     request = ScriptRequest(
         tuple(command),
@@ -107,6 +108,17 @@ def _status(report: "WatchReport", signal: int | None, focus_refused: bool) -> i
     if report.problems() or (report.focus and report.focus.points[0].status != "ok"):
         return MEASUREMENT_FAILED
     return OK if all(budget.passed for budget in report.budgets) else BUDGET_FAILED
+
+
+def _refuse_misplaced_limit(command: list[str]) -> None:
+    """After the script's name it would be the script's, which may pass over it in silence."""
+    for option in {word.partition("=")[0] for word in command[1:]} & {
+        "--max-programs",
+        "--max-compiles",
+        "--max-compile-time",
+    }:
+        if not (Path(command[0]).is_file() and option.encode() in Path(command[0]).read_bytes()):
+            raise InputError(f"{option} would go to {command[0]}, and limit nothing. Put it before the script's name.")
 
 
 def _limits(given: list[str] | None, option: str) -> dict[str | None, int]:

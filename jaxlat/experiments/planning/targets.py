@@ -55,7 +55,9 @@ class Target:
         return Path(self.location).parent if self.is_file else Path.cwd()
 
     def source(self, params: dict[str, Value]) -> Source:
-        return self.fixed or Builder(self.location, self.function, params)
+        defaults = {p.name: p.default for p in self.parameters if not p.required}
+        at_default = tuple(name for name, value in params.items() if name in defaults and defaults[name] == value)
+        return self.fixed or Builder(self.location, self.function, params, at_default=at_default)
 
     def described(self, described: Described) -> "Target":
         return dataclasses.replace(self, parameters=described.parameters, open=described.open)

@@ -164,6 +164,9 @@ def unmeasured(planned: Planned, mode: str) -> Point:
 
 def summarise(point: Point, records: Sequence[Record]) -> Point:
     """The point, with what its samples found."""
+    # A script may skip work that its first run has done, and a limit must hold for the run that does it all.
+    if (most := max(record.counts.compiles or 0 for record in records)) and records[-1].error is None:
+        records = [record for record in records if record.counts.compiles == most]
     samples = [record.sample for record in records]
     medians = {
         phase: statistics.median(times)
@@ -177,17 +180,15 @@ def summarise(point: Point, records: Sequence[Record]) -> Point:
     # The phase that a worker died in has no reading, and was probably its largest.
     peaks = [size for sample in samples for size in sample.peak_rss.values()] if status == "ok" else []
     memory = _first_known([record.memory for record in records])
-    # A script's compiles may differ from run to run, and a limit must hold in all.
-    most_compiles = sorted(records, key=lambda record: -(record.counts.compiles or 0))
     return point.model_copy(
         update={
             "status": status,
             "error": records[-1].error,
             "seconds": Seconds(**medians),
             "samples": samples,
-            "counts": _first_known([record.counts for record in most_compiles]),
+            "counts": _first_known([record.counts for record in records]),
             "memory": memory.model_copy(update={"peak_rss": max(peaks, default=None)}),
             "result": next((record.result for record in records if record.result != _NO_RESULT), _NO_RESULT),
-            "evidence": _first_known([record.evidence for record in most_compiles]),
+            "evidence": _first_known([record.evidence for record in records]),
         }
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlat.errors import InputError, JaxlatError
+from jaxlat.protocol.entry import BEGAN_SUFFIX
 from jaxlat.runner.environments import git, ignored_files
 
 
@@ -43,6 +44,7 @@ def export(reference: str, inside: Path, copy: Path) -> Checkout:
     changed = frozenset(name for name in files if not _same(root / name, copy / name))
     checkout = Checkout(root, copy, revision, frozenset(files), changed)
     ignored_files.share(root, copy)
+    Path(f"{copy}{BEGAN_SUFFIX}").touch()
     return checkout
 
 

@@ -23,7 +23,7 @@ def share(root: Path, copy: Path) -> None:
         place = copy / name
         is_free = place.parent.is_dir() and place.parent.resolve().is_relative_to(copy) and not os.path.lexists(place)
         if is_free and name.name != "__pycache__":
-            files += _mirror(root, copy, name)
+            files += _mirror(root, copy, name, follow_link=True)
     room = MOST_COPIED_BYTES
     for size, name in sorted(((root / name).stat().st_size, name) for name in files):
         if size <= room and os.access(root / name, os.R_OK):
@@ -33,12 +33,12 @@ def share(root: Path, copy: Path) -> None:
             (copy / name).symlink_to(root / name)
 
 
-def _mirror(root: Path, copy: Path, name: Path) -> list[Path]:
+def _mirror(root: Path, copy: Path, name: Path, follow_link: bool = False) -> list[Path]:
     """Makes the folders and links under `name`, and returns the regular files that are still to be shared."""
     path = root / name
     if path.is_file():
         return [name]
-    if not _is_plain_folder(path) or copy.is_relative_to(path.resolve()):
+    if (path.is_symlink() and not follow_link) or not _is_plain_folder(path) or copy.is_relative_to(path.resolve()):
         (copy / name).symlink_to(path)
         return []
     (copy / name).mkdir()
@@ -46,7 +46,7 @@ def _mirror(root: Path, copy: Path, name: Path) -> list[Path]:
 
 
 def _is_plain_folder(path: Path) -> bool:
-    if path.is_symlink() or not path.is_dir() or not os.access(path, os.R_OK | os.X_OK):
+    if not path.is_dir() or not os.access(path, os.R_OK | os.X_OK):
         return False
     is_a_tools = any((path / marker).exists() for marker in _OF_TOOLS)
     return not is_a_tools and next(islice(path.rglob("*"), _MOST_FILES, None), None) is None

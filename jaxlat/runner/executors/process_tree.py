@@ -65,6 +65,13 @@ def files_being_written(processes: Iterable[psutil.Process]) -> set[str]:
     return found
 
 
+def has_loaded(process: psutil.Process, library: str) -> bool:
+    """Only Linux says."""
+    with contextlib.suppress(psutil.Error, AttributeError):
+        return any(f"/{library}/" in region.path for region in process.memory_maps())
+    return False
+
+
 def pythons_with(variable: str, value: str) -> list[psutil.Process]:
     """Finds processes by their environment, which they keep when they lose their parent."""
     found = []

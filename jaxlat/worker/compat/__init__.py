@@ -155,6 +155,12 @@ def _jitted_type() -> type:
     return type(jax.jit(lambda: None))
 
 
+def has_programs(value: Any, name: str) -> bool:
+    """Whether this is a jitted function of that name, and has been compiled as a program of its own."""
+    is_it = type(value) is _jitted_type() and getattr(value, "__name__", None) == name
+    return is_it and bool(getattr(value, "_cache_size", int)())
+
+
 def is_device_array(value: Any) -> bool:
     """It looks at the type alone, so no code of the user's runs."""
     return type(value).__name__ in ("ArrayImpl", "PRNGKeyArray")

@@ -159,7 +159,10 @@ def bind(equation: Any, operands: Sequence[Any], params: dict[str, Any] | None =
 
 def like(value: Any, aval: Any) -> Any:
     """Stacking and slicing can change whether a type is weak, and that would change what it is promoted to."""
-    if jax.api_util.shaped_abstractify(value).weak_type == aval.weak_type:
+    found = jax.api_util.shaped_abstractify(value)
+    if (found.shape, found.dtype) != (aval.shape, aval.dtype):
+        raise TypeError(f"it would have {found} in place of {aval}")
+    if found.weak_type == aval.weak_type:
         return value
     convert = compat.private("lax.lax", "_convert_element_type")
     return convert(value, aval.dtype, weak_type=aval.weak_type)

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import re
 import sys
 import traceback
-from collections.abc import Iterator
 
 from jaxlat.host import source_code
 from jaxlat.host.places import ownership, shorten
-from jaxlat.host.redaction import clip, plain_words
+from jaxlat.host.redaction import clip
 from jaxlat.protocol.entry import RELEASE_MARKER
 from jaxlat.protocol.events import StackFrame, TaskFailed
 from jaxlat.worker.errors import Absent, CannotReplay, FeatureUnavailable, NeedsLibrary, OwnFault, UsageError
+from jaxlat.worker.process import error_text
 
 _MESSAGE_LIMIT = 4000
 _FRAME_LIMIT = 20
@@ -39,20 +38,6 @@ def describe(error: BaseException) -> TaskFailed:
         for frame in frames[-_FRAME_LIMIT:]
     )
     return dataclasses.replace(_classify(error), frames=tuple(kept))
-
-
-def _users_strings(error: BaseException) -> Iterator[str]:
-    """The strings that the user's code had at hand, and that the error may quote. A message of its own is not one."""
-    if not isinstance(error, (ImportError, NameError, AttributeError)):  # Those quote a name.
-        yield from (value for value in os.environ.values() if not os.path.exists(value))
-        for frame, line in traceback.walk_tb(error.__traceback__):
-            if ownership.is_users(frame.f_code.co_filename):
-                variables = {**frame.f_globals, **frame.f_locals}
-                values = [value for name, value in variables.items() if not name.startswith("__")]
-                values += [item for table in values if type(table) is dict for item in table.values()]
-                if not re.search(r"\b(raise|assert|exit)\b", source_code.quote(frame.f_code.co_filename, line)):
-                    values += frame.f_code.co_consts
-                yield from (value for value in values if type(value) is str and value != str(error))
 
 
 def _own_fault(error: BaseException) -> str | None:
@@ -82,17 +67,15 @@ def _classify(error: BaseException) -> TaskFailed:
         said = "An operation of this program needs a CUDA library, so it compiles only on a real GPU."
         return TaskFailed("error", clip(f"{said}\n{error}", _MESSAGE_LIMIT))
     try:
-        text = f"{type(error).__name__}: {error}".removesuffix(": ")
+        whole = clip(str(error), _MESSAGE_LIMIT)
     except Exception:
-        text = type(error).__name__
+        whole = ""
+    if (message := error_text.public_part(error, whole)) != whole:
+        print(f"jaxlat: the report hides a part of this {type(error).__name__}: {whole}", file=sys.stderr)
     if isinstance(error, SystemExit):
-        text = f"The code called sys.exit({error.code!r})."
-    whole, text = clip(text, _MESSAGE_LIMIT), plain_words(text[:_MESSAGE_LIMIT], _users_strings(error))
-    if text != whole:
-        print(f"jaxlat: the report hides a part of this error: {whole}", file=sys.stderr)
-    if isinstance(error, SystemExit):
-        return TaskFailed("crashed", text)
-    if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in text or "Out of memory" in text:
+        return TaskFailed("crashed", f"The code called sys.exit({message}).")
+    text = f"{type(error).__name__}: {message}".removesuffix(": ")
+    if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in whole or "Out of memory" in whole:
         return TaskFailed("out-of-memory", text)
     if isinstance(error, ModuleNotFoundError):
         hint = f"It is not installed for {sys.executable}. To use your own environment, add --python PATH."

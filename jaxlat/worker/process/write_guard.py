@@ -14,6 +14,8 @@ import tempfile
 from collections.abc import Callable
 from typing import Any
 
+from jaxlat.protocol.entry import BEGAN_SUFFIX
+
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _CHANGING_ENTRIES = {"remove": 1, "unlink": 1, "rmdir": 1, "mkdir": 1, "rename": 2, "replace": 2}
 """The functions of `os` that change a folder's entries, and how many paths each takes."""
@@ -34,16 +36,21 @@ def _inside(path: str, folder: str) -> bool:
 
 class _Guard:
     def __init__(self, root: str, tree: str) -> None:
-        self._root, self._tree = root, tree
+        self._root, self._tree, self._began = root, tree, os.path.getmtime(tree + BEGAN_SUFFIX)
         caches = (value for name, value in os.environ.items() if "CACHE" in name or name == "HF_HOME")
-        folders = map(os.path.realpath, (tempfile.gettempdir(), os.path.dirname(tree), *filter(os.path.isabs, caches)))
+        usual = tempfile.gettempdir(), os.path.dirname(tree), os.path.expanduser("~/.cache")
+        folders = map(os.path.realpath, (*usual, *filter(os.path.isabs, caches)))
         self._free = [tree, *(folder for folder in folders if not _inside(root, folder))]
         """A CI job may keep these inside the working tree."""
 
     def _is_users(self, named: str, real: str) -> bool:
         if _inside(named, self._tree):
             return not _inside(real, self._tree)
-        return _inside(real, self._root) and not any(_inside(real, folder) for folder in self._free)
+        if any(_inside(real, folder) for folder in self._free):
+            return False
+        # Elsewhere, both sides may well write the same file. The working tree's side has then written it first.
+        is_older = os.path.isfile(real) and os.path.getsize(real) > 0 and os.path.getmtime(real) < self._began
+        return is_older or _inside(real, self._root)
 
     def _before_write(self, path: Any, replaces: bool) -> None:
         if isinstance(path, int):
@@ -51,7 +58,7 @@ class _Guard:
         named = os.path.abspath(os.fsdecode(path))
         if not self._is_users(named, os.path.realpath(named)):
             return
-        if not (replaces and os.path.islink(named)):
+        if not (replaces and os.path.islink(named) and _inside(os.path.realpath(os.path.dirname(named)), self._tree)):
             raise _refusal(named)
         os.unlink(named)  # The revision gets a file of its own in place of the link.
 

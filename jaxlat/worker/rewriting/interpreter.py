@@ -94,6 +94,7 @@ class Interpreter:
     def _operation(self, operation: Application, operands: list[Any]) -> Sequence[Any]:
         equation = operation.equation
         if operation.has_offsets and not isinstance(operands[-1], HostValue):
+            self._spend(max(memory.widened_bytes(atom.aval) for atom in (equation.invars[0], *equation.outvars)))
             moved = binding.as_if_at(equation, lambda: _at_offsets(operation, *map(tables.whole, operands)))
             return [binding.like(moved, operation.outputs[0].aval)]
         if operation.has_offsets:
@@ -150,6 +151,7 @@ class Interpreter:
 
     def _loop(self, loop: Loop, values: Values) -> None:
         self._spend(loop.extra_bytes)
+        self._spend(loop.rounds * sum(memory.widened_bytes(row.aval) for row in (*loop.each, *loop.collected)))
         at_once = may_batch(loop)
         shared = {name: self._array(source, values) for name, source in loop.shared.items()}
         columns = [self._column(each.column, values, at_once) for each in loop.each]

@@ -7,6 +7,10 @@ out again, element by element, from others that it has.
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
 
 from jaxlat.worker.rewriting.operations import Application, Source, Variable, bytes_of
 
@@ -19,6 +23,13 @@ MOST_BATCHED_BYTES = 16 << 20
 class TooLarge(Exception):
     def __init__(self, size: int) -> None:
         super().__init__(f"it would hold {size / (1 << 20):.0f} MiB of copies that the function does not make")
+
+
+def widened_bytes(aval: Any) -> int:
+    """On a CPU, XLA converts an array of narrow floats to float32, whole, before a loop indexes it."""
+    if aval is None or aval.dtype.itemsize >= 4 or not jnp.issubdtype(aval.dtype, jnp.floating):
+        return 0
+    return 4 * int(aval.size) if jax.default_backend() == "cpu" else 0
 
 
 def not_kept_by_xla(

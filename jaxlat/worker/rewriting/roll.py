@@ -96,7 +96,16 @@ def _is_marked(closed: Any) -> bool:
     return any(SCOPE in compat.scopes_and_transforms(names)[0] for names in {binding.current_names(), *stacks})
 
 
+def _has_wider_types(closed: Any) -> bool:
+    """Whether it has a type that JAX would narrow under the settings of this moment."""
+    atoms = (atom for equation in jaxprs.every_equation(closed) for atom in (*equation.invars, *equation.outvars))
+    dtypes = {getattr(atom.aval, "dtype", None) for atom in atoms} - {None}
+    return any(jax.dtypes.canonicalize_dtype(dtype, allow_extended_dtype=True) != dtype for dtype in dtypes)
+
+
 def _rolled(closed: Any) -> Rolled:
+    if _has_wider_types(closed):
+        return Rolled(None, refusals=["it turns on jax_enable_x64 inside the jit, and a loop would lose those bits"])
     interpreter = Interpreter()
     try:
         with uncollected:  # Each collection would walk the whole program again.

@@ -28,7 +28,7 @@ def load(source: Builder, backend: Backend) -> Callable[..., Any]:
 
 def serve(source: Builder, backend: Backend, use: Use) -> None:
     build = load(source, backend)
-    params = parameters.convert(build, source.params)
+    params = parameters.convert(build, source.params, source.at_default)
     # A file that leaves importing JAX to `build` may configure it there.
     if source.before_backend or "jax" not in sys.modules:
         with backend.channel.phase("build"):

@@ -28,10 +28,12 @@ def describe(build: Callable[..., Any]) -> Described:
     )
 
 
-def convert(build: Callable[..., Any], params: dict[str, Any]) -> dict[str, Any]:
+def convert(build: Callable[..., Any], params: dict[str, Any], optional: Sequence[str] = ()) -> dict[str, Any]:
     """Turn the values that travel as text into enums, paths and collections."""
     parameters = inspect.signature(build).parameters
-    _require_known(describe(build), params)
+    described = describe(build)
+    params = {name: value for name, value in params.items() if name in parameters or name not in optional}
+    _require_known(described, params)
     converted = dict(params)
     for name, value in params.items():
         if name in parameters and isinstance(value, str):

@@ -66,7 +66,7 @@ class MainThread:
             self._stop.release()
             self._stopped.acquire(timeout=1)
             _sampling.remove(self)
-            self._send(ProcessLeaving(self._process, time.monotonic(), system.peak_rss()))
+            self._send(ProcessLeaving(self._process, time.monotonic(), system.peak_rss(), _has_crashed()))
 
     def _run(self) -> None:
         try:
@@ -131,6 +131,12 @@ class MainThread:
 
 
 _sampling: list[MainThread] = []
+
+
+def _has_crashed() -> bool:
+    """Python keeps the traceback of the exception that ends it. pytest keeps one too, but from further in."""
+    last = getattr(sys, "last_traceback", None)
+    return last is not None and last.tb_frame.f_code.co_name in ("<module>", "_run_module_as_main")
 
 
 def _after_fork() -> None:

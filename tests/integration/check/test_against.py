@@ -306,12 +306,15 @@ import os, shutil, subprocess, sys
 from pathlib import Path
 import jax
 
+def elsewhere():
+    open({root!r} + "/../model.bin", "w")
+
 def build():
     if os.getcwd().endswith("/revision"):
         Path("runs/large.bin").write_text("new")
         os.replace("runs/large.bin", "runs/older.bin")
         subprocess.run("echo new > runs/small.txt", shell=True, check=True)
-        for attempt in (lambda: open("runs/other.bin", "r+"), lambda: shutil.rmtree({root!r} + "/runs")):
+        for attempt in (lambda: open("runs/other.bin", "r+"), lambda: shutil.rmtree({root!r} + "/runs"), elsewhere):
             try:
                 attempt()
                 raise SystemExit("it was let through")
@@ -332,6 +335,7 @@ def test_the_revision_changes_no_file_and_its_children_get_its_code(cli, write, 
     for name, text in (files | {"bench.py": WRITER.format(root=str(repository))}).items():
         write(f"my repo/{name}", text)
     git("commit", "-qam", "Write")
+    write("model.bin", "old")
     Path("src/model/__init__.py").write_text("ROUNDS = 9")
     before, done = state(repository), cli("check c.toml --against HEAD --samples 1 --json")
     assert done.json["base_points"][0]["error"] is None
@@ -347,7 +351,7 @@ def test_a_point_is_new_only_if_the_revision_lacks_it(cli, write, forked, reposi
     Path("bench.py").write_text(
         builder("steady", "n=1", "pass") + builder("broken", "", "pass") + builder("new", "", "pass")
     )
-    sweeps = ['bench.py:steady"', 'bench.py:broken"', 'bench.py:new"', 'bench.py:steady"\nparams.n = 2']
+    sweeps = ['bench.py:broken"', 'bench.py:new"', 'bench.py:steady"\nparams.n = "1,2"']
     Path("c.toml").write_text("".join(f'[[sweep]]\nno_run = true\ntarget = "{sweep}\n' for sweep in sweeps))
     done = cli("check c.toml --against HEAD --samples 1 --json")
     failed = [c["point"] for c in done.json["comparisons"] if c["reason"]]

@@ -126,6 +126,21 @@ class TestClass:
 def test_misspelt():
     pass
 
+@pytest.mark.max_compiles(inner=1)
+def test_inlined():
+    @jax.jit
+    def inner(x):
+        return x + 1
+    jax.jit(lambda x: inner(x))(1.0)
+
+@pytest.mark.max_compiles(step=1)
+def test_compiled_earlier():
+    step(np.ones(1)), jax.jit(lambda x: x)(1.0)
+
+@pytest.mark.parametrize("password", ["sesame"])
+def test_login(password):
+    pass
+
 @pytest.mark.skipif(pytest.version_tuple < (9,), reason="It has no subtests.")
 def test_parts(subtests):
     for n in (5, 6, 7):
@@ -138,5 +153,6 @@ def test_every_marker_holds_and_every_subtest_counts(write):
     command = [sys.executable, "-m", "pytest", write("test_markers.py", MARKERS), "--jaxlat-report", "r.json", "-rf"]
     lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
     failed = [line.split()[1].rpartition("::")[2] for line in lines if line.startswith("FAILED")]
-    assert failed == ["test_stacked", "test_inner", "test_misspelt"]
-    assert jaxlat.load("r.json").totals.compiles == (7 if pytest.version_tuple >= (9,) else 4)
+    assert "test_markers.py::test_login[password0]" in [test.name for test in jaxlat.load("r.json").tests]
+    assert failed == ["test_stacked", "test_inner", "test_misspelt", "test_inlined"]
+    assert jaxlat.load("r.json").totals.compiles == (9 if pytest.version_tuple >= (9,) else 6)

@@ -26,6 +26,7 @@ CAN_BE_SPARED = {
     "BACKEND_COMPILE_EVENT": "it only confirms the event's name",
     "value_and_grad_f": "the frames inside it have the same role",
     "_vjp3_bwd": "the frame around it has the same role",
+    "_cache_size": "a marker on a function that the test does not compile then fails",
     "host_tracer_level": "the profiler's default records enough",
     "backends": "the message has another of the phrases too",
     "trace_context_names": "options go by their numbers",

@@ -63,3 +63,14 @@ def test_it_says_when_nothing_repeats(caplog):
     assert caplog.messages == [
         "jaxlat.roll leaves once as it is: no three rounds in a row have the same operations and shapes"
     ]
+
+
+def test_narrow_floats_are_not_widened_whole():
+    def network(weights, x):
+        for layer in range(12):
+            x = jnp.tanh(x * weights[layer].astype(jnp.float32) + 1)
+        return x
+
+    for shape in ((16384, 2048), (12, 1 << 22)):
+        weights = jax.ShapeDtypeStruct(shape, jnp.bfloat16)
+        assert extra_bytes(network, weights, floats(shape[1])) <= memory.MOST_STACKED_BYTES

@@ -217,3 +217,13 @@ def test_shardings_are_kept(write):
 def test_importing_jaxlat_imports_no_jax():
     code = "import sys; from jaxlat import roll; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_numbers_that_need_64_bits_keep_them(caplog):
+    def function(x):
+        with jax.enable_x64() if hasattr(jax, "enable_x64") else jax.experimental.enable_x64():
+            for t in range(12):
+                x = jnp.sin(x) + (jnp.array(2e9 + t) - 2e9).astype("float32")
+            return x
+
+    assert (jax.jit(jaxlat.roll(function))(X) == jax.jit(function)(X)).all() and "jax_enable_x64" in caplog.text

@@ -96,3 +96,15 @@ def test_a_sample_is_cold_and_reports_only_known_settings(cli, write, monkeypatc
         ("unused", True),
         ("unsued", False),
     ]
+
+
+def test_a_budget_holds_for_the_run_that_compiles_most(cli, write):
+    text = (
+        "import os, jax\njax.jit(abs)(1.0)\nif not os.path.exists('done'):\n    os.mkdir('done'), jax.jit(round)(1.0)"
+    )
+    (point,) = cli("check --samples 2 --json", write("s.py", text)).points
+    assert (point["counts"]["compiles"], len(point["samples"])) == (2, 1)
+
+
+def test_a_threshold_needs_something_to_compare_with(cli, write):
+    assert cli("check --fail-over 5%", write("s.py", "")).status == 2

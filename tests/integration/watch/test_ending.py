@@ -2,6 +2,7 @@
 
 import json
 import signal
+import sys
 from pathlib import Path
 
 from support.commands import spawn, wait_for
@@ -23,12 +24,12 @@ time.sleep(600)
 
 
 def test_no_limit_passes_while_a_child_is_left_running(cli, write, monkeypatch):
-    monkeypatch.setattr("jaxlat.experiments.watch._GRACE_SECONDS", 0.2)
+    monkeypatch.setattr("jaxlat.runner.executors.script_children._GRACE_SECONDS", 0.2)
     child = "import os, time\\nwhile not os.path.exists('over'): time.sleep(0.05)"
     write("s.py", START + f'subprocess.Popen([sys.executable, "-c", "{child}"])\njax.jit(abs)(1.0)')
     done = cli("watch --json --max-programs 5 s.py")
     Path("over").touch()
-    assert (done.status, done.json["left_running"]) == (3, 1)
+    assert (done.status, done.json["loose_children"]) == (3, ["left-running"])
 
 
 def test_a_limit_of_0_holds_only_for_a_function_that_exists_and_the_stricter_of_two_holds(cli, write):
@@ -69,3 +70,16 @@ jax.jit(abs)(1.0)
         process.send_signal(signal.SIGINT)
         report = json.loads(process.communicate(timeout=100)[0])
     assert [stage["stage"] for stage in report["unfinished"]] == ["compile"]
+
+
+def test_no_limit_passes_over_a_child_that_crashed_or_was_not_watched(cli, write):
+    write("crash.py", START + "jax.jit(abs)(1.0)\n1 / 0")
+    write("hidden.py", START + "jax.jit(abs)(1.0)\ntime.sleep(1)")
+    write("run.sh", f"{sys.executable} crash.py | cat\nPYTHONPATH=src {sys.executable} hidden.py")
+    done = cli("watch --json --max-programs 5 run.sh")
+    assert (done.status, done.json["loose_children"]) == (3, ["unwatched", "crashed"])
+
+
+def test_a_limit_after_the_scripts_name_is_refused(cli, write):
+    done = cli("watch", write("s.py", "open('ran', 'w')"), "--max-programs", "1")
+    assert (done.status, Path("ran").exists()) == (2, False)

@@ -74,8 +74,5 @@ def test_an_error_in_plain_words_is_kept(text):
     assert redaction.plain_words(text) == text
 
 
-def test_an_error_keeps_neither_a_key_nor_a_string_of_the_users():
-    text = f"refused {SECRET}, 3fa85f6457174562 and open-sesame for weights"
-    assert (
-        redaction.plain_words(text, ["open-sesame", "weights"]) == "refused <hidden>, <hidden> and <hidden> for weights"
-    )
+def test_an_error_keeps_no_key():
+    assert redaction.plain_words(f"refused {SECRET} and 3fa85f6457174562") == "refused <hidden> and <hidden>"
