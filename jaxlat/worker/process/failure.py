@@ -20,7 +20,7 @@ _FRAME_LIMIT = 20
 _WORKER = os.path.dirname(os.path.dirname(__file__))
 _OWN_FOLDERS = tuple(os.path.join(_WORKER, name, "") for name in ("compat", "profiling", "rewriting", "watching"))
 """The rest of the worker calls the user's functions, so an error that is raised there may be the user's."""
-_PROGRAMMING_ERRORS = (AssertionError, AttributeError, LookupError, NameError, TypeError)
+_PROGRAMMING_ERRORS = (AssertionError, AttributeError, ImportError, LookupError, NameError, TypeError)
 
 
 def describe(error: BaseException) -> TaskFailed:

@@ -44,5 +44,6 @@ class PersistentCache:
             compat.set_option("jax_persistent_cache_min_compile_time_secs", 0)
             compat.set_option("jax_persistent_cache_min_entry_size_bytes", -1)
             self._unblock()
-        compat.reset_cache()
+        if features.works(Feature.CACHE_CONTROL):
+            compat.reset_cache()
         jax.monitoring.register_event_listener(count)
