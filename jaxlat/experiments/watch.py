@@ -19,7 +19,7 @@ from jaxlat.experiments.start import Start
 from jaxlat.host.cells import spell_place
 from jaxlat.host.places import shorten
 from jaxlat.notation.units import format_bytes, format_seconds
-from jaxlat.protocol.script_events import StageStarted
+from jaxlat.protocol.script_events import StageStarted, WroteFile
 from jaxlat.runner.environments import git
 from jaxlat.runner.executors import process_tree, script_children
 from jaxlat.runner.executors.safe_cut import SafeCut
@@ -103,6 +103,8 @@ class Watch:
         events = self.script.read()
         for event in events:
             self.activity.add(event)
+            if isinstance(event, WroteFile) and not self.activity.innermost():
+                self._cut.wrote(event.at)
         return bool(events)
 
     @property
@@ -191,6 +193,8 @@ class Watch:
             notes.append(f"The script passed its --max-memory of {format_bytes(self.request.max_memory or 0)}.")
         if cut := self._cut.cut_files:
             notes.append(f"It still had {shorten(cut[0], os.getcwd())} open for writing, which may be incomplete.")
+        elif self._cut.was_writing:
+            notes.append("It was still writing one file after another, so the last of them may not belong together.")
         if self._quiet_since is not None:
             notes.append(
                 f"The script was ended with SIGTERM, after {format_seconds(self.request.until_quiet or 0.0)} without a "

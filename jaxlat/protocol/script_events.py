@@ -172,6 +172,11 @@ class Sampled:
 
 
 @dataclass(frozen=True)
+class WroteFile:
+    at: float
+
+
+@dataclass(frozen=True)
 class RewritingBegan:
     """jaxlat is rewriting a program in this thread, until its next `ProgramSaved`."""
 
@@ -210,6 +215,7 @@ ScriptEvent = (
     | CannotCount
     | ProbedMeanwhile
     | MainEvent
+    | WroteFile
     | RewritingBegan
     | ProgramSaved
     | ModuleFiles

@@ -63,7 +63,7 @@ class GateRun:
             return enough and self._is_decided(first, index)
 
         first.run(snapshot, [_first_batch(point) for point in first.points], cleared_early)
-        places = range(len(first.points))
+        places = [i for i, point in enumerate(first.points) if not _has_its_runs_counted(point)]
         self._doubted = [i for i in places if stopping.needs_fresh_samples(self._times(first, i), threshold)]
         if self._doubted and not self._lab.stop:
             self._lab.progress.note(f"Taking fresh samples of {plural(len(self._doubted) // 2, 'point')} in doubt.")
@@ -129,6 +129,11 @@ def _both_sides(planned: Sequence[Planned], gate: Gate) -> list[Planned]:
         )
     checkout.moved(Path.cwd()).mkdir(parents=True, exist_ok=True)
     return [dataclasses.replace(point, sweep=side) for point in planned for side in sides[point.sweep.index]]
+
+
+def _has_its_runs_counted(point: Planned) -> bool:
+    """A script repeats its writes at every sample, so it gets no more than were asked for."""
+    return point.sweep.target.kind == "script" and point.sweep.request.exact_samples
 
 
 def _first_batch(point: Planned) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jaxlat.errors import InputError, did_you_mean
 from jaxlat.host import cells
-from jaxlat.protocol.entry import BOOT, MODULES_VARIABLE
+from jaxlat.protocol.entry import BOOT, MODULES_VARIABLE, WRITES_VARIABLE
 from jaxlat.runner.environments.interpreters import default_python, find_python
 
 MOST_CAPTURED = 2**30
@@ -92,6 +92,8 @@ class ScriptRequest:
     def variables(self) -> dict[str, str]:
         """Another kind of program finds the chosen Python first on PATH."""
         python, variables = self._chosen_python(), {MODULES_VARIABLE: "1"} if self.forbidden_names else {}
+        if self.until_quiet is not None:
+            variables[WRITES_VARIABLE] = "1"
         if python is not None and self._launcher() is not None:
             variables["PATH"] = os.pathsep.join([os.path.dirname(python), *os.get_exec_path()])
         return variables

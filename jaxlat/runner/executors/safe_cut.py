@@ -8,8 +8,10 @@ from collections.abc import Callable
 
 from jaxlat.runner.executors import process_tree
 
-_SHORT_PATIENCE, _LONG_PATIENCE, _CALM = 3.0, 60.0, 0.5
+_SHORT_PATIENCE, _LONG_PATIENCE = 3.0, 60.0
 """In seconds. A file that has been open since before the last compile is most likely a log, and gets the first."""
+_CALM, _PATIENCE_FOR_CALM = 2.0, 20.0
+"""A checkpoint may be several files, so a pause in writing is waited for."""
 _LONGEST_POLL = 2.0
 
 
@@ -24,6 +26,7 @@ class SafeCut:
         self._pid, self._say = pid, functools.cache(say)
         self._open_since: dict[str, float] = {}
         self._last_write = self._last_try = self._wanted_since = float("-inf")
+        self.was_writing = False
         self.cut_files: list[str] = []
         """The files that were still open for writing when the script was ended."""
 
@@ -31,7 +34,9 @@ class SafeCut:
         """Call it often while a cut may come."""
         files = process_tree.files_being_written(process_tree.tree_of(self._pid))
         self._open_since = {file: self._open_since.get(file, now) for file in files}
-        self._last_write = now if files else self._last_write
+
+    def wrote(self, at: float) -> None:
+        self._last_write = max(self._last_write, at)
 
     def try_to(self, end: Callable[[], None], now: float, new_after: float = math.inf) -> bool:
         """Calls `end` unless a file is being written.
@@ -44,12 +49,15 @@ class SafeCut:
         waited = now - self._wanted_since
         with process_tree.paused(process_tree.tree_of(self._pid)):
             self.look(now)
-            if now - self._last_write < _CALM and waited < _SHORT_PATIENCE:  # A checkpoint may be several files.
+            is_writing = now - self._last_write < _CALM
+            if (self._open_since or is_writing) and waited < _SHORT_PATIENCE:
+                return False
+            if is_writing and new_after < math.inf and waited < _PATIENCE_FOR_CALM:
                 return False
             new = [file for file, since in self._open_since.items() if since > new_after or _is_empty(file)]
             if new and new_after < math.inf and waited < _LONG_PATIENCE:
                 self._say(f"jaxlat: the script is writing {new[0]}, and gets up to {_LONG_PATIENCE:.0f} s to close it.")
                 return False
-            self.cut_files = sorted(self._open_since)
+            self.cut_files, self.was_writing = sorted(self._open_since), is_writing
             end()
         return True

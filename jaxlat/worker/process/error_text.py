@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import linecache
+import os
 import re
 import traceback
 from collections.abc import Iterable
@@ -14,6 +15,8 @@ from jaxlat.host.places import ownership
 from jaxlat.host.redaction import HIDDEN, plain_words
 
 _QUOTED = re.compile(r"""(?<!\w)b?(['"])(?:\\.|(?!\1)[^\\\n])*(?:\1|$)""", re.MULTILINE)
+_FROM_A_CALLBACK = re.compile(r"(callback(?: failed)?:|Traceback \(most recent call last\):).*", re.DOTALL)
+_LEAST_SECRET = 6
 _QUOTING_NAMES = (NameError, AttributeError, ImportError, SyntaxError)
 _WORD = re.compile(r"[^\W_]+")
 _SMALL_NUMBER = re.compile(r"\d{1,5}")
@@ -25,15 +28,30 @@ def public_part(error: BaseException, message: str) -> str:
     frame, line = [*traceback.walk_tb(error.__traceback__)][-1]
     file, maker = frame.f_code.co_filename, type(error).__module__.partition(".")[0]
     if maker.startswith("jax") or ownership.package_of(file) in BUILT_ON_JAX:
-        return plain_words(_QUOTED.sub(HIDDEN, message))
+        return plain_words(_without_values(error, message))
     statement = _raising_statement(file, line)
     if statement is None and maker == "builtins" and not isinstance(error, SystemExit):
-        return plain_words(message if isinstance(error, _QUOTING_NAMES) else _QUOTED.sub(HIDDEN, message))
+        return plain_words(message if isinstance(error, _QUOTING_NAMES) else _without_values(error, message))
     if ownership.is_users(file):
         written = [node.value for node in ast.walk(statement or ast.Pass()) if isinstance(node, ast.Constant)]
     else:
         written = list(frame.f_code.co_consts)
     return plain_words(_only_words_of((text for text in written if type(text) is str), message))
+
+
+def _without_values(error: BaseException, message: str) -> str:
+    """JAX also passes on the text of a callback's error and of a `checkify` check, and prints a few values bare."""
+    if "checkify" in type(error).__module__:
+        return HIDDEN
+    message = _QUOTED.sub(HIDDEN, _FROM_A_CALLBACK.sub(rf"\1 {HIDDEN}", message))
+    values: list[object] = list(os.environ.values())
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if ownership.is_users(frame.f_code.co_filename):
+            values += [*frame.f_globals.values(), *frame.f_locals.values(), *frame.f_code.co_consts]
+    for value in values:
+        if type(value) is str and len(value) >= _LEAST_SECRET and value in message:
+            message = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", HIDDEN, message)
+    return message
 
 
 def _raising_statement(file: str, line: int) -> ast.AST | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from jaxlat.host.places import is_installed
 from jaxlat.protocol.entry import TREES_VARIABLE, WATCH_SITE
-from jaxlat.worker.process import write_guard
+from jaxlat.worker.process.write_guard import WriteGuard
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 """An environment inside the repository may hold a whole Python."""
@@ -26,7 +26,7 @@ class Relocation:
         sys.meta_path.insert(0, self)
         sys.dont_write_bytecode = True
         if self._tree != self._root:
-            write_guard.install(self._root, self._tree)
+            WriteGuard(self._root, self._tree).install()
 
     def pass_to_children(self) -> None:
         """A Python that this process starts finds jaxlat's `sitecustomize`, which installs the same relocation."""

@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 
 from jaxlat.worker import compat
-from jaxlat.worker.compat import binding
+from jaxlat.worker.compat import binding, primitives
 from jaxlat.worker.rewriting import loops, memory, tables
 from jaxlat.worker.rewriting.batching import may_batch
 from jaxlat.worker.rewriting.loops import Loop, Step
@@ -46,7 +46,10 @@ class _Column(NamedTuple):
 
 
 class Interpreter:
-    def __init__(self, limit_memory: bool = True) -> None:
+    def __init__(self, limit_memory: bool = True, stacks_are_copies: bool = False) -> None:
+        """A loop's stack usually takes the place of values that the program holds anyway, unless it is cut up again."""
+        self._stacks_are_copies = stacks_are_copies
+        self._cut_rows: dict[tuple[LazyTable, int], int] = {}
         self.rolled: list[RolledLoop] = []
         self.refusals: list[str] = []
         self.reader = BlockReader()
@@ -66,6 +69,11 @@ class Interpreter:
 
         new = binding.retrace(rolled, closed, outermost)
         return new if inner_changes or len(self.rolled) > before else None
+
+    @property
+    def cuts_too_much(self) -> bool:
+        """Whether the rows that were copied out of loops' stacks take more memory than is left."""
+        return sum(self._cut_rows.values()) > self._room
 
     def run(self, block: Block, steps: Sequence[Step], arguments: Sequence[Any]) -> list[Any]:
         """Arguments and results may be `LazyRow`s."""
@@ -93,6 +101,9 @@ class Interpreter:
 
     def _operation(self, operation: Application, operands: list[Any]) -> Sequence[Any]:
         equation = operation.equation
+        for row in operands if equation.primitive.name not in primitives.JOINS else ():
+            if isinstance(row, LazyRow) and row.table.is_of_a_loop:
+                self._cut_rows[row.table, row.index] = bytes_of(row.aval)
         if operation.has_offsets and not isinstance(operands[-1], HostValue):
             self._spend(max(memory.widened_bytes(atom.aval) for atom in (equation.invars[0], *equation.outvars)))
             moved = binding.as_if_at(equation, lambda: _at_offsets(operation, *map(tables.whole, operands)))
@@ -150,7 +161,8 @@ class Interpreter:
         return array
 
     def _loop(self, loop: Loop, values: Values) -> None:
-        self._spend(loop.extra_bytes)
+        stacked = loop.rounds * sum(bytes_of(value.aval) for value in loop.collected) if self._stacks_are_copies else 0
+        self._spend(max(loop.extra_bytes, stacked))
         self._spend(loop.rounds * sum(memory.widened_bytes(row.aval) for row in (*loop.each, *loop.collected)))
         at_once = may_batch(loop)
         shared = {name: self._array(source, values) for name, source in loop.shared.items()}

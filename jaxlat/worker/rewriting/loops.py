@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -177,13 +178,16 @@ class _Planner:
             links = [wiring.links.get((place, n)) for n in range(len(self._operations[wiring.start + place].inputs))]
             writer.add(list(self._columns(wiring, place)), links)
         stored: dict[Variable, int] = {}
+        held = functools.cache(lambda: memory.held_until(self._operations, wiring.end - wiring.period, wiring.end))
         for place in range(wiring.period):
             rounds = self._operations[wiring.start + place : wiring.end : wiring.period]
             for names in zip(*(operation.outputs for operation in rounds), strict=True):
                 needed = [round for round, name in enumerate(names) if self._last_use.get(name, 0) >= wiring.end]
                 if needed and writer.bring_out(names, needed):
                     # An output is cut out of the stack, which is a copy.
-                    stored[names[0]] = sum(self._last_use[names[round]] < len(self._operations) for round in needed)
+                    used = [names[round] for round in needed if self._last_use[names[round]] < len(self._operations)]
+                    is_large = len(names) * bytes_of(names[0].aval) > memory.LEAST_EXAMINED_BYTES
+                    stored[names[0]] = len(held().intersection(used)) if is_large else len(used)
         extra_bytes = writer.extra_bytes(wiring.rounds, stored)
         return writer.finish(wiring.rounds, self._operations[wiring.start : wiring.end], extra_bytes)
 
@@ -229,9 +233,11 @@ class _Writer:
         """`stored` has each collected value, with the number of rounds for which the program needs it later."""
         each, carries = list(self._each.values()), list(self._carries.values())
         carried = [carry.variable for carry in carries]
-        spared = memory.not_kept_by_xla(self._body, {*each, *carried}, {*each, *stored})
-        rows = sum((rounds - count * (value not in spared)) * bytes_of(value.aval) for value, count in stored.items())
         fused = memory.not_kept_by_xla(self._body, {*each, *carried}, {*each, *carried, *(c.next for c in carries)})
+        # XLA can work such a state out again from the first, through every round.
+        derived = [carry.variable for carry in carries if carry.next in fused]
+        spared = memory.not_kept_by_xla(self._body, {*each, *carried}, {*each, *stored, *derived})
+        rows = sum((rounds - count * (value not in spared)) * bytes_of(value.aval) for value, count in stored.items())
         return rows + sum(bytes_of(carry.next.aval) for carry in carries if carry.next in fused.union(carried))
 
     def bring_out(self, names: Sequence[Variable], needed: list[int]) -> bool:

@@ -18,6 +18,8 @@ MOST_STACKED_BYTES = 48 << 20
 """For all the loops of a program together."""
 MOST_BATCHED_BYTES = 16 << 20
 """For running the rounds of one loop at once."""
+LEAST_EXAMINED_BYTES = 1 << 18
+"""For a smaller stack, it is not worth a pass over the program to see how long its rows are needed."""
 
 
 class TooLarge(Exception):
@@ -30,6 +32,28 @@ def widened_bytes(aval: Any) -> int:
     if aval is None or aval.dtype.itemsize >= 4 or not jnp.issubdtype(aval.dtype, jnp.floating):
         return 0
     return 4 * int(aval.size) if jax.default_backend() == "cpu" else 0
+
+
+def held_until(operations: Sequence[Application], last_round: int, end: int) -> set[Source]:
+    """The values that the program as written must hold until a loop's last round is over.
+
+    Those are the operands of what waits for that round. XLA can use any other value as soon as it is made, and free it.
+    """
+    late: set[Source] = {output for operation in operations[last_round:end] for output in operation.outputs}
+    held: set[Source] = set()
+    for operation in operations[end:]:
+        if not late.isdisjoint(operation.inputs):
+            late.update(operation.outputs)
+            held.update(operation.inputs)
+    for operation in reversed(operations[end:]):
+        if not held.isdisjoint(operation.outputs) and _keeps_size(operation):
+            held.update(operation.inputs)
+    return held
+
+
+def _keeps_size(operation: Application) -> bool:
+    given = (bytes_of(source.aval) for source in operation.inputs if isinstance(source, Variable))
+    return sum(bytes_of(output.aval) for output in operation.outputs) >= max(given, default=0)
 
 
 def not_kept_by_xla(

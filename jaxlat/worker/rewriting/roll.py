@@ -110,6 +110,9 @@ def _rolled(closed: Any) -> Rolled:
     try:
         with uncollected:  # Each collection would walk the whole program again.
             jaxpr = interpreter.rewrite(closed)
+            if interpreter.cuts_too_much:
+                interpreter = Interpreter(stacks_are_copies=True)
+                jaxpr = interpreter.rewrite(closed)
     except Exception as error:  # The program as written is always right.
         return Rolled(None, refusals=[f"jaxlat cannot write this program again ({first_line(error)})"])
     return Rolled(jaxpr, interpreter.rolled, interpreter.refusals)

@@ -33,6 +33,10 @@ class LazyTable:
         self._stack, self._split, self._pick = stack, split, pick
         self._rows: dict[int, Any] = {}
 
+    @property
+    def is_of_a_loop(self) -> bool:
+        return self._split is None
+
     def picker(self) -> Callable[[Any], Any]:
         """The function from a traced index to its row."""
         return self._pick or functools.partial(lax.dynamic_index_in_dim, self.array, keepdims=False)

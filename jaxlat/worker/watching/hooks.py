@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from jaxlat.host import redaction
 from jaxlat.host.places import ownership
 from jaxlat.protocol import wire
-from jaxlat.protocol.entry import CAPTURE_VARIABLE, MODULES_VARIABLE, PROBES_VARIABLE
+from jaxlat.protocol.entry import CAPTURE_VARIABLE, MODULES_VARIABLE, PROBES_VARIABLE, WRITES_VARIABLE
 from jaxlat.protocol.features import Feature, ProbeResults
 from jaxlat.protocol.script_events import ProbedMeanwhile, RecorderFault, ScriptEvent, StageEnded
 from jaxlat.worker import features
@@ -22,6 +22,7 @@ from jaxlat.worker.watching.import_clock import ImportClock
 from jaxlat.worker.watching.main_thread import MainThread
 from jaxlat.worker.watching.recorder import Recorder, cannot_count
 from jaxlat.worker.watching.sink import FileSink, Sink
+from jaxlat.worker.watching.writes import Writes
 
 _NOTICEABLE_SECONDS = 0.25
 
@@ -97,4 +98,6 @@ def install_in_script(events: str, imports: ImportClock) -> None:
         return
     if (seconds := time.monotonic() - started) > _NOTICEABLE_SECONDS:
         sink(ProbedMeanwhile(seconds))
+    if os.environ.get(WRITES_VARIABLE):
+        Writes(sink).install()
     install(sink, imports, os.environ.get(CAPTURE_VARIABLE, ""))

@@ -302,7 +302,7 @@ def test_gits_own_message_is_shown(cli, with_submodule, monkeypatch, trouble, sa
 
 
 WRITER = """
-import os, shutil, subprocess, sys
+import contextlib, os, shutil, sqlite3, subprocess, sys
 from pathlib import Path
 import jax
 
@@ -320,7 +320,10 @@ def build():
                 raise SystemExit("it was let through")
             except PermissionError:
                 pass
+        with contextlib.suppress(sqlite3.OperationalError):
+            sqlite3.connect({root!r} + "/runs/new.db").execute("create table runs (loss)")
     rounds = int(subprocess.check_output([sys.executable, "-c", "import model; print(model.ROUNDS)"]))
+    assert Path({root!r}, "src/model/__init__.py").read_text() == f"ROUNDS = {{rounds}}"
     return lambda x: sum(x for _ in range(rounds)), (1.0,)
 """
 

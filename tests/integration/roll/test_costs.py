@@ -74,3 +74,20 @@ def test_narrow_floats_are_not_widened_whole():
     for shape in ((16384, 2048), (12, 1 << 22)):
         weights = jax.ShapeDtypeStruct(shape, jnp.bfloat16)
         assert extra_bytes(network, weights, floats(shape[1])) <= memory.MOST_STACKED_BYTES
+
+
+def test_values_that_xla_fuses_or_frees_are_not_stacked():
+    def states(x, step):
+        return [x := step(x) for _ in range(16)]
+
+    def fused(x):
+        return states(x, lambda x: jnp.tanh(1.2 * x))[-1].sum()
+
+    def freed(x):
+        return sum(state.sum() for state in states(x, lambda x: jnp.sin(jnp.cumsum(x, 1))))
+
+    def cut_up_again(x):
+        return states(x, lambda y: jnp.tanh(y @ x[:4]))[-1].sum()
+
+    for function in (jax.grad(fused), freed, jax.grad(cut_up_again)):
+        assert extra_bytes(function, floats(1 << 20, 4)) <= memory.MOST_STACKED_BYTES

@@ -47,13 +47,13 @@ def test_against_a_revision_each_side_imports_its_own_modules(cli, write, monkey
     write("s.py", SCRIPT)
     write("lib/sizes.py", "SIZES = [1]")
     monkeypatch.setenv("PYTHONPATH", os.path.abspath("lib"))
-    monkeypatch.setattr("jaxlat.analysis.comparison.stopping.SECOND_BATCH", 1)
     for line in ("init", "add .", "commit -m first"):
         git(*line.split())
     write("lib/sizes.py", "SIZES = [1, 2, 3]")
     done = cli("check s.py --against HEAD --samples 1 --json")
     (step,) = (c for c in done.json["comparisons"] if c["metric"] == "compiles.step")
     assert (done.status, step["before"], step["after"]) == (1, 1, 3)
+    assert done.err.count("s.py at HEAD") == 1
 
 
 def test_a_script_that_fails_fails_the_gate_with_what_it_printed(cli, write):

@@ -45,10 +45,13 @@ log = open("log", "a")
 with open("checkpoint", "w") as file:
     for _ in range(15):
         file.write("x"), time.sleep(0.1)
+for shard in "abc":
+    open(shard, "w").close(), time.sleep(0.5)
 time.sleep(600)
 """
     done = cli("watch --json --until-quiet 0.3s", write("s.py", START + text))
     assert (done.status, done.json["ended_quiet"], Path("checkpoint").read_text()) == (0, True, "x" * 15)
+    assert Path("c").exists()
 
 
 def test_one_sigint_ends_a_script_whose_abandoned_compile_holds_up_its_exit(write):

@@ -2,6 +2,7 @@ import json
 
 import jax
 import pytest
+from jax.experimental import checkify
 
 from jaxlat.worker.process import error_text
 
@@ -41,6 +42,9 @@ def test_jax_keeps_its_shapes():
         lambda: jax.numpy.sum(WORD),
         lambda: __import__("ipaddress").ip_address(WORD),
         lambda: __import__("sys").exit(WORD),
+        lambda: jax.devices(WORD),
+        lambda: jax.pure_callback(lambda: int(WORD[::-1][::-1].upper().lower()), jax.numpy.ones(1)).block_until_ready(),
+        lambda: checkify.checkify(lambda: checkify.check(False, f"bad {WORD}"))()[0].throw(),
         lambda: json.dumps({(WORD,): 1}),
     ],
 )
