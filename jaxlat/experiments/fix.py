@@ -34,7 +34,7 @@ class Fixing:
         own_function: bool = True,
         policy: Replaying | None = None,
     ) -> None:
-        """`own_function` is false if a library jits the program, so that the user has nothing to wrap."""
+        """`own_function` is false if a library jits the program, so that the user cannot restructure it."""
         self._lab, self._planned, self._calls, self._own_function = lab, original, calls, own_function
         folder = tempfile.mkdtemp(dir=lab.scratch)
         check = OutputCheck(f"{folder}/outputs.npz", TOLERANCE, across_rewrites=True)
@@ -107,7 +107,7 @@ class Fixing:
         for rewrite in rewrites.every().values():
             if not self._entrants.has(rewrite.name):
                 continue
-            if rewrite.wraps and not self._own_function:
+            if rewrite.by_hand and not self._own_function:
                 self._untried.append(remedies.not_applicable(rewrite.name, "a library makes this function, not you"))
             elif self._is_slow or self._entrants.names or codes & set(rewrite.codes):
                 chosen.append(rewrite)

@@ -62,7 +62,10 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, Any, None]:
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
     markers, fresh = list(item.iter_markers("max_compiles")), item.get_closest_marker(_FRESH) is not None
     if not (markers or fresh or _watches_all(item.config) or "jaxlat_watch" in getattr(item, "fixturenames", ())):
-        yield
+        outcome = yield
+        if item.get_closest_marker("max_compiles") and outcome.excinfo is None:
+            late = "max_compiles was applied while the test ran, so nothing was counted. Apply it before that."
+            outcome.force_exception(pytest.fail.Exception(late, pytrace=False))
         return
     from jaxlat.integrations import pytest_watching
 
@@ -71,6 +74,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
     fixture = getattr(item, "funcargs", {}).get("jaxlat_watch", nullcontext())
     with pytest_watching.watching(item, "call", fresh) as watcher, fixture:
         outcome = yield
+    markers = list(item.iter_markers("max_compiles"))
     if markers and outcome.excinfo is None and (failure := pytest_watching.breach(markers, watcher.report, fresh)):
         outcome.force_exception(pytest.fail.Exception(failure, pytrace=False))
 

@@ -30,7 +30,7 @@ class Rewrite:
     by_hand: bool = False
     """Whether the user must restructure code, and cannot just paste."""
     wraps: bool = False
-    """Whether it needs a function that the user can get at."""
+    """Whether it works on the whole program, and so is applied after the others."""
     includes: tuple[str, ...] = ()
 
 

@@ -36,10 +36,18 @@ def _tracing(program: Program, trace: Trace) -> tuple[Traced, ChangeMade]:
     return traced, ChangeMade(_paste(function), wrapping.loop_line(loops[0]))
 
 
+def _in_script(program: Program, trace: Trace) -> tuple[Traced, ChangeMade]:
+    traced, change = _tracing(program, trace)
+    if change.at is None:
+        raise NotApplicable("no code of yours runs inside this jit, so you have nothing to decorate")
+    return traced, change
+
+
 REWRITE = Rewrite(
     "roll-loops",
     "Rolling the loops",
     ("unrolled-loop", "python-iteration", "indexed-updates", "repeated-block", "repeated-calls"),
     _tracing,
+    in_script=_in_script,
     wraps=True,
 )

@@ -43,9 +43,22 @@ def export(reference: str, inside: Path, copy: Path) -> Checkout:
         raise JaxlatError(f"git could not write out {reference}.\n{error}") from None
     changed = frozenset(name for name in files if not _same(root / name, copy / name))
     checkout = Checkout(root, copy, revision, frozenset(files), changed)
+    _add_repository(root, copy, revision)
     ignored_files.share(root, copy)
     Path(f"{copy}{BEGAN_SUFFIX}").touch()
     return checkout
+
+
+def _add_repository(root: Path, copy: Path, revision: str) -> None:
+    """Scripts ask git for their commit. The copy gets a clone that borrows the objects, and has no way back."""
+    clone = copy.with_name(f"{copy.name}.clone")
+    if (
+        git.ask(root, "clone", "--quiet", "--shared", "--no-checkout", "--origin", "origin", ".", str(clone))
+        is not None
+    ):
+        (clone / ".git").rename(copy / ".git")
+        git.ask(copy, "remote", "remove", "origin")
+        git.ask(copy, "reset", "--quiet", revision)
 
 
 def _same(one: Path, other: Path) -> bool:

@@ -15,7 +15,7 @@ class Writes(FileHooks):
     def __init__(self, sink: Sink) -> None:
         self._send, self._last = sink, 0.0
 
-    def before_write(self, path: str, how: How) -> None:
+    def to_write(self, path: str, how: How) -> None:
         if how != "append" and not path.startswith(("/dev/", "/proc/")):
             self.before_change(path)
 

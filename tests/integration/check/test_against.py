@@ -304,22 +304,24 @@ def test_gits_own_message_is_shown(cli, with_submodule, monkeypatch, trouble, sa
 WRITER = """
 import contextlib, os, shutil, sqlite3, subprocess, sys
 from pathlib import Path
-import jax
-
-def elsewhere():
-    open({root!r} + "/../model.bin", "w")
+import jax, numpy
 
 def build():
     if os.getcwd().endswith("/revision"):
         Path("runs/large.bin").write_text("new")
         os.replace("runs/large.bin", "runs/older.bin")
         subprocess.run("echo new > runs/small.txt", shell=True, check=True)
-        for attempt in (lambda: open("runs/other.bin", "r+"), lambda: shutil.rmtree({root!r} + "/runs"), elsewhere):
+        for attempt in (lambda: open("runs/other.bin", "r+"), lambda: shutil.rmtree({root!r} + "/runs")):
             try:
                 attempt()
                 raise SystemExit("it was let through")
             except PermissionError:
                 pass
+        model = Path({root!r}).with_name("model.bin")
+        model.write_text("new"), model.with_suffix(".tmp").write_text("newer"), model.with_suffix(".tmp").replace(model)
+        assert model.read_text() == "newer" and "added.txt" not in os.listdir({root!r})
+        assert subprocess.check_output(["git", "log", "-1", "--format=%s"]) == b"Write\\n"
+        assert numpy.loadtxt({root!r} + "/src/model/__init__.py", usecols=2) == 2
         with contextlib.suppress(sqlite3.OperationalError):
             sqlite3.connect({root!r} + "/runs/new.db").execute("create table runs (loss)")
     rounds = int(subprocess.check_output([sys.executable, "-c", "import model; print(model.ROUNDS)"]))
@@ -338,12 +340,13 @@ def test_the_revision_changes_no_file_and_its_children_get_its_code(cli, write, 
     for name, text in (files | {"bench.py": WRITER.format(root=str(repository))}).items():
         write(f"my repo/{name}", text)
     git("commit", "-qam", "Write")
-    write("model.bin", "old")
+    model, _ = write("model.bin", "old"), write("my repo/added.txt", "")
     Path("src/model/__init__.py").write_text("ROUNDS = 9")
     before, done = state(repository), cli("check c.toml --against HEAD --samples 1 --json")
     assert done.json["base_points"][0]["error"] is None
     (found,) = (c for c in done.json["comparisons"] if c["metric"] == "equations")
     assert (found["before"], found["after"], state(repository)) == (2, 9, before)
+    assert model.read_text() == "old"
 
 
 def test_a_point_is_new_only_if_the_revision_lacks_it(cli, write, forked, repository, monkeypatch):
