@@ -79,6 +79,7 @@ class FromScript(Replaying):
             figures.pop("trace", None)
             figures.pop("lower", None)
         outcome.wall |= {"trace": variant.trace, "lower": variant.lower}
+        outcome.facts.pop(facts.Prepared, None)  # It describes the stand-in's arguments, not the script's.
         outcome.absorb(variant.rewritten)
         if variant.counts is not None:
             outcome.absorb(variant.counts)

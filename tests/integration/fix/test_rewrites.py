@@ -176,6 +176,8 @@ def test_a_script_runs_once_and_every_rewrite_is_checked_on_its_arguments(cli, w
     wanted = {"roll-loops", "stack-layers", "scan-unroll"} | ({"constants-to-arguments"} if JAX < (0, 12) else set())
     assert {name for name, one in found.items() if one["outputs_match"]} >= wanted
     assert len({point["identity"]["program"] for point in done.points}) == len(done.points)
+    assert {point["counts"]["parameters"] for point in done.points} == {None}
+    assert "empty-gradient" not in done.out
     assert "decorator of settle, at train.py:6:\n@jaxlat.roll" in found["roll-loops"]["paste"]
 
 
