@@ -1,13 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-TESTED := jaxlat/runner/environments/tested.txt
+TESTED := jaxlat/measure/environments/tested.txt
 # The oldest JAX on which everything works. It is Colab's, and is tested with Colab's IPython.
 OLDEST_JAX := 0.7.2
 NEWEST_JAX = $(shell echo jax | $(BIN)/uv pip compile - --quiet --no-deps --python-version 3.99 | sed -n 's/^jax==//p')
 PYTEST := pytest -q -n 2 --dist worksteal
 # The tests whose outcome can depend on the release of JAX.
-BY_RELEASE := tests/unit/worker $(addprefix tests/integration/,explain fix python roll scripts tune watch worker \
+BY_RELEASE := tests/unit/worker tests/unit/jax_compat $(addprefix tests/integration/,explain fix python roll scripts tune watch worker \
 	test_probes.py check/test_against.py sweep/test_devices.py sweep/test_targets.py)
 
 .PHONY: sweep test test-unit test-oldest test-newest test-renames test-cuda test-slurm test-manual lint check bench clean
@@ -28,7 +28,7 @@ test-newest: $(VENV)/ready
 	$(MAKE) test-jax-$(NEWEST_JAX)
 
 test-jax-%: $(VENV)/ready
-	$(BIN)/uv venv --quiet --clear --no-project --python "$$($(BIN)/python -m jaxlat.runner.environments.pythons $*)" .venv-$*
+	$(BIN)/uv venv --quiet --clear --no-project --python "$$($(BIN)/python -m jaxlat.measure.environments.pythons $*)" .venv-$*
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-$* --editable '.[dev]' 'jax==$*' $(ALSO)
 	.venv-$*/bin/$(PYTEST) $(BY_RELEASE)
 

@@ -5,10 +5,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import ParamSpec, TypeVar
 
+    from jaxlat.api import explain, load, sweep, watch
     from jaxlat.errors import InputError, JaxlatError
     from jaxlat.integrations.ipython import load_ipython_extension as load_ipython_extension
     from jaxlat.live.watcher import Watcher
-    from jaxlat.public import explain, load, sweep, watch
     from jaxlat.schema.explain import ExplainReport
     from jaxlat.schema.report import Report, SweepReport
     from jaxlat.schema.watch import WatchReport
@@ -32,13 +32,14 @@ __all__ = [
     "watch",
 ]
 _HOMES = {
-    **dict.fromkeys(("explain", "load", "sweep", "watch"), "public"),
+    **dict.fromkeys(("explain", "load", "sweep", "watch"), "api"),
     **dict.fromkeys(("InputError", "JaxlatError"), "errors"),
     **dict.fromkeys(("Report", "SweepReport"), "schema.report"),
     "ExplainReport": "schema.explain",
     "WatchReport": "schema.watch",
     "Watcher": "live.watcher",
     "load_ipython_extension": "integrations.ipython",
+    "_presenter": "render.presenting",
 }
 
 if not TYPE_CHECKING:
@@ -58,6 +59,6 @@ def roll(fn: "Callable[P, R]") -> "Callable[P, R]":
     Use it anywhere inside a `jax.jit`, as in `jax.jit(jax.grad(jaxlat.roll(loss)))`. The loops of that jit's program
     are rolled when it is lowered, after every transformation. If none is, the logger `jaxlat` says why.
     """
-    from jaxlat.worker.rewriting.roll import roll
+    from jaxlat.rolling.roll import roll
 
     return roll(fn)

@@ -11,7 +11,7 @@ import time
 
 from jaxlat.cli.app import run
 from jaxlat.host import system
-from jaxlat.runner.executors.local import LocalExecutor
+from jaxlat.measure.processes.local import LocalExecutor
 
 real, outcomes = LocalExecutor.run, []
 

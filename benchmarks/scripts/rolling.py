@@ -7,7 +7,7 @@ import time
 import jax
 import jax.numpy as jnp
 
-from jaxlat.worker.rewriting import roll
+from jaxlat.rolling import roll
 
 
 def filtering(xs, equations):

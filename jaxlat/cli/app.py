@@ -8,8 +8,7 @@ import typer
 from jaxlat import __version__
 from jaxlat.cli import streams
 from jaxlat.cli.commands import bisect, cache, check, compare, explain, fix, listing, schema, show, sweep, tune, watch
-from jaxlat.cli.groups import with_groups
-from jaxlat.cli.helping import Command, CommandGroup
+from jaxlat.cli.groups import Command, CommandGroup, with_groups
 from jaxlat.cli.target_command import TargetCommand
 from jaxlat.errors import BAD_INPUT, MEASUREMENT_FAILED, JaxlatError
 

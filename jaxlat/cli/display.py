@@ -11,8 +11,8 @@ from rich.live import Live
 from rich.text import Text
 
 from jaxlat.cli import streams
-from jaxlat.cli.quiet import Quiet
-from jaxlat.experiments.progress import SampleLines
+from jaxlat.cli.progress import Quiet
+from jaxlat.measure.progress import SampleLines
 from jaxlat.render import terminal
 from jaxlat.render.document import one_line, visible
 from jaxlat.render.views import sweep

@@ -1,4 +1,4 @@
-"""Let a command take a dataclass of options as one parameter, so that shared options are declared once."""
+"""Extend Typer with groups of shared options, and with help that shows no type after a flag."""
 
 import dataclasses
 import functools
@@ -6,9 +6,11 @@ import inspect
 from collections.abc import Callable
 from typing import Annotated, Any, get_args, get_origin
 
+from typer.core import TyperCommand, TyperGroup, TyperOption
+
 
 class Except:
-    """In a group's annotation: the options that this command lacks, and those that it declares its own way."""
+    """Annotates a group with the options that a command lacks, and those that it declares its own way."""
 
     def __init__(self, *lacking: str, **own: Any) -> None:
         self.lacking, self.own = lacking, own
@@ -44,3 +46,20 @@ def with_groups(command: Callable[..., Any]) -> Callable[..., Any]:
     vars(flattened)["__signature__"] = inspect.Signature(flat)
     flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return flattened
+
+
+def _bare_flags(parameters: list[Any]) -> list[Any]:
+    for parameter in parameters:
+        if isinstance(parameter, TyperOption) and parameter.is_flag:
+            parameter.metavar = ""
+    return parameters
+
+
+class Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _bare_flags(super().get_params(ctx))
+
+
+class CommandGroup(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _bare_flags(super().get_params(ctx))

@@ -1,4 +1,4 @@
-"""The `jaxlat` command. A sweep's keeper imports JAX on one core while the rest of jaxlat loads on another."""
+"""The `jaxlat` command. A sweep's fork server imports JAX on one core while the rest of jaxlat loads on another."""
 
 import gc
 import sys
@@ -11,7 +11,7 @@ _NOTHING_MEASURED_HERE = {"-h", "--help", "--executor"}
 
 def main() -> None:
     streams.reopen_closed()
-    with _head_start(sys.argv[1:]):
+    with _start_early(sys.argv[1:]):
         from jaxlat.cli.app import run
 
         status = run(sys.argv[1:])
@@ -19,10 +19,10 @@ def main() -> None:
     sys.exit(status)
 
 
-def _head_start(arguments: list[str]) -> AbstractContextManager[None]:
+def _start_early(arguments: list[str]) -> AbstractContextManager[None]:
     match arguments:
         case ["sweep", target, *rest] if not _NOTHING_MEASURED_HERE & {word.partition("=")[0] for word in rest}:
-            from jaxlat.experiments.sampling import head_start
+            from jaxlat.measure import early_start
 
-            return head_start.towards(target)
+            return early_start.towards(target)
     return nullcontext()

@@ -8,12 +8,12 @@ from typer import Argument, BadParameter, Option
 
 from jaxlat.analysis.comparison import THRESHOLD
 from jaxlat.errors import InputError
-from jaxlat.experiments.planning.cards import CARDS
+from jaxlat.measure.cluster.options import EXECUTORS, USUAL_JOBS, Cluster, parse_cluster
 from jaxlat.models.catalog import WORKLOADS
 from jaxlat.notation.units import parse_percentage
 from jaxlat.protocol.contract import MODES
 from jaxlat.render.formats import FORMATS
-from jaxlat.runner.executors.slurm_options import EXECUTORS, USUAL_JOBS, Cluster, parse_cluster
+from jaxlat.targets.cards import CARDS
 
 if TYPE_CHECKING:
     from jaxlat.schema.config import SweepRequest
@@ -57,7 +57,7 @@ def _complete_target(incomplete: str) -> list[str]:
 
 
 def _countable(number: int | None) -> int | None:
-    """As the option's own maximum, this would take half the width of its help."""
+    """Refuses a huge number. Typer's own maximum would take half the width of the help."""
     if number is not None and number > 10**15:
         raise BadParameter("it is over 10**15.")
     return number
@@ -179,17 +179,17 @@ class Measuring:
         return given | {"params": assignments(self.assign, "--set"), "xla": assignments(self.xla, "--xla")}
 
     def request(self, target: str, samples: int = 3, args: list[str] | None = None) -> "SweepRequest":
-        from jaxlat.experiments.planning import requests
+        from jaxlat.targets import requests
 
         return requests.of_target(target, self._given(), self.script, samples=samples, args=args or [])
 
     def config(self, path: Path) -> list["SweepRequest"]:
-        from jaxlat.experiments.planning import requests
+        from jaxlat.targets import requests
 
         return requests.of_config(path, self._given())
 
     def requests(self, target: str) -> tuple[list["SweepRequest"], Path]:
-        from jaxlat.experiments.planning import requests
+        from jaxlat.targets import requests
 
         return requests.of_either(target, self._given(), self.script)
 

@@ -15,8 +15,8 @@ from jaxlat.files import text
 from jaxlat.files.writing import Destination, digest, free_name_beside
 from jaxlat.protocol.saved import DETAILS, INPUTS, NATIVE, PORTABLE, TOO_LARGE
 from jaxlat.schema.base import explain_invalid
-from jaxlat.schema.capture import CAPTURE_VERSION, CaptureIndex
 from jaxlat.schema.script_run import CapturedProgram
+from jaxlat.schema.watch import CAPTURE_VERSION, CaptureIndex
 
 INDEX, PROGRAMS = "capture.json", "programs"
 _LARGEST_INDEX = 200_000_000
@@ -25,13 +25,13 @@ _LARGEST_INDEX = 200_000_000
 @dataclass(frozen=True)
 class OpenCapture:
     name: str
-    """As the user gave it: the folder, or the script that has just run."""
+    """The folder as the user gave it, or the script that has just run."""
     folder: Path
-    """Of the programs' files."""
+    """The folder that holds the programs' files."""
     index: CaptureIndex
 
     def has_inputs(self, program: CapturedProgram) -> bool:
-        """Only a run of this command's can have kept a call's arguments."""
+        """Says whether the call's arguments were kept. A saved capture never has them."""
         return not self.index.files and (self.folder / f"{program.stem}{INPUTS}").exists()
 
 

@@ -12,7 +12,7 @@ import os
 import re
 from pathlib import Path
 
-from jaxlat.files.cache import cache_folder, cache_part
+from jaxlat.files.folders import cache_folder, cache_part
 
 _HEAD_BYTES, _LARGEST_JSON, _MOST_PATHS = 1 << 16, 256_000_000, 2000
 _TITLE = (

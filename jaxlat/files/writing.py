@@ -38,7 +38,7 @@ def _write_synced(path: Path, data: bytes) -> None:
 
 
 def digest(path: Path) -> str | None:
-    """`None` if it cannot be read."""
+    """Returns the file's SHA-256, or `None` if it cannot be read."""
     with contextlib.suppress(OSError), open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
     return None
@@ -108,7 +108,7 @@ class Destination:
             raise JaxlatError(f"cannot write {self.given}: {error.strerror}.") from None
 
     def open_log(self) -> BinaryIO:
-        """For an output that grows line by line."""
+        """Opens the file for appending."""
         try:
             return open(self.path, "a+b", buffering=0)
         except OSError as error:

@@ -15,7 +15,7 @@ _numbers: dict[str, int] = {}
 
 
 def shell() -> Any:
-    """IPython's, if this process has one."""
+    """Returns IPython's shell, if this process has one."""
     return getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
 
 
@@ -40,7 +40,7 @@ def _look_up(file: str) -> int | None:
     return next((number for number in reversed(range(len(history))) if history[number].strip() == text), None)
 
 
-def spell_place(file: str | None, line: int | None) -> str:
+def format_location(file: str | None, line: int | None) -> str:
     """The result is one line, so that a file's name cannot become code in a comment."""
     file = re.sub(r"[\x00-\x1f\x85\u2028\u2029]", lambda found: ascii(found[0])[1:-1], file or "")
     if not file or not line:

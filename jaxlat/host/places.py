@@ -14,12 +14,14 @@ _PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 _START = os.getcwd()
 """The measured code may change folder."""
 _MODELS = os.path.join(_PACKAGE, "models") + os.sep
+INSTRUMENT_FOLDERS = tuple(os.path.join(_PACKAGE, name, "") for name in ("worker", "jax_compat", "rolling"))
+"""These hold the code of jaxlat's that can be on the stack while JAX traces or compiles."""
 _INSTALLED = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 
 
 @dataclass
 class Ownership:
-    """Plain data, so that the parent can apply a worker's rules to a dead worker's stack."""
+    """Says whose code a file is. It is plain data, so that the parent can apply it to a dead worker's stack."""
 
     own: list[str] = field(default_factory=lambda: [_MODELS])
     foreign: list[str] = field(default_factory=lambda: [os.path.dirname(os.__file__) + os.sep, _PACKAGE + os.sep])
@@ -36,7 +38,9 @@ class Ownership:
         if path.startswith(_PACKAGE + os.sep):
             return None
         name = in_package(path).partition(os.sep)[0].removesuffix(".py")
-        return "jax" if name == "jaxlib" else name if name.isidentifier() else None
+        if name == "jaxlib":
+            return "jax"
+        return name if name.isidentifier() else None
 
     def adopt(self, package: str) -> bool:
         """Count a package as the user's own, if it is there."""
@@ -78,7 +82,7 @@ def shorten(path: str, folder: str | None = None) -> str:
 
 
 def start_here() -> None:
-    """For a long-lived process, whose working folder is no longer the one that it started in."""
+    """Makes paths relative to the present working folder, in a long-lived process that may have changed folder."""
     global _START
     _START = os.getcwd()
 

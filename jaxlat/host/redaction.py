@@ -49,16 +49,16 @@ def _looks_random(text: str) -> bool:
 
 
 def is_secret(name: str, value: object) -> bool:
-    """Only text can be: `max_tokens=512` is a size."""
+    """Says whether a value's name marks it as a secret. Only text can be one, since `max_tokens=512` is a size."""
     if not isinstance(value, str) or _NOT_A_SECRET.fullmatch(value):
         return False
     words = [word.lower() for word in _WORDS.findall(name)]
-    spelled = "_".join(words)
-    if not words or _HARMLESS.search(spelled):
+    written = "_".join(words)
+    if not words or _HARMLESS.search(written):
         return False
     if words[-1] == "key" and not re.fullmatch(r"[a-z_.]{1,15}", value):  # Such as a sort key.
         return True
-    return bool(_ALWAYS_SECRET.search(spelled)) or any(
+    return bool(_ALWAYS_SECRET.search(written)) or any(
         word in _SECRET_AS_LAST_WORD for word in (words if name.isupper() else words[-1:])
     )
 
@@ -82,7 +82,7 @@ def _hide_assigned(found: re.Match[str]) -> str:
     return found["head"] + (_ASSIGNED.sub(_hide_assigned, value) if len(value) < 500 else value)
 
 
-def _spell_byte(found: re.Match[str]) -> str:
+def _escape_byte(found: re.Match[str]) -> str:
     code = ord(found[0])
     return f"\\x{code - 0xDC00:02x}" if 0xDC80 <= code <= 0xDCFF else f"\\u{code:04x}"
 
@@ -95,7 +95,7 @@ def public(text: str) -> str:
         text = _LOGIN.sub(HIDDEN, text)
         text = _QUERY.sub(lambda found: found[1] + HIDDEN if _SIGNED.search(found[2]) else found[0], text)
     text = _ASSIGNED.sub(_hide_assigned, _ISSUED.sub(HIDDEN, text))
-    return _SURROGATE.sub(_spell_byte, text)
+    return _SURROGATE.sub(_escape_byte, text)
 
 
 def public_value(name: str, text: str) -> str:

@@ -13,7 +13,7 @@ from jaxlat.host.redaction import clip
 
 BLANK = "…"
 _SHELL_COMMAND = re.compile(r"^(\s*(?:\w+\s*=\s*)?(?:!+|%+\w*))(?!=).*")
-"""IPython's, whose arguments are text too."""
+"""This matches IPython's magics and shell commands, whose arguments are text too."""
 
 _Place = tuple[int, int]
 
@@ -47,7 +47,7 @@ def _tokens(lines: Sequence[str]) -> Iterator[tokenize.TokenInfo]:
 
 
 def _texts(tokens: Sequence[tokenize.TokenInfo]) -> Iterator[tuple[_Place, _Place, str]]:
-    """From Python 3.12 an f-string is many tokens, and may hold others."""
+    """Yields each string and comment, with its replacement. From Python 3.12 an f-string is many tokens."""
     starts: list[_Place] = []
     for token in tokens:
         name = tokenize.tok_name[token.type]

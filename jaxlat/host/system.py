@@ -60,9 +60,9 @@ def resident_pages() -> list[tuple[int, int, bool]] | None:
 
 
 def repopulate(pages: list[tuple[int, int, bool]]) -> None:
-    """In a fork, take now the page faults that a process which had made the imports itself would not have.
+    """Takes at once, in a fork, the page faults that a process which had made its own imports would not have.
 
-    Left to happen, they add a tenth to a small program's stages, and resident memory reads 40 MB low.
+    Left to happen later, they add a tenth to a small program's stages, and resident memory reads 40 MB low.
     """
     madvise = ctypes.CDLL(None).madvise
     for address, length, written in pages:
@@ -94,7 +94,7 @@ def adopt_orphans() -> None:
 
 
 def die_with_parent() -> None:
-    """Only for a child of a main thread: the signal comes when the forking thread ends."""
+    """Use this only in the child of a main thread, because the signal comes when the forking thread ends."""
     if LINUX:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
 

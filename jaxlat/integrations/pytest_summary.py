@@ -6,12 +6,12 @@ from typing import Any
 
 import pytest
 
-from jaxlat.analysis.suite import Suite
+from jaxlat.analysis.reports.suite import Suite
 from jaxlat.errors import JaxlatError
-from jaxlat.experiments.publishing import published
 from jaxlat.files.writing import ReportFile
 from jaxlat.render import formats, terminal
 from jaxlat.render.views import suite
+from jaxlat.schema.redacting import redacted
 from jaxlat.schema.watch import WatchReport
 
 
@@ -33,7 +33,7 @@ class Summary:
             self._suite.add(watched.script, watched, in_fixtures=report.when != "call")
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        report = published(self._suite.report(time.monotonic() - self._began, int(exitstatus)))
+        report = redacted(self._suite.report(time.monotonic() - self._began, int(exitstatus)))
         if self._config.getoption("jaxlat"):
             self._said.append(terminal.render(suite.summary(report)))
         if self._file is not None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from jaxlat.analysis.script_limits import ScriptLimits
+from jaxlat.analysis.limits.scripts import ScriptLimits
 from jaxlat.host import redaction
 from jaxlat.live.watcher import Watcher
 from jaxlat.render import terminal
@@ -22,7 +22,8 @@ _WATCHERS = pytest.StashKey[dict[str, Watcher]]()
 def watching(item: pytest.Item, phase: str, fresh: bool = False) -> Iterator[Watcher]:
     if fresh and "jax" in sys.modules:
         sys.modules["jax"].clear_caches()
-    with Watcher("test", sampling=False) as watcher:
+    is_limited = phase == "call" and item.get_closest_marker("max_compiles") is not None
+    with Watcher("test", sampling=False, with_children=is_limited) as watcher:
         yield watcher
     # Only now, because each subtest makes a report of this phase while it is still going on.
     item.stash.setdefault(_WATCHERS, {})[phase] = watcher
@@ -65,7 +66,7 @@ def breach(markers: Sequence[pytest.Mark], report: WatchReport, fresh: bool) -> 
 def _needed_no_compile(name: str, limit: int, report: WatchReport) -> bool:
     """An earlier test may have compiled the function. But the name may be misspelt, or part of another program."""
     if limit and not all(program.eager for program in report.programs):
-        from jaxlat.worker import compat
+        from jaxlat.jax_compat import internals
 
-        return any(compat.has_programs(found, name) for found in gc.get_objects())
+        return any(internals.has_programs(found, name) for found in gc.get_objects())
     return any(type(found) is types.FunctionType and found.__name__ == name for found in gc.get_objects())

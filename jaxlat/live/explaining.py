@@ -9,26 +9,24 @@ from typing import Any
 
 import jax
 
-from jaxlat.analysis.activity import Activity
-from jaxlat.analysis.saved_programs import SavedPrograms
+from jaxlat.analysis.script.activity import Activity
+from jaxlat.analysis.script.saved_programs import SavedPrograms
+from jaxlat.commands.explain import explain_program
 from jaxlat.errors import InputError, JaxlatError
-from jaxlat.experiments.planning.script import MOST_CAPTURED
-from jaxlat.experiments.progress import Progress
-from jaxlat.experiments.publishing import publishes
-from jaxlat.experiments.sampling.lab import open_lab
-from jaxlat.experiments.scripts.explain import NO_TIMEOUT, explain_program
 from jaxlat.files.captures import OpenCapture
 from jaxlat.host import places
+from jaxlat.jax_compat import stack
 from jaxlat.live import probed
+from jaxlat.measure.programs import CapturedPrograms
+from jaxlat.measure.runner import open_runner
+from jaxlat.protocol.errors import FeatureUnavailable, UsageError
 from jaxlat.protocol.saved import CaptureOrder
-from jaxlat.runner.stop import Stop
-from jaxlat.schema.capture import CaptureIndex
-from jaxlat.schema.config import SweepRequest
+from jaxlat.schema.config import NO_TIMEOUT, SweepRequest
 from jaxlat.schema.explain import ExplainReport
+from jaxlat.schema.redacting import redacts
 from jaxlat.schema.script_run import CapturedProgram
-from jaxlat.schema.watch import WatchReport
-from jaxlat.worker.compat import stack
-from jaxlat.worker.errors import FeatureUnavailable, UsageError
+from jaxlat.schema.watch import CaptureIndex, WatchReport
+from jaxlat.targets.script import MOST_CAPTURED
 from jaxlat.worker.watching import live_call
 
 _NOT_RUN = "It was not run: that needs real arguments, one device and no host callback."
@@ -38,20 +36,21 @@ _NOT_COLD = (
 )
 
 
-@publishes
+@redacts
 def explain_call(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> ExplainReport:
     if stack.has_tracers((args, kwargs)) or jax.config.values["jax_disable_jit"]:
         raise InputError("explain needs real arguments and a working jit. Call it outside any jit, grad or vmap.")
     places.start_here()
     probed.learn()
-    with open_lab(Progress(), Stop()) as lab:
-        folder = lab.scratch / "programs"
+    with open_runner() as runner:
+        folder = runner.scratch / "programs"
         folder.mkdir()
         program, abstract = _capture(fn, args, kwargs, folder)
         name = program.function if program.function and program.name == "unnamed" else program.name
         capture = OpenCapture(name, folder, CaptureIndex(run=WatchReport(script=name), programs=[program]))
         request = SweepRequest(script=name, samples=1, timeout=NO_TIMEOUT, python=[sys.executable], no_run=abstract)
-        report, own_inputs = explain_program(lab, request, capture, program), capture.has_inputs(program)
+        report = explain_program(runner, CapturedPrograms(request, capture, "explain").program(program))
+        own_inputs = capture.has_inputs(program)
     (point,) = report.points
     notes = [_NOT_COLD, *report.notes[1:]]
     if point.status == "ok" and not own_inputs:

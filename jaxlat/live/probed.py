@@ -3,9 +3,9 @@
 import functools
 import sys
 
+from jaxlat.jax_compat import features
+from jaxlat.measure.processes import probes
 from jaxlat.protocol.features import ProbeResults
-from jaxlat.runner import probes
-from jaxlat.worker import features
 
 
 @functools.cache

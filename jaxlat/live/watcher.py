@@ -3,21 +3,24 @@
 import os
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
-from jaxlat.analysis.activity import Activity
-from jaxlat.analysis.watch_report import report_of
+from jaxlat.analysis.reports.watch import report_of
+from jaxlat.analysis.script.activity import Activity
 from jaxlat.errors import InputError
-from jaxlat.experiments.publishing import published
-from jaxlat.experiments.start import Start
+from jaxlat.files.folders import scratch_folder
 from jaxlat.host import redaction
 from jaxlat.live import probed
-from jaxlat.protocol.common import Surroundings
-from jaxlat.protocol.script_events import ScriptEvent
-from jaxlat.runner.environments import git
-from jaxlat.schema.report import Environment
+from jaxlat.measure.control import Start
+from jaxlat.measure.environments import git
+from jaxlat.protocol import wire
+from jaxlat.protocol.entry import PROBES_VARIABLE, WATCH_SITE, WATCH_VARIABLE
+from jaxlat.protocol.records import Environment
+from jaxlat.protocol.script_events import CannotCount, ScriptEvent, StageEnded
+from jaxlat.schema.redacting import redacted
 from jaxlat.schema.watch import WatchReport
 from jaxlat.worker.boot import when_jax_arrives
 from jaxlat.worker.watching.import_clock import ImportClock
@@ -26,14 +29,17 @@ from jaxlat.worker.watching.import_clock import ImportClock
 class Watcher:
     """A context manager that sees every trace, lowering and compile of this process, in any thread."""
 
-    def __init__(self, name: str = "block", sampling: bool = True, remembering: bool = False) -> None:
+    def __init__(
+        self, name: str = "block", sampling: bool = True, remembering: bool = False, with_children: bool = False
+    ) -> None:
         """Only `jaxlat.watch()` is a public way to make one."""
         self._name, self._sampling, self._remembering = name, sampling, remembering
+        self._with_children = with_children
         self._open: list[_Stretch] = []
         self._shown: _Stretch | None = None
 
     def __enter__(self) -> Self:
-        self._shown = _Stretch(self._sampling, self._remembering)
+        self._shown = _Stretch(self._sampling, self._remembering, self._with_children)
         self._open.append(self._shown)
         return self
 
@@ -43,14 +49,14 @@ class Watcher:
 
     @property
     def report(self) -> WatchReport:
-        """Of its latest `with` block. Inside the block, it is the report so far."""
+        """The report of the latest `with` block. Inside the block, it is the report so far."""
         if self._shown is None:
             raise InputError("this watcher has watched nothing yet. Use it as: with jaxlat.watch() as watcher:")
         return self._shown.report(self._name)
 
 
 class _Stretch:
-    def __init__(self, sampling: bool, remembering: bool) -> None:
+    def __init__(self, sampling: bool, remembering: bool, with_children: bool) -> None:
         redaction.learn(os.environ)
         probed.results()  # Probing is no part of the caller's time.
         if "jax" in sys.modules:  # Loading the recorder is no part of the caller's time.
@@ -64,6 +70,8 @@ class _Stretch:
         if self._imports:
             self._imports.install()
             self._hooks.callback(self._imports.remove)
+        if with_children:
+            self._hooks.enter_context(_watching_children(self._events.append))
         # The block may set JAX's variables before it imports JAX.
         self._hooks.callback(when_jax_arrives(self._attach))
 
@@ -82,7 +90,7 @@ class _Stretch:
             return self._final
         seen, now = Activity(self._began, os.getpid()), self._ended or time.monotonic()
         for event in list(self._events):
-            if not isinstance(event, Surroundings):
+            if not isinstance(event, Environment):
                 seen.add(event)
         unfinished = seen.unfinished(now)
         seen.close(now)
@@ -97,7 +105,7 @@ class _Stretch:
             events_lost=seen.lost,
             unfinished=unfinished,
         )
-        report = published(report)
+        report = redacted(report)
         self._final = report if report.complete else None
         return report
 
@@ -106,4 +114,25 @@ class _Stretch:
             return []
         from jaxlat.worker.watching import sharing
 
-        return [seen.environment(sharing.surroundings(), load=self._start.load, git=git.state(Path.cwd()))]
+        return [seen.environment_with(sharing.current_environment(), load=self._start.load, git=git.state(Path.cwd()))]
+
+
+@contextmanager
+def _watching_children(receive: Callable[[ScriptEvent], None]) -> Iterator[None]:
+    """Gives `receive` their finished stages when the block ends. A `jaxlat watch` around it still gets them too."""
+    before = {name: os.environ.get(name) for name in ("PYTHONPATH", WATCH_VARIABLE, PROBES_VARIABLE)}
+    with scratch_folder() as scratch, open(before[WATCH_VARIABLE] or scratch / "events", "a+b") as events:
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [WATCH_SITE, before["PYTHONPATH"]]))
+        os.environ.update({WATCH_VARIABLE: str(events.name), PROBES_VARIABLE: wire.dumps(probed.results())})
+        try:
+            yield
+        finally:
+            for name, value in before.items():
+                if value is None:
+                    os.environ.pop(name, None)
+                else:
+                    os.environ[name] = value
+            for event in wire.Reader[ScriptEvent](ScriptEvent).feed(events.read()):
+                is_a_childs = isinstance(event, StageEnded) and event.start.thread[0] != os.getpid()
+                if is_a_childs or isinstance(event, CannotCount):
+                    receive(event)

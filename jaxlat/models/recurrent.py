@@ -1,4 +1,4 @@
-"""A recurrence with one parameter, spelled as a Python loop, as a scan and with no loop."""
+"""A recurrence with one parameter, written as a Python loop, as a scan and with no loop."""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ def normal(rng: np.random.Generator, *shape: int) -> Any:
 
 
 def _one_key() -> Any:
-    """In place of `nnx.Rngs`. No key is ever used, and tracing a new one for each array is most of a build."""
+    """Stands in for `nnx.Rngs`. No key is ever used, and tracing a new one for each array is most of a build."""
     key = jax.ShapeDtypeStruct((2,), np.uint32)
     return SimpleNamespace(params=lambda: key)
 
@@ -65,7 +65,7 @@ def _filled(state: Any, numbers: Any) -> Any:
 
 
 def stacked(layers: list[M]) -> M:
-    """One module whose arrays hold those of `layers` along a new first axis, for `nnx.scan`."""
+    """Returns one module whose arrays hold those of `layers` along a new first axis, for `nnx.scan`."""
     graph, _ = nnx.split(layers[0])
     states = [nnx.state(layer) for layer in layers]
     return nnx.merge(graph, jax.tree.map(lambda *arrays: jax.device_put(np.stack(arrays)), *states))

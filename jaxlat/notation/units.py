@@ -32,12 +32,14 @@ def parse_percentage(text: str) -> float:
     return _quantity(text, {"%": 0.01}, "a percentage", "10%")
 
 
-def _three_figures(value: float) -> str:
-    return f"{value:,.{2 if abs(value) < 9.995 else 1 if abs(value) < 99.95 else 0}f}"
+def three_figures(value: float) -> str:
+    if abs(value) < 9.995:
+        return f"{value:.2f}"
+    return f"{value:.1f}" if abs(value) < 99.95 else f"{value:,.0f}"
 
 
 def format_seconds(seconds: float) -> str:
-    """For a sentence: `62 ms`, `2.9 s`, `54 min`."""
+    """Writes a duration for a sentence, like `62 ms`, `2.9 s` or `54 min`."""
     units = ((36000, 3600, "h"), (600, 60, "min"), (0.9995, 1, "s"), (0.0009995, 1e-3, "ms"))
     scale, unit = next(((s, u) for least, s, u in units if abs(seconds) >= least), (1e-6, "µs"))
     value = seconds / scale
@@ -47,9 +49,10 @@ def format_seconds(seconds: float) -> str:
 def format_bytes(count: float) -> str:
     for scale, unit in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
         if abs(count) >= scale * 0.9995:
-            return f"{_three_figures(count / scale)} {unit}"
+            return f"{three_figures(count / scale)} {unit}"
     return f"{count:.0f} B"
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+    ending = "es" if noun.endswith("s") else "s"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}{ending}"

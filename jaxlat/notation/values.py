@@ -45,7 +45,7 @@ class _Range:
     multiply: bool
 
     def count(self) -> int:
-        """Without expanding it. For a factor this may be one too many."""
+        """Counts the values without making them. For a factor, the count may be one too many."""
         if self.multiply:
             return int(math.log(self.stop / self.start) / math.log1p(self.step - 1) + 1e-9) + 1
         return (self.stop - self.start) // self.step + 1
@@ -58,7 +58,7 @@ class _Range:
             value = (value * self.step).limit_denominator(10**150) if self.multiply else value + self.step
 
 
-def spell(value: Value) -> str:
+def format_value(value: Value) -> str:
     """A value as the command line takes it."""
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
@@ -81,22 +81,25 @@ def parse(text: str, parameter: Parameter, label: str) -> list[Value]:
 
 
 def parse_saved(given: Value | list[Value], parameter: Parameter, label: str) -> list[Value]:
-    """As `parse`, for a config, where a list holds one value an item, commas and all."""
+    """Parses a config's values. There, each item of a list is one value, even if it has commas."""
     if not isinstance(given, list):
-        return parse(spell(given), parameter, label)
+        return parse(format_value(given), parameter, label)
     if not given:
         raise InputError(f"{label} has no values.")
     if parameter.kind == "str":
-        return list(dict.fromkeys(map(spell, given)))
-    return parse(",".join(map(spell, given)), parameter, label)
+        return list(dict.fromkeys(map(format_value, given)))
+    return parse(",".join(map(format_value, given)), parameter, label)
 
 
 def _split(text: str) -> list[str]:
-    """At the commas that are outside brackets, so that `(3,3),(5,5)` is two values."""
+    """Splits at the commas that are outside brackets, so that `(3,3),(5,5)` is two values."""
     items, depth, start = [], 0, 0
     for at, character in enumerate(text):
-        depth += (character in "([{") - (character in ")]}")
-        if character == "," and depth <= 0:
+        if character in "([{":
+            depth += 1
+        elif character in ")]}":
+            depth -= 1
+        elif character == "," and depth <= 0:
             items.append(text[start:at].strip())
             start = at + 1
     return [*items, text[start:].strip()]
@@ -145,10 +148,10 @@ def _convert(word: str, parameter: Parameter, label: str) -> Value:
         raise InputError(f'{label} takes Python literals in brackets, such as "(3,3),(5,5)", not {word!r}.')
     if kind == "str":
         return word
-    choices: dict[str, Value] = {**_BOOLS} if kind == "bool" else {spell(c): c for c in parameter.choices}
-    for spelling in (word, word.lower()):
-        if spelling in choices:
-            return choices[spelling]
+    choices: dict[str, Value] = {**_BOOLS} if kind == "bool" else {format_value(c): c for c in parameter.choices}
+    for written in (word, word.lower()):
+        if written in choices:
+            return choices[written]
     names = ["false", "true"] if kind == "bool" else list(choices)
     raise InputError(f"{label} has no value {word!r}.{did_you_mean(word, names)} It takes: {', '.join(names)}.")
 

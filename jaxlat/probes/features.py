@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 
+from jaxlat.jax_compat import features
 from jaxlat.probes import profiles, programs, replays, scripts
 from jaxlat.probes.expecting import WrongAnswer
 from jaxlat.protocol.features import Feature
-from jaxlat.worker import features
 
 _TABLE: dict[Feature, tuple[Callable[[], None], list[Feature]]] = {
     Feature.EQUATIONS: (programs.equations, []),
@@ -30,7 +30,7 @@ _TABLE: dict[Feature, tuple[Callable[[], None], list[Feature]]] = {
     Feature.SOURCE_LINES: (profiles.source_lines, [Feature.EQUATIONS]),
     Feature.CHECKIFY: (profiles.checks, [Feature.SOURCE_LINES]),
     Feature.CAPTURE: (replays.capture, [Feature.FUNCTIONS, Feature.EQUATIONS]),
-    Feature.REPLAY: (replays.replay, []),
+    Feature.REPLAY: (replays.replaying, []),
     Feature.LIVE_CALL: (replays.live_call, [Feature.CAPTURE]),
     Feature.PASSES: (profiles.passes, []),
     Feature.KERNELS: (profiles.kernels, [Feature.INSTRUCTIONS]),

@@ -12,16 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxlat.jax_compat import internals, jaxprs, provenance, xla_output
 from jaxlat.probes.expecting import X, expect, functions_called_by
 from jaxlat.protocol.profile import EMISSION, LLVM, Profile
-from jaxlat.worker import compat
-from jaxlat.worker.compat import provenance, xla_output
 from jaxlat.worker.profiling import constants, xla
 from jaxlat.worker.profiling.call_tree import CallTree
 from jaxlat.worker.profiling.python_side import PythonSide
 from jaxlat.worker.profiling.site_index import SiteIndex
 from jaxlat.worker.profiling.source_text import SourceText
-from jaxlat.worker.program import jaxprs
 from jaxlat.worker.program.hlo import HloModule
 
 
@@ -50,7 +48,7 @@ def source_lines() -> None:
     expect("the backward equations", sum(site.equations for site in here if site.backward), 4)
     expect("the derivatives", {site.derivatives for site in here}, {1})
     expect("the loop's rounds", max(step.rounds for step in profile.steps if profile.frames[step.frame].package), 4)
-    expect("the line by traceback", getattr(jaxprs.users_line(compat.open_jaxpr(jaxpr).eqns[0]), "line", None), line)
+    expect("the line by traceback", getattr(jaxprs.users_line(internals.open_jaxpr(jaxpr).eqns[0]), "line", None), line)
     expect("the sites in XLA's names", bool(index.sites_of(text)))
 
     called = functions_called_by(lambda: jax.make_jaxpr(jax.grad(lambda x: lax.switch(0, [lax.sin, lax.cos], x)))(1.0))
@@ -62,7 +60,7 @@ def source_lines() -> None:
 
 def checks() -> None:
     for name in provenance.CHECKING:
-        expect(name, provenance.adds_checks(compat.private("checkify", name).__code__))
+        expect(name, provenance.adds_checks(internals.private("checkify", name).__code__))
 
 
 @functools.cache

@@ -14,13 +14,22 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxlat.jax_compat import (
+    allocator,
+    binding,
+    internals,
+    jaxprs,
+    messages,
+    modules,
+    primitives,
+    provenance,
+    retargeting,
+)
 from jaxlat.probes.expecting import X, expect
-from jaxlat.protocol.facts import ExecutableBytes, ExecutableCounts
-from jaxlat.worker import compat
-from jaxlat.worker.compat import allocator, binding, messages, modules, primitives, provenance, retargeting
+from jaxlat.protocol.records import Counts, Memory
+from jaxlat.rolling.roll import roll
 from jaxlat.worker.process.persistent_cache import PersistentCache
-from jaxlat.worker.program import inspection, jaxprs
-from jaxlat.worker.rewriting.roll import roll
+from jaxlat.worker.program import inspection
 
 
 def equations() -> None:
@@ -56,9 +65,11 @@ def equations() -> None:
 
 def instructions() -> None:
     compiled = jax.jit(lambda x: lax.sin(x) * x).lower(X).compile()
-    facts = list(inspection.of_executable(compiled.as_text() or "", compat.flops(compiled), compiled.memory_analysis()))
-    counts, sizes = facts
-    assert isinstance(counts, ExecutableCounts) and isinstance(sizes, ExecutableBytes)
+    facts = list(
+        inspection.of_executable(compiled.as_text() or "", internals.flops(compiled), compiled.memory_analysis())
+    )
+    _, counts, _, sizes = facts
+    assert isinstance(counts, Counts) and isinstance(sizes, Memory)
     expect("one or two kernels", counts.kernels in (1, 2))
     expect("at least three instructions", (counts.hlo_instructions or 0) >= 3)
     expect("the bytes of arguments and outputs", (sizes.arguments, sizes.outputs), (12, 12))
@@ -66,7 +77,7 @@ def instructions() -> None:
 
 def jit_options() -> None:
     jitted = jax.jit(lambda x, size, *, mode: x, static_argnums=(1,), static_argnames=("mode",))
-    expect("the static arguments", compat.static_arguments(jitted), ({1}, {"mode"}))
+    expect("the static arguments", internals.static_arguments(jitted), ({1}, {"mode"}))
 
 
 @contextmanager
@@ -76,12 +87,12 @@ def persistent_cache(least_seconds: float = 0) -> Iterator[str]:
     jax.config.update("jax_enable_compilation_cache", True)
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", least_seconds)
-    compat.reset_cache()
+    internals.reset_cache()
     try:
         yield folder
     finally:
         jax.config.update("jax_compilation_cache_dir", None)
-        compat.reset_cache()
+        internals.reset_cache()
 
 
 def compile_anew() -> None:
@@ -111,7 +122,7 @@ def cache_hits() -> None:
     with persistent_cache():
         compile_anew()
         compile_anew()
-    expect("the hits", events.count(compat.CACHE_HIT_EVENT), 1)
+    expect("the hits", events.count(internals.CACHE_HIT_EVENT), 1)
 
 
 def _error_of(action: Callable[[], object]) -> Exception:
@@ -135,7 +146,7 @@ def identity() -> None:
     if "compiler_options" in inspect.signature(jax.jit).parameters:
         options = {"xla_backend_optimization_level": 1}
         lowered = jax.jit(lax.sin, compiler_options=options).lower(X)
-        expect("the jit's options", compat.own_compiler_options(lowered), options)
+        expect("the jit's options", internals.own_compiler_options(lowered), options)
     functions = [lambda x: x + 1, lambda x: x + 1, lambda x: x + 2]
     digests = [inspection.digest_of_module(jax.jit(one).lower(X).compiler_ir("stablehlo")) for one in functions]
     expect("which digests are equal", [digest == digests[0] for digest in digests], [True, True, False])

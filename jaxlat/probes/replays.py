@@ -12,13 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxlat.jax_compat import modules
 from jaxlat.probes.expecting import X, expect
 from jaxlat.probes.scripts import recorded
 from jaxlat.protocol import wire
 from jaxlat.protocol.saved import DETAILS, INPUTS, NATIVE, PORTABLE, CaptureOrder, CompileSettings, ProgramDetails
 from jaxlat.protocol.script_events import ProgramSaved, StageEnded
-from jaxlat.worker.compat import modules
-from jaxlat.worker.program import saved_inputs
+from jaxlat.worker.program import replay
 from jaxlat.worker.watching import live_call as live
 from jaxlat.worker.watching.capturing import Capturing
 
@@ -30,7 +30,7 @@ def _double(x: Any, unused: Any) -> Any:
 
 
 def _saved_inputs(folder: str, saved: ProgramSaved) -> list[Any]:
-    arrays = saved_inputs.load(os.path.join(folder, f"{saved.stem}{INPUTS}"), [([3], np.float32)])
+    arrays = replay.load_inputs(os.path.join(folder, f"{saved.stem}{INPUTS}"), [([3], np.float32)])
     return [array.tolist() for array in arrays or ()]
 
 
@@ -64,7 +64,7 @@ def capture() -> None:
     expect("the inputs", _saved_inputs(order.folder, saved), [[1, 1, 1]])
 
 
-def replay() -> None:
+def replaying() -> None:
     """A Cholesky factor is a call of LAPACK, whose routines must be found."""
     original = jax.jit(lambda x: jnp.linalg.cholesky(x)).lower(4 * np.eye(2, dtype=np.float32)).compiler_ir("stablehlo")
     native = modules.native(original)

@@ -14,10 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxlat.jax_compat import provenance, stack, tracing
 from jaxlat.probes.expecting import X, expect, functions_called_by
 from jaxlat.probes.programs import compile_anew, persistent_cache
 from jaxlat.protocol.script_events import RecorderFault, ScriptEvent, StageEnded, StageStarted
-from jaxlat.worker.compat import provenance, stack, tracing
 from jaxlat.worker.watching import hooks
 from jaxlat.worker.watching.capturing import Capturing
 from jaxlat.worker.watching.recorder import Recorder

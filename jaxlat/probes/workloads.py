@@ -2,8 +2,8 @@
 
 import importlib
 
+from jaxlat.worker.program import contract
 from jaxlat.worker.program.modes import Subject
-from jaxlat.worker.sources import contract
 
 _SMALL: dict[str, dict[str, object]] = {
     "drift": {"layers": 2, "particles": 2, "loop": "scan"},

@@ -5,21 +5,21 @@ import os
 _WORKER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "worker")
 
 BOOT = os.path.join(_WORKER, "boot.py")
-"""The script that starts a keeper or a worker."""
+"""The script that starts a fork server or a worker."""
 OWN_PRELOAD = tuple(
     f"jaxlat.worker.{name}"
     for name in ("tasks", "sources.builder", "program.preparation", "program.inspection", "program.stages")
 )
-"""These are loaded once, by the keeper that forks the workers. This is jaxlat's part of that."""
+"""These are loaded once, by the fork server that forks the workers. This is jaxlat's part of that."""
 PRELOAD = ("jax", "flax.nnx", "optax", *OWN_PRELOAD)
 REPLAY_PRELOAD = ("jax", "jaxlat.worker.program.replay", *OWN_PRELOAD)
 WATCH_SITE = os.path.join(_WORKER, "watching", "site")
-"""On PYTHONPATH, it has a script record its compiles in the file that `WATCH_VARIABLE` names."""
+"""With this folder on PYTHONPATH, a script records its compiles in the file that `WATCH_VARIABLE` names."""
 WATCH_VARIABLE = "JAXLAT_WATCH"
 CAPTURE_VARIABLE = "JAXLAT_WATCH_CAPTURE"
-"""A `CaptureOrder`."""
+"""This variable holds a `CaptureOrder`."""
 TREES_VARIABLE = "JAXLAT_WATCH_TREES"
-"""Under `check --against`: the two paths of `Trees`, a line each."""
+"""Under `check --against`, this variable holds the two paths of `Trees`, on a line each."""
 BEGAN_SUFFIX = ".began"
 """A file beside a revision's copy, whose time is that of the start of the comparison."""
 MODULES_VARIABLE = "JAXLAT_WATCH_MODULES"
@@ -30,6 +30,9 @@ PROBES_VARIABLE = "JAXLAT_WATCH_PROBES"
 """The `ProbeResults` for the script's interpreter."""
 WHOLE_SUFFIX = ".whole"
 """A file beside that one, which a process deletes if it fails to record an event. Deleting needs no disk space."""
+CRASHED_SUFFIX = ".crashed"
+"""A process that crashes before it has imported JAX makes a file with this suffix beside the events."""
+
 LOG_KERNELS = {
     "TF_CPP_MIN_LOG_LEVEL": "0",
     "TF_CPP_VMODULE": "ir_compiler=1,fusion_compiler=1,hlo_constant_folding=5,"
@@ -41,4 +44,4 @@ RELEASE_MARKER = "jaxlat-release"
 """The file that says that an environment is one of `--jax`'s, and is whole."""
 
 DUMP_STACKS, FORK_AHEAD, KILL = b"s\n", b"f\n", b"k\n"
-"""Orders to a keeper about its worker. Any other line is a job."""
+"""Orders to a fork server about its worker. Any other line is a job."""

@@ -52,7 +52,7 @@ class Feature(enum.Enum):
 
 
 NAMING = (Feature.FUNCTIONS, Feature.CONTROL_FLOW, Feature.PMAP)
-"""Without any one of these, some programs of a script may go by another name."""
+"""If any of these is unavailable, some programs of a script may go by another name."""
 
 
 def say_unavailable(feature: Feature, jax: str | None) -> str:
@@ -69,7 +69,7 @@ class Probed:
 
     jax_file: str
     versions: dict[str, str] = field(default_factory=dict)
-    """Of JAX, and of whatever else the probes used."""
+    """The versions of JAX, and of whatever else the probes used."""
     failed: dict[str, str] = field(default_factory=dict)
     """How each probe that failed did so, by its name."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 from jaxlat.protocol.contract import Value
@@ -41,25 +42,25 @@ class Builder:
 
 
 @dataclass(frozen=True)
-class Saved:
+class FromCapture:
     """Programs of a capture, which are compiled one after another. They have no trace and no lowering."""
 
     folder: str
     stems: tuple[str, ...]
     runnable: tuple[str, ...] = ()
-    """Those of them that may be run."""
+    """The stems of the programs that may be run."""
     refusal: str | None = None
     """Why there is nothing to compile."""
 
 
 @dataclass(frozen=True)
-class Kept:
+class LoweredFile:
     """A program that an earlier sample of this run has lowered, with its arguments."""
 
     path: str
 
 
-Source = Builder | Saved | Kept
+Source = Builder | FromCapture | LoweredFile
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Describe:
 
 
 @dataclass(frozen=True)
-class Probe:
+class Identify:
     """Lower the program and stop: enough to learn which program it is, and where it would be measured."""
 
 
@@ -85,7 +86,7 @@ class OutputCheck:
 
 @dataclass(frozen=True)
 class TakeSample:
-    """One cold sample, with nothing switched on that could change a figure."""
+    """Take one cold sample, with nothing switched on that could change a figure."""
 
     count: bool = True
     """Counts do not vary, so one sample of a point takes them."""
@@ -108,7 +109,7 @@ class TakeProfile:
     scratch: str
     compile: bool = True
     trace_limit: float | None = None
-    """Seconds, for a trace that is known not to end."""
+    """A trace that is known not to end is given up after this many seconds."""
     into: tuple[str, ...] = ()
     """Packages to treat as the user's own code."""
 
@@ -120,7 +121,7 @@ class TryOptions:
     by_platform: dict[str, tuple[CompilerOptions, ...]]
 
 
-Task = Describe | Probe | TakeSample | TakeProfile | TryOptions
+Task = Describe | Identify | TakeSample | TakeProfile | TryOptions
 
 
 @dataclass(frozen=True)
@@ -128,9 +129,18 @@ class Trees:
     """One side of `check --against`."""
 
     root: str
-    """Of the user's working tree."""
+    """The root of the user's working tree."""
     tree: str
     """Whose code the worker must import: the root, or a revision's copy of it."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    timeout: float = 600.0
+    memory: int | None = None
+    """The default is most of what is free when the worker starts."""
+    time_left: float = math.inf
+    """What is left of `--time-limit`. Shared imports count against it, and a job that it ends is `skipped`."""
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from jaxlat.protocol.common import Location
+from jaxlat.protocol.records import Kernel, Location, Span
 
 EMISSION, LLVM, PTXAS, AUTOTUNING = "kernel emission", "LLVM", "ptxas", "autotuning"
 """The parts of a compile that are not HLO passes."""
 PARTITIONER = "partitioner"
-"""All the passes that propagate shardings, and that split the program by them."""
+"""This name stands for all the passes that propagate shardings and split the program by them."""
 
 Mechanism = Literal["", "leaves", "branches", "alike-branches", "unroll", "recursion"]
 """How one call became many, where the calling frame does not tell."""
@@ -24,7 +24,7 @@ class SourceFrame:
     loops: tuple[int, ...] = ()
     """The first lines of the loops around it in its own function, outermost first."""
     package: str = ""
-    """Empty for the user's own code."""
+    """It is empty for the user's own code."""
     builtin: str = ""
     """A function of Python's own that the line calls, and that iterates over its argument."""
 
@@ -43,7 +43,7 @@ class Step:
     via: str = ""
     """The function of JAX's that makes the rounds, if one does."""
     part: str = ""
-    """Of a library: the class whose method this is, or the top-level function that holds it."""
+    """In a library, this is the class whose method is called, or the top-level function that holds it."""
     argument: str = ""
     """The parameter by which the user's call gave the library that object."""
 
@@ -53,7 +53,7 @@ class SiteFigures:
     """What one call chain costs, in one module and direction."""
 
     step: int
-    """Its innermost call, as a place in `Profile.steps`, or -1."""
+    """The place of its innermost call in `Profile.steps`, or -1."""
     module: str = ""
     backward: bool = False
     derivatives: int = 0
@@ -92,7 +92,7 @@ class Capture:
     """The arrays that one variable brings into the program as constants."""
 
     type: str
-    """Of the largest."""
+    """The type of the largest array."""
     bytes: int
     arrays: int = 1
     name: str | None = None
@@ -117,30 +117,11 @@ class UnrollTrial:
 
 
 @dataclass(frozen=True)
-class KernelSeconds:
-    name: str
-    seconds: float
-    at: Location | None = None
-    instructions: int | None = None
-    in_loop: bool | None = None
-
-
-@dataclass(frozen=True)
-class Stretch:
-    """Of the profiling worker's timeline."""
-
-    name: str
-    track: str
-    start: float
-    seconds: float
-
-
-@dataclass(frozen=True)
 class CompileProfile:
     wall: float
     passes: dict[str, float]
-    kernels: tuple[KernelSeconds, ...] = ()
-    tuned: tuple[KernelSeconds, ...] = ()
+    kernels: tuple[Kernel, ...] = ()
+    tuned: tuple[Kernel, ...] = ()
     """The operations that took longest to autotune."""
     tuned_operations: int = 0
 
@@ -148,7 +129,7 @@ class CompileProfile:
 @dataclass(frozen=True)
 class RunProfile:
     total: float
-    kernels: tuple[KernelSeconds, ...] = ()
+    kernels: tuple[Kernel, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -159,17 +140,18 @@ class Profile:
     inputs: Inputs = Inputs()
     captures: tuple[Capture, ...] = ()
     seconds_a_byte: float | None = None
-    """To lower and compile a captured array."""
+    """What it costs to lower and compile each byte of a captured array."""
     sources: dict[str, dict[int, str]] = field(default_factory=dict)
     derivative_loops: tuple[Location, ...] = ()
     checkify: Location | None = None
     """The line that applies it."""
-    timeline: tuple[Stretch, ...] = ()
+    timeline: tuple[Span, ...] = ()
     compile: CompileProfile | None = None
     run: RunProfile | None = None
     unrolled: UnrollTrial | None = None
     routes: tuple[tuple[int, int, int, int], ...] = ()
-    """From the tags in an `op_name` to a site: a caller and a tag give a place in `sites`, and the next caller.
+    """These lead from the tags in an `op_name` to a site.
 
-    The outermost caller is 0.
+    Each holds a caller and a tag, then the place in `sites` and the next caller that they give. The outermost caller is
+    0.
     """

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from jaxlat.protocol.contract import Value
-from jaxlat.protocol.facts import JaxprCounts, Rewritten
 from jaxlat.protocol.profile import Profile
+from jaxlat.protocol.records import Constant, Counts, Evidence, Location, place_of
 
 DETAILS, NATIVE, PORTABLE = ".json", ".mlirbc", ".vhlo"
 """`ProgramDetails`; the module as its own jaxlib reads it; and as StableHLO's portable artifact, for any other."""
@@ -24,7 +25,7 @@ _TOUCHES_FILES = re.compile(r"dump|dir|file|path|cache|logs?_to|_(to|from)\b")
 
 @dataclass(frozen=True)
 class CaptureOrder:
-    """To a watched script: save what you compile."""
+    """Tells a watched script to save what it compiles."""
 
     folder: str
     most_bytes: int
@@ -34,10 +35,30 @@ class CaptureOrder:
     focus: str | None = None
     """The function whose first call's arguments are kept."""
     rewrites: tuple[str, ...] | None = None
-    """Under `fix`: the rewrites, and their combinations, to apply to each function while the script has it."""
+    """The rewrites of `fix`, and their combinations, to apply to each function while the script has it."""
     program: str | None = None
     """The one function or program that they are for."""
     jaxprs: bool = False
+
+
+@dataclass(frozen=True)
+class CapturedArray:
+    type: str
+    bytes: int
+    at: Location | None
+
+
+@dataclass(frozen=True)
+class JaxprCounts:
+    equations: int
+    constant_bytes: int = 0
+    has_loop: bool = False
+    largest_constant: CapturedArray | None = None
+
+    def figures(self) -> Iterator[Counts | Evidence]:
+        yield Counts(equations=self.equations, constant_bytes=self.constant_bytes, flops_is_lower_bound=self.has_loop)
+        if (array := self.largest_constant) is not None:
+            yield Evidence(largest_constant=Constant(array.type, array.bytes, **place_of(array.at)))
 
 
 @dataclass(frozen=True)
@@ -46,7 +67,8 @@ class Variant:
 
     trace: float
     lower: float
-    rewritten: Rewritten
+    evidence: Evidence
+    """The edits that make it, or why it could not be made."""
     counts: JaxprCounts | None = None
 
 
@@ -73,7 +95,7 @@ class CompileSettings:
     propagates_to_inputs: tuple[bool, ...] = ()
     propagates_to_outputs: tuple[bool, ...] = ()
     options: dict[str, Value] = field(default_factory=dict)
-    """The jit's own."""
+    """The compiler options that the jit was given."""
     config: dict[str, Value] = field(default_factory=dict)
     flags: tuple[str, ...] = ()
     dropped: tuple[str, ...] = ()
@@ -89,5 +111,5 @@ class ProgramDetails:
 
 
 def is_harmless(option: str) -> bool:
-    """Of `name` or `name=value`. A capture may be a stranger's, so nothing in it may have XLA read or write a file."""
+    """Checks `name` or `name=value`. A capture may be a stranger's, so it must not make XLA read or write a file."""
     return bool(_PLAIN_OPTION.fullmatch(option)) and not _TOUCHES_FILES.search(option.partition("=")[0])

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from jaxlat.protocol.common import Location, ModuleFiles, Surroundings
+from jaxlat.protocol.events import ModuleFiles
+from jaxlat.protocol.records import Environment, Location
 
 Stage = Literal["trace", "lower", "compile"]
 Cause = Literal[
@@ -20,8 +21,8 @@ Cause = Literal[
     "cache-cleared",
     "unknown",
 ]
-Detail = Literal["equal-fields", "optimizer", "cell-run-again"]
-"""What it is that JAX tells apart: objects that hold the same, Optax optimizers, or what two runs of a cell made."""
+Detail = Literal["equal-fields", "optimizer", "cell-run-again", "flag", "text", "number-and-array", "resharded"]
+"""A more exact kind of change, which has a remedy of its own."""
 NotStored = Literal[
     "host-callback", "too-quick", "too-small", "other-process", "not-opened", "no-filelock", "not-written", "unknown"
 ]
@@ -36,7 +37,7 @@ class Owner:
     """Whose stage it is: a program of the user's or a library's, or one operation run eagerly."""
 
     name: str
-    """JAX's name for it."""
+    """The name that JAX gives the program."""
     function: str | None = None
     place: Location | None = None
     """What tells it from others of its name."""
@@ -59,8 +60,8 @@ class Change:
     others: int = 0
     """How many more things differed."""
     detail: Detail | None = None
-    private: tuple[str, str] | None = None
-    """The two values, if they are strings."""
+    private: tuple[str, str] | None = field(default=None, metadata={"exclude": True})
+    """The two values, if they are strings. They are for the user's own terminal, and are never saved."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class StageEnded:
     start: StageStarted
     wall: float
     own: float
-    """Less the stages inside it."""
+    """The seconds without those of the stages inside it."""
     announced: bool = True
     """Whether its start was sent by itself before."""
     counted: bool = True
@@ -112,7 +113,6 @@ class CannotCount:
     """This process's compiles cannot be counted, because a feature does not work on its JAX."""
 
     feature: str
-    """Its key."""
     reason: str
 
 
@@ -143,7 +143,7 @@ class ProcessLeaving:
 
 @dataclass(frozen=True)
 class Imported:
-    """By a main thread, outside any other import. One that goes on is sent again, with a later end."""
+    """An outermost import in a main thread. One that is still going on is sent again, with a later end."""
 
     process: int
     module: str
@@ -189,25 +189,25 @@ class ProgramSaved:
 
     thread: tuple[int, int]
     stem: str | None
-    """Of its files in the capture's folder, unless it has a `refusal`."""
+    """The stem of its files in the capture's folder. A program with a `refusal` has none."""
     refusal: str | None = None
     trace: float = 0.0
     lower: float = 0.0
     """These two are without the profiler's own time."""
     overhead: float = 0.0
-    """All that capturing has cost this process so far."""
+    """The seconds that capturing has cost this process so far."""
     runnable: bool = False
     """Whether it is sure to end, and to touch nothing else, whatever its inputs."""
     own_jit: bool = False
     """Whether the user's own `jax.jit` makes it, which can take compiler options."""
     not_imported: tuple[str, ...] = ()
-    """Those packages of `CaptureOrder.into` that the process has not imported so far."""
+    """The packages of `CaptureOrder.into` that the process has not imported so far."""
     dropped_options: tuple[str, ...] = ()
 
 
 MainEvent = ProcessBegan | ProcessLeaving | Imported | Sampled
 ScriptEvent = (
-    Surroundings
+    Environment
     | StageStarted
     | StageEnded
     | EndedByError

@@ -70,6 +70,9 @@ def _decoder(kind: Any) -> _Decoder:
         fields = {name: _decoder(hint) for name, hint in typing.get_type_hints(kind).items()}
         # A capture from an earlier release lacks the fields that were added since.
         return lambda data: kind(**{name: decode(data[name]) for name, decode in fields.items() if name in data})
+    if origin is list:
+        element = _decoder(members[0])
+        return lambda data: list(map(element, data))
     if origin is tuple and members[-1] is ...:
         item = _decoder(members[0])
         return lambda data: tuple(map(item, data))

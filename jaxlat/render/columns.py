@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from jaxlat.notation.units import three_figures
+
 UNKNOWN = "–"
 
 
@@ -15,20 +17,24 @@ def _fixed(values: Sequence[float | None], scale: float, decimals: int, unit: st
     return [UNKNOWN if value is None else show(value) for value in values]
 
 
+def _decimals(value: float, from_each_size: dict[float, int]) -> int:
+    return next(decimals for size, decimals in from_each_size.items() if abs(value) >= size)
+
+
 def seconds(values: Sequence[float | None]) -> list[str]:
     known = [value for value in values if value] or [1.0]
     least, most = min(known), max(known)
     if most >= 1 or least >= 0.05:
-        return _fixed(values, 1, 1 if least >= 100 else 2 if least >= 0.02 else 3, "s")
+        return _fixed(values, 1, _decimals(least, {100: 1, 0.02: 2, 0: 3}), "s")
     if most >= 0.001:
-        return _fixed(values, 1e-3, 0 if least >= 0.01 else 1 if least >= 0.001 else 2, "ms")
+        return _fixed(values, 1e-3, _decimals(least, {0.01: 0, 0.001: 1, 0: 2}), "ms")
     return _fixed(values, 1e-6, 0, "µs")
 
 
 def sizes(values: Sequence[float | None]) -> list[str]:
     most = max((value for value in values if value), default=0)
     scale, unit = next(((s, u) for s, u in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")) if most >= s), (1, "B"))
-    return _fixed(values, scale, 0 if scale == 1 else 1 if most >= 10 * scale else 2, unit)
+    return _fixed(values, scale, 0 if scale == 1 else _decimals(most / scale, {10: 1, 0: 2}), unit)
 
 
 def counts(values: Sequence[float | None]) -> list[str]:
@@ -36,11 +42,13 @@ def counts(values: Sequence[float | None]) -> list[str]:
 
 
 def ratio(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{value:,.{2 if value < 9.995 else 1 if value < 99.95 else 0}f}×"
+    return UNKNOWN if value is None else f"{three_figures(value)}×"
 
 
 def share(value: float | None) -> str:
-    return UNKNOWN if value is None else "<1%" if 0 < value < 0.005 else f"{value:.0%}"
+    if value is None:
+        return UNKNOWN
+    return "<1%" if 0 < value < 0.005 else f"{value:.0%}"
 
 
 def quotient(above: float | None, below: float | None) -> float | None:
@@ -48,6 +56,6 @@ def quotient(above: float | None, below: float | None) -> float | None:
 
 
 def rough_seconds(values: Sequence[float | None]) -> list[str]:
-    """For shares of a whole, where the largest sets the precision."""
+    """Formats the parts of a whole, where the largest sets the precision."""
     most = max((value for value in values if value), default=0.0)
     return _fixed(values, 1, 2 if most < 100 else 0, "s") if most >= 0.1 else _fixed(values, 1e-3, 0, "ms")

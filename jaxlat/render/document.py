@@ -33,7 +33,7 @@ class Paragraph:
 @dataclass(frozen=True)
 class Code:
     text: str
-    """Shown verbatim and never wrapped, so that it can be pasted."""
+    """It is shown as it is and never wrapped, so that it can be pasted."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Table:
         return max((sum(row.split) for row in self.rows), default=0.0)
 
     def bar_lengths(self, row: Row, width: int) -> list[int]:
-        """Whole lengths, by largest remainder. The largest row fills `width`, and any other gets at least 1."""
+        """Rounds a bar's parts by largest remainder. The largest row fills `width`, and any other gets at least 1."""
         total = sum(row.split)
         if total <= 0:
             return [0] * len(row.split)

@@ -81,7 +81,7 @@ def _fit(table: Table, widths: list[int], room: int) -> tuple[int, int, int]:
 
 
 def shortened(path: str, width: int) -> str:
-    """Without its middle. The file's name and line are the last to go."""
+    """Cuts out a path's middle. The file's name and line are the last to go."""
     if cell_len(path) <= width:
         return path
     name = path[max(path.rfind("/"), 0) :]

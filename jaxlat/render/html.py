@@ -20,7 +20,7 @@ def render(document: Document) -> str:
 
 
 def fragment(document: Document) -> str:
-    """Its styles and scripts keep to its own element, and its colours follow the text around it."""
+    """Renders a part of a notebook's page. Its styles and scripts keep to its own element."""
     return _filled("fragment.html", document, f"jaxlat-{uuid.uuid4().hex}")
 
 

@@ -17,7 +17,7 @@ def _cases(report: Report) -> Iterator[tuple[str, str, str | None, str]]:
     for problem in report.problems():
         yield report.kind, "the run", "error", problem
     for point in report.points:
-        outcome = None if point.status == "ok" else "error" if point.status in FAILED else "skipped"
+        outcome = {"ok": None, **dict.fromkeys(FAILED, "error")}.get(point.status, "skipped")
         yield point.id, "measurement", outcome, f"{point.status}: {point.error.message}" if point.error else "ok"
     for budget in getattr(report, "budgets", ()):
         group = budget.point or budget.program or report.kind

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Mapping
 
-from jaxlat.notation.values import spell
+from jaxlat.notation.values import format_value
 from jaxlat.render.document import one_line
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")  # noqa: RUF001
@@ -14,7 +14,7 @@ def _cell(value: object) -> str:
     if value is None:
         return ""
     if isinstance(value, (bool, int, float)):
-        return spell(value)
+        return format_value(value)
     text = one_line(str(value))
     # A leading apostrophe is how spreadsheets are told that a cell is text.
     return "'" + text if text.lstrip().startswith(_FORMULA_STARTS) else text

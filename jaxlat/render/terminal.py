@@ -3,8 +3,9 @@
 import io
 import textwrap
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from rich.console import Console
+from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
 from jaxlat.render import grid
@@ -79,7 +80,7 @@ def _item(item: Item, lead_width: int, width: int) -> Iterator[Text]:
 
 
 def render(document: Document, like: Console | None = None) -> str:
-    """For the stream of the console `like`, or else as plain text in 80 columns."""
+    """Renders for the stream of the console `like`, or else as plain text in 80 columns."""
     if like is None or not like.is_terminal:
         return "".join(line.plain + "\n" for line in lines(document, like.width if like else 80))
     buffer = io.StringIO()
@@ -87,3 +88,13 @@ def render(document: Document, like: Console | None = None) -> str:
     console = Console(file=buffer, force_terminal=True, color_system=colours)  # type: ignore[arg-type]
     console.print(Text("\n").join(lines(document, like.width)), soft_wrap=True)
     return buffer.getvalue()
+
+
+@dataclass(frozen=True)
+class Styled:
+    """A document that Rich can print."""
+
+    document: Document
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        return lines(self.document, options.max_width)

@@ -2,7 +2,7 @@
 
 import json
 
-from jaxlat.schema.report import Span
+from jaxlat.protocol.records import Span
 
 
 def render(timeline: list[Span]) -> str:

@@ -27,19 +27,19 @@ class StrictModel(Model):
 
 
 def explain_invalid(error: ValidationError, model: type[BaseModel]) -> str:
-    """The first problem. An unknown key comes before a missing one: it is usually that one misspelt."""
+    """Describes the first problem. An unknown key comes before a missing one, which it usually misspells."""
     problem = min(error.errors(include_url=False), key=lambda e: e["type"] != "extra_forbidden")
     path = problem["loc"]
     if problem["type"] == "extra_forbidden":
         known = _keys_at(model, path[:-1])
-        where = f" in {_spell(path[:-1])}" if len(path) > 1 else ""
+        where = f" in {_format_path(path[:-1])}" if len(path) > 1 else ""
         return f"unknown key {path[-1]!r}{where}.{did_you_mean(str(path[-1]), known)} Keys: {', '.join(known)}."
     if problem["type"] == "missing":
-        return f"{_spell(path)} is missing."
-    return f"{_spell(path)}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."
+        return f"{_format_path(path)} is missing."
+    return f"{_format_path(path)}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."
 
 
-def _spell(path: tuple[int | str, ...]) -> str:
+def _format_path(path: tuple[int | str, ...]) -> str:
     # Pydantic ends the path of a union with the member that it tried.
     parts = [p for p in path if p not in ("str", "int", "float", "bool") and "[" not in str(p)]
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")

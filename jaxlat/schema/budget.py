@@ -22,12 +22,12 @@ def _in_bytes(metric: str) -> bool:
     return METRICS[metric][0] == "memory" or metric == "constant_bytes"
 
 
-def spell_figure(metric: str, value: float) -> str:
-    if metric == FITS:
+def format_figure(metric: str, value: float) -> str:
+    if metric == FITS or (metric in METRICS and _in_bytes(metric)):
         return format_bytes(value)
     if metric not in METRICS or METRICS[metric][0] == "seconds":
         return f"{value:,.0f}" if metric.startswith(("compiles", "programs")) else format_seconds(value)
-    return format_bytes(value) if _in_bytes(metric) else f"{value:,.0f}" if value < 1e9 else f"{value:.3g}"
+    return f"{value:,.0f}" if value < 1e9 else f"{value:.3g}"
 
 
 def parse_budget(given: Mapping[str, object]) -> dict[str, float | str]:

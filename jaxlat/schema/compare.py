@@ -77,7 +77,7 @@ class CheckReport(Changes):
     config: str
     budgets: list[Budget] = []
     base_points: list[Point] = []
-    """With `--against`: the revision's points, measured in the same job."""
+    """The revision's points under `--against`, which were measured in the same job."""
 
     def problems(self) -> list[str]:
         unjudged = [budget.message for budget in self.budgets if budget.unavailable]

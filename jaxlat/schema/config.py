@@ -9,6 +9,7 @@ from jaxlat.protocol.contract import Value
 from jaxlat.schema.base import StrictModel
 from jaxlat.schema.budget import BUDGET_KEYS
 
+NO_TIMEOUT = "1000h"
 Values = Value | list[Value]
 Assignment = Annotated[str, Field(pattern="=")]
 Positive = Annotated[int, Field(strict=True, gt=0)]
@@ -16,7 +17,7 @@ Positive = Annotated[int, Field(strict=True, gt=0)]
 
 class SweepRequest(StrictModel):
     script: str | None = None
-    """In place of a target."""
+    """A sweep has either a script or a target."""
     target: Annotated[str, Field(validate_default=True)] = ""
     args: list[str] = []
     program: str | None = None
@@ -58,7 +59,7 @@ class SweepRequest(StrictModel):
 
     @property
     def exact_samples(self) -> bool:
-        """Whether the caller chose the number, so that no experiment may add to it."""
+        """Whether the caller chose the number, so that no command may add to it."""
         return self._exact_samples
 
     def with_exact_samples(self, samples: int) -> Self:

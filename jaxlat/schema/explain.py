@@ -4,8 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from jaxlat.protocol.records import Kernel, Span
 from jaxlat.schema.base import Model
-from jaxlat.schema.report import Point, Report, Span
+from jaxlat.schema.report import Point, Report
 from jaxlat.schema.script_run import CapturedProgram, ScriptRun
 
 UNATTRIBUTED, OPTIMIZER = "unattributed", "(optimizer)"
@@ -31,20 +32,20 @@ class Place(Model):
 
 
 class Line(Cost, Place):
-    """Its own cost, without that of the user's functions that it calls; `total` has them too."""
+    """A line and its own cost. `total` adds the cost of the user's functions that it calls."""
 
     total: Cost = Field(default_factory=Cost)
 
 
 class LibraryLine(Line):
-    """Of code that is neither the user's nor JAX's. Its own cost is that of the equations for which it is innermost."""
+    """A line that is neither the user's nor JAX's. It owns the equations for which it is the innermost such line."""
 
     package: str
 
 
 class Package(Cost):
     name: str | None
-    """`None` is the user's own code."""
+    """The user's own code has no name."""
 
 
 class CallNode(Cost, Place):
@@ -65,11 +66,11 @@ class Costliest(Place):
 
 class Chain(Cost):
     frames: list[Place]
-    """Outermost first."""
+    """The outermost frame comes first."""
 
 
 class Module(Cost):
-    """Its own cost, without its submodules'; `total_forward` and `total_backward` have them too."""
+    """A module and its own cost. `total_forward` and `total_backward` add the cost of its submodules."""
 
     path: str
     instances: int = 1
@@ -82,15 +83,6 @@ class Module(Cost):
 class Pass(Model):
     name: str
     seconds: float
-
-
-class Kernel(Model):
-    name: str
-    seconds: float
-    file: str | None = None
-    line: int | None = None
-    instructions: int | None = None
-    in_loop: bool | None = None
 
 
 class Conclusion(Model):
@@ -113,19 +105,19 @@ class ExplainReport(Report):
     passes: list[Pass] = []
     kernels: list[Kernel] = []
     autotuned: list[Kernel] = []
-    """On a GPU: the operations whose candidates took longest to list and compile."""
+    """The operations whose candidates took a GPU's autotuner longest to list and compile."""
     run_kernels: list[Kernel] = []
     attributed: Cost = Field(default_factory=Cost)
     """What reached a line of the user's."""
     notes: list[str] = []
     sources: dict[str, dict[int, str]] = {}
     timeline: list[Span] = []
-    """Of the profiling process, in its own seconds."""
+    """The timeline of the profiling process, in that process's own seconds."""
     not_cold: list[str] = []
-    """Of a live function: the stages that were timed in the caller's process."""
+    """The stages that `jaxlat.explain` timed in the caller's process."""
     analysis_seconds: float | None = None
     program: CapturedProgram | None = None
-    """For a script or a capture: which of its programs this is."""
+    """Which program of a script or a capture this report is about."""
     script: ScriptRun | None = None
     others: list["ExplainReport"] = []
     """The script's next costliest programs."""

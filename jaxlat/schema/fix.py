@@ -14,7 +14,7 @@ SETTINGS, COMBINED = "settings", "combined"
 
 
 class Remedy(Model):
-    """Its ratios are to the original. Ready is tracing, the rewrite itself, lowering and compiling."""
+    """A candidate of `fix`, with its ratios to the original. Getting ready takes in the rewrite's own time."""
 
     rewrite: str
     status: Status | Literal["not-applicable"]
@@ -34,7 +34,7 @@ class Remedy(Model):
     run_ratio: float | None = None
     run_bounds: Bounds | None = None
     saved_seconds: float | None = None
-    """Before the first call. If the original did not finish, it is at least this."""
+    """The time saved before the first call. If the original did not finish, it is at least this."""
     break_even_calls: int | None = None
     safe_calls: int | None = None
     """These two are as in `tune`."""
@@ -49,7 +49,7 @@ class FixAdvice(Model):
     file: str | None = None
     line: int | None = None
     provisional: bool = False
-    """As in `tune`."""
+    """Whether the time limit came before noise could be ruled out."""
 
 
 class FixReport(Report):
@@ -62,10 +62,10 @@ class FixReport(Report):
     tolerance: float = TOLERANCE
     recommendation: FixAdvice
     candidates: list[Remedy] = []
-    """Best first."""
+    """The best comes first."""
     notes: list[str] = []
     program: CapturedProgram | None = None
-    """For a script: which of its programs this is."""
+    """Which program of a script this report is about."""
     script: ScriptRun | None = None
     others: list["FixReport"] = []
     """The script's next costliest programs."""

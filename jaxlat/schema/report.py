@@ -1,15 +1,25 @@
 """What every report holds. Seconds and bytes; what was not measured is `None`, never 0."""
 
 import os
-import re
-from typing import Annotated, Any, Literal, Self, TypedDict
+from typing import Annotated, Any, Literal, Protocol, Self, TypedDict, cast
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
+import jaxlat
 from jaxlat import __version__
-from jaxlat.host.cells import spell_place
 from jaxlat.protocol.contract import Value
-from jaxlat.protocol.features import NAMING, Feature, missing_among, say_unavailable
+from jaxlat.protocol.features import NAMING, Feature
+from jaxlat.protocol.records import (
+    OMITTED_IF_EMPTY,
+    Counts,
+    Environment,
+    Evidence,
+    Failure,
+    Memory,
+    ProgramSample,
+    Result,
+)
 from jaxlat.schema.base import Model
 
 FORMAT_VERSION = 1
@@ -20,80 +30,7 @@ Status = Literal["ok", "timeout", "out-of-memory", "crashed", "error", "interrup
 FAILED = ("timeout", "out-of-memory", "crashed", "error")
 Shape = Literal["constant", "sublinear", "linear", "superlinear", "cliff", "unclear"]
 
-_IF_ANY = Field(exclude_if=lambda value: value in (None, {}))
-"""For what only some points have: a reader may go through all of a point's fields, and expect figures."""
-
-
-class Startup(Model):
-    """What any process pays before its first real gradient, whatever the model."""
-
-    imports: float | None = None
-    backend: float | None = None
-    first_gradient: float | None = None
-
-
-class Git(Model):
-    revision: str
-    dirty: bool | None = None
-
-
-class Environment(Model):
-    python: str | None = None
-    packages: dict[str, str] = {}
-    platform: str | None = None
-    device: str | None = None
-    device_count: int | None = None
-    runtime: dict[str, str] = {}
-    os: str | None = None
-    cpu: str | None = None
-    cores: float | None = None
-    variables: dict[str, str] = {}
-    config: dict[str, str] = {}
-    load: float | None = None
-    git: Git | None = None
-    startup: Startup | None = None
-    compile_only: Annotated[str | None, _IF_ANY] = None
-    """If the device is only described: what that means for the figures."""
-    unavailable: Annotated[dict[str, str], _IF_ANY] = {}
-    """The features of jaxlat whose probes fail on this JAX, and how each fails."""
-    substituted: Annotated[str | None, _IF_ANY] = None
-    """If a built-in workload was measured on another JAX than the one installed: which, and why."""
-    processes: Annotated[int | None, _IF_ANY] = None
-    """How many processes JAX has, if it has several."""
-
-    def lacks(self, *features: Feature) -> list[str]:
-        """A sentence for each of these features that is unavailable."""
-        jax = self.packages.get("jax")
-        return [say_unavailable(feature, jax) for feature in missing_among(self.unavailable, *features)]
-
-    def facts(self) -> dict[str, str]:
-        """What makes this environment the one it is, flattened. Load and the code's revision do not."""
-        flat: dict[str, str] = {}
-        for name, value in self:
-            if value is None or name in ("load", "git", "startup", "unavailable", "substituted"):
-                continue
-            if isinstance(value, dict):
-                flat.update(value)
-            else:
-                flat[name] = f"{value:g}" if isinstance(value, float) else str(value)
-        return flat
-
-    def facts_and_revision(self) -> dict[str, str]:
-        return self.facts() | ({"git": self.git.revision[:12]} if self.git else {})
-
-    def flags(self) -> dict[str, str]:
-        """The settings that decide what is compiled, and how. Where XLA dumps its files decides neither."""
-        flags = [flag for flag in self.variables.get("XLA_FLAGS", "").split() if not flag.startswith("--xla_dump_")]
-        given = {"XLA_FLAGS": " ".join(flags), "LIBTPU_INIT_ARGS": self.variables.get("LIBTPU_INIT_ARGS", "")}
-        return self.config | {name: value for name, value in given.items() if value}
-
-    def jax_before(self, *version: int) -> bool:
-        numbers = tuple(map(int, re.findall(r"\d+", self.packages.get("jax", ""))))
-        return bool(numbers) and numbers < version
-
-    def differences(self, other: "Environment") -> dict[str, tuple[str | None, str | None]]:
-        mine, theirs = self.facts(), other.facts()
-        return {k: (mine.get(k), theirs.get(k)) for k in {**mine, **theirs} if mine.get(k) != theirs.get(k)}
+_IF_ANY = Field(exclude_if=OMITTED_IF_EMPTY["exclude_if"])
 
 
 class Settings(Model):
@@ -105,7 +42,7 @@ class Settings(Model):
     jax: str | None = None
     python: str | None = None
     rewrite: Annotated[str | None, _IF_ANY] = None
-    """Under `fix`. Several are joined by `+`."""
+    """The rewrites of `fix` that were applied, joined by `+`."""
     compile_for: Annotated[str | None, _IF_ANY] = None
     devices: Annotated[int | None, _IF_ANY] = None
 
@@ -122,42 +59,8 @@ class Settings(Model):
         return named | self.xla
 
 
-class Frame(Model):
-    file: str
-    line: int
-    function: str
-    code: str = ""
-
-
-class Failure(Model):
-    phase: str | None = None
-    message: str
-    seconds: float | None = None
-    """How long the phase had been going: a lower bound on what it needs."""
-    file: str | None = None
-    line: int | None = None
-    traceback: list[Frame] = []
-    output: str | None = None
-    """What Python, XLA or Slurm said of a process that died. What the user's code printed is left out."""
-    usage: bool = False
-    """Whether the request was at fault, and not the measurement."""
-    absent: Annotated[bool | None, _IF_ANY] = None
-    """Whether the target's file, function or parameter does not exist, as at a revision before it was added."""
-
-    def spelled(self) -> str:
-        frames = [f"  {spell_place(f.file, f.line)} in {f.function}\n    {f.code}".rstrip() for f in self.traceback]
-        first, _, rest = self.message.partition("\n")
-        return "\n".join(filter(None, [first, *frames, rest]))
-
-
-class ProgramSample(Model):
-    compile: NonNegativeFloat | None = None
-    run: NonNegativeFloat | None = None
-    refusal: str | None = None
-
-
 class Sample(Model):
-    """One cold process. `run` and `transfer` are medians of their repeats."""
+    """The figures of one cold process. `run` and `transfer` are medians of their repeats."""
 
     status: Status = "ok"
     wall: dict[str, NonNegativeFloat] = {}
@@ -166,9 +69,9 @@ class Sample(Model):
     runs: int | None = None
     cache_hits: int | None = None
     outputs_match: bool | None = None
-    """Under `tune`: whether they are the default's."""
+    """Under `tune` and `fix`, whether the outputs are the original's."""
     programs: Annotated[dict[str, ProgramSample], _IF_ANY] = {}
-    """Those of a capture that were replayed, by their `stem`."""
+    """The programs of a capture that were compiled again, by their `stem`."""
     replayed: Annotated[bool | None, _IF_ANY] = None
     """It compiled what an earlier sample had lowered, and has that one's figures for the phases that it skipped."""
 
@@ -183,84 +86,7 @@ class Seconds(Model):
     first_call: NonNegativeFloat | None = None
     run: NonNegativeFloat | None = None
     startup: Annotated[NonNegativeFloat | None, _IF_ANY] = None
-    """Of a whole script, until its last compile had ended."""
-
-
-class Counts(Model):
-    equations: int | None = None
-    hlo_instructions: int | None = None
-    kernels: int | None = None
-    flops: float | None = None
-    flops_is_lower_bound: bool | None = None
-    parameters: int | None = None
-    constant_bytes: int | None = None
-    argument_leaves: int | None = None
-    compiles: Annotated[int | None, _IF_ANY] = None
-    """Of a whole script, loads from the persistent cache included."""
-    collectives: Annotated[int | None, _IF_ANY] = None
-
-
-class Memory(Model):
-    peak_rss: int | None = None
-    peak_device: int | None = None
-    arguments: int | None = None
-    outputs: int | None = None
-    temporaries: int | None = None
-    transfer: int | None = None
-    needed: Annotated[int | None, _IF_ANY] = None
-    """On one device: those three and the program's constants. A donated argument that is reused counts once."""
-
-
-class Result(Model):
-    loss: float | None = None
-    loss_is_finite: bool | None = None
-    gradient_norm: float | None = None
-    gradient: Literal["ok", "empty", "zero", "not-finite"] | None = None
-
-
-class Constant(Model):
-    type: str
-    bytes: int
-    file: str | None = None
-    line: int | None = None
-
-
-class Import(Model):
-    module: str
-    seconds: float
-    file: str | None = None
-    line: int | None = None
-
-
-class Edit(Model):
-    paste: str
-    file: str | None = None
-    line: int | None = None
-
-
-class Evidence(Model):
-    """What a worker noticed on the way, for findings to quote."""
-
-    abstract: bool = False
-    build_first: bool = False
-    largest_constant: Constant | None = None
-    trace_imports: list[Import] = []
-    leaves_by_argument: dict[str, int] = {}
-    compiles_by_program: Annotated[dict[str, int], _IF_ANY] = {}
-    """Of a whole script. All that runs op by op is one."""
-    ended_quiet: Annotated[bool | None, _IF_ANY] = None
-    """Whether `until_quiet` ended the script."""
-    changes: Annotated[dict[str, Edit], _IF_ANY] = {}
-    """By rewrite: how to make it in the code."""
-    not_applicable: Annotated[str | None, _IF_ANY] = None
-    mesh: Annotated[dict[str, int], _IF_ANY] = {}
-    devices_used: Annotated[int | None, _IF_ANY] = None
-    collectives: Annotated[dict[str, int], _IF_ANY] = {}
-    filled_batch: Annotated[int | None, _IF_ANY] = None
-    """Its rows, if some were repeated so that it divides among the devices."""
-    usable_memory: Annotated[int | None, _IF_ANY] = None
-    """What JAX's allocator may take of one accelerator."""
-    device_memory: Annotated[int | None, _IF_ANY] = None
+    """The time from a whole script's launch until its last compile had ended."""
 
 
 class Identity(Model):
@@ -293,7 +119,7 @@ class Point(Model):
     evidence: Evidence = Field(default_factory=Evidence)
     identity: Identity | None = None
     same_work: Annotated[bool | None, _IF_ANY] = None
-    """Under `check --against`: its compile and run are the other side's too, and were measured once for both."""
+    """Whether both sides of `check --against` share its compile and run, which were then measured once."""
 
     def times(self, metric: str) -> list[float]:
         """Each sample's wall seconds for a phase, for `first_call`, or until it was `lowered` or `ready` for that."""
@@ -301,9 +127,19 @@ class Point(Model):
         return [sum(map(s.wall.__getitem__, phases)) for s in self.samples if s.wall.keys() >= set(phases)]
 
     def figure(self, metric: str) -> float | None:
-        """Any of `METRICS`, by name."""
+        """Returns any of `METRICS`, by name."""
         section, field = METRICS[metric]
         return getattr(getattr(self, section), field)  # type: ignore[no-any-return]
+
+    def ready_stages(self) -> dict[str, float]:
+        """Returns the seconds of tracing, lowering and compiling. An unfinished stage counts as far as it got."""
+        stages = {stage: self.figure(stage) or 0.0 for stage in STAGES[:3]}
+        if self.error and self.error.phase in stages:
+            stages[self.error.phase] += self.error.seconds or 0.0
+        return stages
+
+    def ready_seconds(self) -> float:
+        return sum(self.ready_stages().values())
 
     def fits(self) -> bool | None:
         """Whether JAX's share of one accelerator holds the program. Unknown on a CPU."""
@@ -321,8 +157,8 @@ class Point(Model):
 
 METRICS: dict[str, tuple[str, str]] = {
     **{name: ("seconds", name) for name in Seconds.model_fields},
-    **{name: ("counts", name) for name in Counts.model_fields if name != "flops_is_lower_bound"},
-    **{"transfer_bytes" if name == "transfer" else name: ("memory", name) for name in Memory.model_fields},
+    **{name: ("counts", name) for name in vars(Counts()) if name != "flops_is_lower_bound"},
+    **{"transfer_bytes" if name == "transfer" else name: ("memory", name) for name in vars(Memory())},
 }
 TIMES = (*STAGES, "first_call", "run", "startup")
 COUNTS = tuple(name for name, (section, _) in METRICS.items() if section == "counts")
@@ -336,7 +172,7 @@ _PROGRAM_NEEDS: dict[str, tuple[Feature, ...]] = {
 _SCRIPT_NEEDS: dict[str, tuple[Feature, ...]] = {"trace": (Feature.LOOP_TRACING,), "compiles.": NAMING}
 """These two give the features that a figure needs, beyond those without which there is no sample at all."""
 LATER_METRICS = ("startup", "compiles", "collectives", "needed")
-"""In the order in which they end a CSV's rows."""
+"""These columns end a CSV's rows, in this order."""
 
 
 class Growth(Model):
@@ -362,6 +198,8 @@ class Finding(Model):
     file: str | None = None
     line: int | None = None
     points: list[str] = []
+    remedy: SkipJsonSchema[str] = Field(default="", exclude=True)
+    """This tells apart findings of one code whose advice differs in kind. It is not saved."""
 
 
 class Budget(Model):
@@ -378,16 +216,6 @@ class Budget(Model):
     """Whether it could not be judged, because a feature that it needs is unavailable or the counts are not whole."""
 
 
-class Span(Model):
-    """A stretch of a timeline."""
-
-    name: str
-    track: str
-    start: float
-    seconds: NonNegativeFloat
-    stage: str | None = None
-
-
 class Measurements(TypedDict):
     created: str | None
     complete: bool
@@ -396,10 +224,17 @@ class Measurements(TypedDict):
     files: dict[str, str]
 
 
-def _presenting() -> Any:
-    from jaxlat.render import presenting
+class Presenter(Protocol):
+    """What shows and saves a report. The package supplies one, so that the models need not import the formats."""
 
-    return presenting
+    def text_of(self, report: "Report", name: str, details: bool) -> str: ...
+    def save(self, report: "Report", path: object, name: str | None, details: bool) -> None: ...
+    def fragment_of(self, report: "Report") -> str: ...
+    def for_rich(self, report: "Report") -> object: ...
+
+
+def _presenter() -> Presenter:
+    return cast(Presenter, getattr(jaxlat, "_presenter"))  # noqa: B009
 
 
 class Report(Model):
@@ -463,12 +298,12 @@ class Report(Model):
         return self.model_dump_json(indent=2) + "\n"
 
     def render(self, format: str = "table", *, details: bool = False) -> str:
-        """As `--format` would print it."""
-        return _presenting().text_of(self, format, details)  # type: ignore[no-any-return]
+        """Returns the report as `--format` would print it."""
+        return _presenter().text_of(self, format, details)
 
     def save(self, path: str | os.PathLike[str], format: str | None = None, *, details: bool = False) -> None:
-        """As `-o` would: in the format of the extension, and never over a file that is not an earlier report."""
-        _presenting().save(self, path, format, details)
+        """Saves the report as `-o` would. The extension gives the format, and only an earlier report is replaced."""
+        _presenter().save(self, path, format, details)
 
     def __str__(self) -> str:
         return self.render().removesuffix("\n")
@@ -476,13 +311,13 @@ class Report(Model):
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return _presenting().fragment_of(self)  # type: ignore[no-any-return]
+        return _presenter().fragment_of(self)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
     def __rich__(self) -> object:
-        return _presenting().Styled(self)
+        return _presenter().for_rich(self)
 
 
 class Shard(Model):

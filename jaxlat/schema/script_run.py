@@ -12,12 +12,12 @@ class CapturedProgram(Model):
     """One compile, or one load from the persistent cache."""
 
     id: str
-    """Its name, and from the second of that name on `#` and a number."""
+    """The program's name. The second of that name is `name#2`, and so on."""
     name: str
     function: str | None = None
     file: str | None = None
     line: int | None = None
-    """Of its row under `watch`."""
+    """The line of its row under `watch`."""
     call_file: str | None = None
     call_line: int | None = None
     eager: bool = False
@@ -32,13 +32,18 @@ class CapturedProgram(Model):
     lower_seconds: NonNegativeFloat = 0.0
     compile_seconds: NonNegativeFloat = 0.0
     stem: Annotated[str, Field(pattern=r"^[0-9a-f-]{1,64}$")] | None = None
-    """Of its files."""
+    """The name of its files, without their suffixes."""
     refusal: str | None = None
     """Why it cannot be replayed."""
 
     @property
     def seconds(self) -> float:
         return self.trace_seconds + self.lower_seconds + self.compile_seconds
+
+    @property
+    def is_made_by_a_library(self) -> bool:
+        """A library's function has no line of its own, and goes by the line that calls it."""
+        return not self.own_jit and (self.file, self.line) == (self.call_file, self.call_line)
 
 
 class ScriptRun(WallTime):

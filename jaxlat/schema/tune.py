@@ -17,7 +17,7 @@ Bounds = tuple[float, float]
 
 
 class ProgramEffect(Model):
-    """Of a setting on one program of a script."""
+    """What a setting does to one program of a script."""
 
     id: str
     name: str
@@ -25,7 +25,7 @@ class ProgramEffect(Model):
     """Replayed under that setting."""
     compile_ratio: float
     run_ratio: float | None = None
-    """On made-up inputs."""
+    """The run is timed on made-up inputs."""
 
 
 class Candidate(Model):
@@ -38,18 +38,18 @@ class Candidate(Model):
     run_ratio: float | None = None
     run_bounds: Bounds | None = None
     saved_seconds: float | None = None
-    """On the compile. If the default timed out, it is at least this."""
+    """The time saved on the compile. If the default timed out, it is at least this."""
     break_even_calls: int | None = None
-    """From this many calls the default wins. `None` unless it compiles sooner and runs slower, both beyond noise."""
+    """The default wins from this many calls. It is `None` unless both the gain and the slowdown are beyond noise."""
     safe_calls: int | None = None
-    """Up to this many it wins even at the run ratio's upper bound. `None` if there is no such limit."""
+    """Up to this many calls, the setting wins even at the run ratio's upper bound."""
     outputs_match: bool | None = None
     startup_seconds: float | None = None
     wall_seconds: float | None = None
-    """For a script, estimates of its start-up and, under a warm cache, of its whole run."""
+    """These two are estimates of a script's start-up and, under a warm cache, of its whole run."""
     programs: list[ProgramEffect] = []
     dropped: bool = False
-    """From the race, as a clear loser, before it had the samples for bounds."""
+    """Whether it left the race as a clear loser, before it had the samples for bounds."""
     was_run: bool | None = None
 
 
@@ -60,7 +60,7 @@ class Recommendation(Model):
     program: str | None = None
     """The one program of a script that it is for, if not for all."""
     startup_seconds: float | None = None
-    """An estimate."""
+    """An estimate of the script's start-up with this change."""
     provisional: bool = False
     """The best so far when the time limit came, on too few samples to rule out noise."""
     to_try: Settings | None = None
@@ -80,7 +80,7 @@ class TuneReport(Report):
     recommendation: Recommendation
     cache_recommendation: Recommendation | None = None
     startup_seconds: float | None = None
-    """Of a script, as it ran, less what capturing cost."""
+    """The script's start-up as it ran, less what capturing cost."""
     script: ScriptRun | None = None
     notes: list[str] = []
     out_of_time: bool = False
@@ -109,7 +109,7 @@ class BisectReport(Report):
     """Whether fresh samples of those two differ beyond noise."""
     comparison: Comparison | None = None
     trials: list[Trial] = []
-    """In the order tried."""
+    """They are in the order in which they were tried."""
     message: str
     command: str = ""
     """The sweep that shows the difference."""

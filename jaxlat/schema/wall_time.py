@@ -2,9 +2,9 @@
 
 from typing import Literal, get_args
 
+from jaxlat.protocol.records import Import
 from jaxlat.protocol.script_events import Aside, Overhead
 from jaxlat.schema.base import Model
-from jaxlat.schema.report import Import
 
 PartName = Literal["imports", "trace", "lower", "compile", "dispatch", "waiting", "python", "unknown"]
 PARTS: tuple[PartName, ...] = get_args(PartName)
@@ -33,21 +33,21 @@ class CacheOutlook(Model):
 
     saves_seconds: float
     quick_seconds: float
-    """Of those: in compiles that JAX stores only with `jax_persistent_cache_min_compile_time_secs=0`."""
+    """The part of the saving that needs `jax_persistent_cache_min_compile_time_secs=0`."""
     unstorable_seconds: float
-    """In compiles that it never stores."""
+    """The time of the compiles that JAX never stores."""
     remaining_seconds: float
-    """Of the start-up."""
+    """The start-up that would be left."""
 
 
 class WallTime(Model):
     breakdown: list[WallPart] = []
-    """Of the main thread. It adds up to the wall time."""
+    """The parts of the main thread's time. They add up to the wall time."""
     imports: list[Import] = []
     """The costliest, without the stages inside them."""
     busy_lines: list[BusyLine] = []
     startup_seconds: float | None = None
-    """From the launch until the last compile had ended."""
+    """The time from the launch until the last compile had ended."""
     cache_outlook: CacheOutlook | None = None
 
     def part(self, *names: PartName) -> float:

@@ -1,32 +1,37 @@
-"""The report of `watch`. Seconds are self time, so they can be added up."""
+"""The report of `watch`, and the index of a capture. No second counts twice, so the times can be added up."""
 
 import signal
 from collections import Counter
-from typing import Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat
 
+from jaxlat import __version__
+from jaxlat.host.libraries import library
 from jaxlat.protocol.features import NAMING, Feature
-from jaxlat.protocol.script_events import Cause, Detail, NotStored
+from jaxlat.protocol.records import Span
+from jaxlat.protocol.script_events import Change, NotStored
 from jaxlat.schema.base import Model
 from jaxlat.schema.explain import ExplainReport
-from jaxlat.schema.report import Budget, Report, Span
+from jaxlat.schema.report import Budget, Report
 from jaxlat.schema.script_run import CapturedProgram
 from jaxlat.schema.wall_time import WallTime
 
 OP_BY_OP = "op-by-op"
 LooseChild = Literal["left-running", "unwatched", "crashed"]
 _LOOSE_CHILDREN: dict[LooseChild, str] = {
-    "left-running": "A Python process that the script started was still running after it had ended.",
+    "left-running": "A Python process or a shell that the script started was still running after it had ended.",
     "unwatched": "A process that the script started used JAX unwatched. Add to its PYTHONPATH, and do not replace it.",
     "crashed": "A Python process that the script started crashed.",
 }
+CAPTURE_VERSION = 1
 
 
 class Work(Model):
     traces: int = 0
     compiles: int = 0
-    """By XLA. Hits in the persistent cache are not among them."""
+    """Only XLA's compiles count, and not hits in the persistent cache."""
     cache_hits: int = 0
     seconds: float = 0.0
     """The sum of the next four."""
@@ -37,18 +42,10 @@ class Work(Model):
     repeated_seconds: float = 0.0
 
 
-class Recompile(Model):
-    """All those with one cause, argument and calling line. `before` and `after` are the first one's."""
+@dataclass(frozen=True, kw_only=True)
+class Recompile(Change):
+    """All the recompiles that share a cause, an argument and a calling line. The values are the first one's."""
 
-    cause: Cause
-    argument: str | None = None
-    before: str | None = None
-    after: str | None = None
-    others: int = 0
-    """How many more things differed."""
-    detail: Detail | None = None
-    private: tuple[str, str] | None = Field(None, exclude=True)
-    """The two values, if they are strings. They are for the user's own terminal, and are never saved."""
     count: int
     seconds: float
     file: str | None = None
@@ -71,7 +68,7 @@ class CacheMiss(Model):
     seconds: float
     file: str | None = None
     line: int | None = None
-    """Of the host callback, where that is the reason."""
+    """If a host callback is the reason, this is its line."""
 
 
 class WatchedProgram(Work):
@@ -86,21 +83,21 @@ class WatchedProgram(Work):
     library: str | None = None
     """The one that makes this call, if the function is not the user's."""
     dispatch_seconds: float | None = None
-    """Of a line that runs op by op: its Python over the whole run, from samples. It is no part of `seconds`."""
+    """The Python time of a line that runs op by op, estimated from samples. It is no part of `seconds`."""
     recompiles: list[Recompile] = []
     reloads: list[Recompile] = []
-    """As `recompiles`, but the persistent cache spared the compile itself."""
+    """These are like `recompiles`, but the persistent cache spared the compile itself."""
     operations: list[Operation] = []
     cache_misses: list[CacheMiss] = []
 
     @property
     def remade_by_library(self) -> bool:
-        """Whether a jit around the user's call could keep it. Keras's calls cannot be put in one."""
-        return self.library not in (None, "keras")
+        """Whether a library makes it, and a jit around the user's call of that library would keep it."""
+        return self.library is not None and not library(self.library).new_function_advice
 
     @property
     def title(self) -> str:
-        """With the user's function, where JAX's name says less."""
+        """The program's name, with the user's function where JAX's name says less."""
         if self.eager:
             costly = [op.name for op in self.operations[:1] if op.seconds >= max(self.seconds / 2, 0.25)]
             return f"{OP_BY_OP} ({costly[0]})" if costly else OP_BY_OP
@@ -121,7 +118,7 @@ class Totals(Model):
     repeated_seconds: float | None = 0.0
     wall_seconds: float = 0.0
     share: float | None = None
-    """Of the run during which any thread or child process was tracing, lowering or compiling."""
+    """The share of the run during which any thread or child process was tracing, lowering or compiling."""
     processes: int | None = 0
 
     @classmethod
@@ -152,7 +149,7 @@ class SavedCapture(Model):
     path: str
     programs: int = 0
     refused: list[CapturedProgram] = []
-    """Those that could not be saved."""
+    """The programs that could not be saved."""
     error: str | None = None
     earlier: str | None = None
     """Where the capture that was there before is kept, because this run did not end well."""
@@ -161,9 +158,9 @@ class SavedCapture(Model):
 class WatchReport(WallTime, Report):
     kind: Literal["watch"] = "watch"
     script: str
-    """Without its arguments, which may hold secrets."""
+    """The script's arguments are left out, because they may hold secrets."""
     exit_code: int | None = None
-    """As a shell gives it: 128 plus the number, for a signal."""
+    """The status as a shell gives it, so a signal is 128 plus its number."""
     timed_out: bool = False
     ended_quiet: bool = False
     """Whether `--until-quiet` ended it. It then has no `exit_code`."""
@@ -178,7 +175,7 @@ class WatchReport(WallTime, Report):
     notes: list[str] = []
     timeline: list[Span] = []
     tests: list[WatchedTest] = []
-    """Under pytest, costliest first."""
+    """The tests of a pytest run, costliest first."""
     gaps: list[Span] = []
     """What the main thread mostly did between the stages of `timeline`."""
     loose_children: list[LooseChild] = []
@@ -218,3 +215,17 @@ class WatchReport(WallTime, Report):
         if self.capture and self.capture.error:
             found.append(self.capture.error)
         return found
+
+
+class CaptureIndex(Model):
+    capture: Literal[1] = 1
+    jaxlat: str = __version__
+    run: WatchReport
+    programs: list[CapturedProgram]
+    """They are in the order of their compiles."""
+    files: dict[Annotated[str, Field(pattern=r"^[0-9a-f-]{1,64}\.[a-z]{1,8}$")], str] = {}
+    """The SHA-256 of each file in `programs/`."""
+    overhead_seconds: NonNegativeFloat = 0.0
+    """What capturing added to the run."""
+    startup_waiting_seconds: NonNegativeFloat = 0.0
+    """The part of the start-up that was spent waiting for results."""

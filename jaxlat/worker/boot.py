@@ -115,4 +115,4 @@ if __name__ == "__main__":
     if sys.version_info < OLDEST_PYTHON:
         sys.exit("jaxlat's workers need Python 3.10 or later, and this is " + sys.version.split()[0])
     adopt_package(sys.modules["__main__"])
-    __import__("jaxlat.worker.process." + sys.argv[1], fromlist=["main"]).main(sys.argv[2:])
+    __import__("jaxlat.worker.entry." + sys.argv[1], fromlist=["main"]).main(sys.argv[2:])

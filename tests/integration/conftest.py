@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from jaxlat.cli import app
-from jaxlat.experiments.sampling.launcher import Launcher
-from jaxlat.runner.executors import local
+from jaxlat.measure.launcher import Launcher
+from jaxlat.measure.processes import local
 from support import fakes
 from support import in_process as workers
 

@@ -9,14 +9,14 @@ import jax
 import numpy as np
 import pytest
 
-from jaxlat import api
+from jaxlat.commands import bisect, check, compare, explain, show, sweep, tune, watch
 from jaxlat.errors import InputError
-from jaxlat.experiments.planning.script import ScriptRequest
-from jaxlat.experiments.progress import Progress
+from jaxlat.jax_compat import tracing
 from jaxlat.live import probed
+from jaxlat.measure.progress import Control, Progress
 from jaxlat.protocol.script_events import StageEnded
 from jaxlat.schema.config import SweepRequest
-from jaxlat.worker.compat import tracing
+from jaxlat.targets.script import ScriptRequest
 from jaxlat.worker.watching import hooks
 from support import fakes
 from support.commands import SAMPLES
@@ -27,8 +27,8 @@ def test_it_works_off_the_main_thread_in_silence_and_takes_no_signal(write, capf
     write("s.py", "pass")
     monkeypatch.setattr(signal, "signal", lambda *_: pytest.fail("a signal handler was installed"))
     with ThreadPoolExecutor(1) as thread:
-        swept = thread.submit(api.sweep, [SweepRequest(target="t.py", samples=1)]).result()
-        watched = thread.submit(api.watch, ScriptRequest(("s.py",))).result()
+        swept = thread.submit(sweep.run, [SweepRequest(target="t.py", samples=1)]).result()
+        watched = thread.submit(watch.run, ScriptRequest(("s.py",))).result()
     assert (swept.points[0].counts.equations, watched.exit_code) == (1, 0)
     assert capfd.readouterr() == ("", "")
 
@@ -38,18 +38,18 @@ def test_a_caller_follows_a_run_and_stops_it(monkeypatch):
         def end(self, outcome):
             control.stop.request()
 
-    jobs, control = fakes.install(monkeypatch), api.Control(Impatient())
-    report = api.sweep([SweepRequest(target="drift", params={"layers": "1..3"})], control=control)
+    jobs, control = fakes.install(monkeypatch), Control(Impatient())
+    report = sweep.run([SweepRequest(target="drift", params={"layers": "1..3"})], control=control)
     assert (len(jobs), report.complete, report.points[0].status) == (1, False, "ok")
 
 
 def test_every_other_call_returns_its_report_and_prints_nothing(monkeypatch, capfd):
     fakes.install(monkeypatch)
     request, saved = SweepRequest(target="drift"), str(SAMPLES / "sweep.json")
-    reports = api.explain(request), api.tune(request), api.check([request], Path("c.toml")), api.compare(saved, saved)
-    assert [report.kind for report in (*reports, api.load(saved))] == ["explain", "tune", "check", "compare", "sweep"]
+    reports = explain.run(request), tune.run(request), check.run([request], Path("c.toml")), compare.run(saved, saved)
+    assert [report.kind for report in (*reports, show.load(saved))] == ["explain", "tune", "check", "compare", "sweep"]
     with pytest.raises(InputError, match="the same release"):
-        api.bisect(request, "0.9.0", "0.9.0")
+        bisect.run(request, "0.9.0", "0.9.0")
     assert capfd.readouterr() == ("", "")
 
 

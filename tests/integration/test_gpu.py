@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import jax
 import pytest
 
-from jaxlat.experiments.planning.entrants import CANDIDATES
+from jaxlat.measure.selection import CANDIDATES
 
 HAS_GPU = shutil.which("nvidia-smi") and (find_spec("jax_cuda12_plugin") or find_spec("jax_cuda13_plugin"))
 needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs an NVIDIA GPU and the cuda extra")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxlat.experiments.sampling.launcher import Launcher
+from jaxlat.measure.launcher import Launcher
 from support import fakes
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from jaxlat.errors import Unavailable
+from jaxlat.jax_compat import modules
+from jaxlat.measure.environments import releases, workloads
+from jaxlat.measure.processes import probes
 from jaxlat.protocol import probing
-from jaxlat.runner import probes
-from jaxlat.runner.environments import releases, workloads
-from jaxlat.worker.compat import modules
 from support.commands import JAX, program
 
 THREE_SHAPES = """
@@ -203,7 +203,7 @@ def test_nothing_but_the_workloads_needs_flax(cli, write, monkeypatch):
 def test_the_share_of_a_card_follows_the_release(monkeypatch, variables, grown, fixed):
     import jax
 
-    from jaxlat.worker.compat import allocator
+    from jaxlat.jax_compat import allocator
 
     monkeypatch.setattr(os, "environ", os.environ | variables)
     assert allocator.usable_share() == (grown if jax.__version_info__ >= (0, 12, 1) else fixed)

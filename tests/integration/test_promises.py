@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 import inspect
 import json
+import re
 import signal
 import tomllib
 from pathlib import Path
@@ -12,12 +13,9 @@ import jsonschema
 import pytest
 import typer
 
-from jaxlat.cli import options
 from jaxlat.cli.app import app
-from jaxlat.cli.groups import with_groups
-from jaxlat.cli.target_command import FIRST_OPTIONS, TargetCommand
 from jaxlat.render.formats import FORMATS
-from jaxlat.worker.sources.contract import Built
+from jaxlat.worker.program.contract import Built
 from support import fakes
 from support.commands import SAMPLES, TESTS
 from support.findings import EXAMPLES
@@ -117,29 +115,24 @@ def test_a_config_stays_strict(cli, write, text):
     assert done.status == 2 and "unknown key 'later'" in done.err
 
 
-def test_only_a_commands_first_options_win_over_a_parameter():
-    for name, first in FIRST_OPTIONS.items():
-        released = RELEASES["0.1.0"]["options"]["tune" if name == "fix" else name]  # One command line suits both.
-        assert set(first) == {"-h", "--help", *(word.rstrip("=") for word in released)}
-
-
 @pytest.mark.parametrize(
-    ("target", "signature", "taken"),
+    ("options", "params", "samples", "warned"),
     [
-        ("t.py", "devices=1", True),
-        ("t.py", "**anything", True),
-        ("c.toml", "devices=1", True),
-        ("t.py", "depth=1", False),
-        ("drift", "", False),
+        ("--samples 2", {"samples": 7, "max_memory": 1}, 2, ["--set samples="]),
+        ("--samples 2 --set samples=9", {"samples": 9, "max_memory": 1}, 2, []),
+        ("--samples 1 --max-memory=8GiB", {"samples": 7, "max_memory": 1}, 1, ["--set samples=", "--set max-memory="]),
+        ("--set max-memory=5", {"samples": 7, "max_memory": 5}, 3, []),
     ],
 )
-def test_a_later_option_gives_way_to_a_parameter_of_its_name(write, in_process, target, signature, taken):
-    def sweep(target: options.Target, measuring: options.Measuring):
-        return measuring.assign, measuring.devices
+def test_an_option_is_jaxlats_and_a_clash_is_said(cli, write, in_process, options, params, samples, warned):
+    write("t.py", "import jax\ndef build(samples=7, max_memory=1):\n    return jax.numpy.sin, (1.0,)")
+    done = cli(f"sweep t.py -q --json --no-run {options}")
+    assert (done.points[0]["params"], len(done.points[0]["samples"])) == (params, samples)
+    assert re.findall(r"--set [\w-]+=", done.err) == warned
 
-    write("t.py", f"def build({signature}): pass")
-    write("c.toml", '[[sweep]]\ntarget = "t.py"')
-    app = typer.Typer()
-    app.command(cls=TargetCommand)(with_groups(sweep))
-    parsed = app(["--devices", "1,2", target], standalone_mode=False)
-    assert parsed == ((["devices=1,2"], None) if taken else (None, "1,2"))
+
+def test_parsing_a_command_line_imports_nothing_of_the_users(cli, write):
+    write("t.py", "open('imported', 'w').close()\ndef build(devices=1): pass")
+    assert cli("sweep t.py --devices 2 --help").status == 0
+    assert cli("sweep t.py --devices 2 --format nonsense").status == 2
+    assert not Path("imported").exists()

@@ -12,7 +12,7 @@ import pytest
 
 from jaxlat.errors import JaxlatError
 from jaxlat.files import writing
-from jaxlat.files.scratch import scratch_folder
+from jaxlat.files.folders import scratch_folder
 from support import fakes
 from support.commands import COMMAND, SAMPLES, git, spawn, wait_for
 

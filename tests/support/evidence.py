@@ -1,9 +1,10 @@
 """Hand-built evidence for the rules that make findings."""
 
-from jaxlat.analysis.attribution import Attribution
 from jaxlat.analysis.findings.profiles.case import Case
+from jaxlat.analysis.profile.attribution import Attribution
 from jaxlat.protocol.profile import CompileProfile, Profile, SiteFigures, SourceFrame, Step
-from jaxlat.schema.report import Environment, Point, Sample, Seconds
+from jaxlat.protocol.records import Environment
+from jaxlat.schema.report import Point, Sample, Seconds
 
 ENVIRONMENT = Environment(packages={"jax": "0.10.2"}, platform="cpu")
 

@@ -6,15 +6,17 @@ import signal
 import sys
 from types import SimpleNamespace
 
-from jaxlat.experiments.sampling import lab
-from jaxlat.protocol.common import ModuleFiles, Surroundings
-from jaxlat.protocol.facts import JaxprCounts, LoweredDigest, ModeChosen, Prepared
-from jaxlat.runner.environments.workloads import WorkloadPython, Workloads
-from jaxlat.runner.executors.local import LocalExecutor
-from jaxlat.runner.executors.outcome import Outcome
-from jaxlat.schema.report import Failure
+from jaxlat.measure import runner
+from jaxlat.measure.environments.workloads import WorkloadPython, Workloads
+from jaxlat.measure.processes.local import LocalExecutor
+from jaxlat.measure.processes.outcome import Outcome
+from jaxlat.protocol.events import LoweredDigest, ModeChosen, ModuleFiles
+from jaxlat.protocol.records import Counts, Environment, Evidence, Failure
+from jaxlat.protocol.saved import JaxprCounts
 
-SURROUNDINGS = Surroundings("3.11.7", {"jax": "0.10.2", "jaxlib": "0.10.2"}, "Linux", "Test CPU", 2, {}, "cpu", "cpu")
+ENVIRONMENT = Environment(
+    "3.11.7", {"jax": "0.10.2", "jaxlib": "0.10.2"}, "cpu", "cpu", os="Linux", cpu="Test CPU", cores=2
+)
 
 
 def outcome(job, equations=100, **seconds):
@@ -23,9 +25,10 @@ def outcome(job, equations=100, **seconds):
         wall |= {"first_run": 0.02, "run": 0.01}
     wall |= {phase: value for phase, value in seconds.items() if phase in wall}
     result = Outcome(wall=wall, cpu=dict(wall), finished=True)
-    told(result, SURROUNDINGS, ModeChosen(job.mode or "forward"), Prepared(False, 10, 1, {"0": 1}))
+    told(result, ENVIRONMENT, ModeChosen(job.mode or "forward"), Counts(parameters=10, argument_leaves=1))
+    told(result, Evidence(leaves_by_argument={"0": 1}))
     told(result, LoweredDigest(f"{equations:064}"), ModuleFiles({}))
-    return told(result, JaxprCounts(equations)) if getattr(job.task, "count", False) else result
+    return told(result, *JaxprCounts(equations).figures()) if getattr(job.task, "count", False) else result
 
 
 def told(result, *events):
@@ -35,7 +38,7 @@ def told(result, *events):
 
 
 def elsewhere(result, **differences):
-    return told(result, dataclasses.replace(SURROUNDINGS, **differences))
+    return told(result, dataclasses.replace(ENVIRONMENT, **differences))
 
 
 def failure(job, status="timeout", phase="compile", seconds=60.0, message="Too slow."):
@@ -59,7 +62,7 @@ def install(monkeypatch, answer=outcome):
                 self.stop.request(signal.SIGINT)
             return result
 
-    monkeypatch.setattr(lab, "LocalExecutor", StandIn)
+    monkeypatch.setattr(runner, "LocalExecutor", StandIn)
     monkeypatch.setattr(Workloads, "interpreter", lambda *_: WorkloadPython(sys.executable))
     monkeypatch.setattr(Workloads, "require", lambda *_: None)
     return jobs
@@ -72,4 +75,4 @@ def wobbling(compile=1.5, equations=100, **more):
 
 def take_a_second_each(monkeypatch, jobs):
     """On the clock that --time-limit reads."""
-    monkeypatch.setattr(lab, "time", SimpleNamespace(monotonic=lambda: len(jobs)))
+    monkeypatch.setattr(runner, "time", SimpleNamespace(monotonic=lambda: len(jobs)))

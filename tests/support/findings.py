@@ -4,27 +4,24 @@ import typing
 from collections.abc import Callable
 from typing import NamedTuple
 
-from jaxlat.analysis.findings import loaded_files, merged_parts, points, profiles, regressions, scripts
+from jaxlat.analysis.findings import merged_parts, points, profiles, regressions, scripts
 from jaxlat.analysis.findings.scripts.case import ScriptCase
-from jaxlat.protocol.common import Location
-from jaxlat.protocol.profile import KernelSeconds, RunProfile
-from jaxlat.protocol.script_events import Cause
-from jaxlat.schema.compare import Comparison
-from jaxlat.schema.report import (
+from jaxlat.protocol.profile import RunProfile
+from jaxlat.protocol.records import (
     Constant,
     Counts,
     Environment,
     Evidence,
     Failure,
     Import,
+    Kernel,
+    Location,
     Memory,
     Result,
-    Sample,
-    Seconds,
-    Settings,
-    Shard,
-    SweepReport,
 )
+from jaxlat.protocol.script_events import Cause
+from jaxlat.schema.compare import Comparison
+from jaxlat.schema.report import Sample, Seconds, Settings, Shard, SweepReport
 from jaxlat.schema.wall_time import BusyLine
 from jaxlat.schema.watch import CacheMiss, Operation, Recompile, WatchedProgram
 from support.evidence import called, case, frame, library, point, sampled, site
@@ -113,7 +110,7 @@ def _(cache):
 
 @example("code-changed", {"a", "b"}, {"a"})
 def _(digests):
-    return loaded_files.find({"/m.py": digests, "/other.py": {"c"}})
+    return points.find_edited_files({"/m.py": digests, "/other.py": {"c"}})
 
 
 # Comparisons and merged reports
@@ -287,7 +284,7 @@ def _(depth):
 @example("dominant-kernel", 14, 14_000, line=10)
 def _(equations):
     """XLA is to blame only for a small program."""
-    kernel = KernelSeconds("fusion.1", 3.0, Location("m.py", 10))
+    kernel = Kernel("fusion.1", 3.0, "m.py", 10)
     return profiles.find(case(site(10, equations=equations, kernels=3.0), passes={"LLVM": 3.5}, kernels=[kernel]))
 
 
@@ -327,5 +324,5 @@ def _(seconds):
 
 @example("execution-dominates", 3.0, 0.5, line=7)
 def _(run):
-    ran = RunProfile(run, (KernelSeconds("dot.1", run, Location("m.py", 7)),))
+    ran = RunProfile(run, (Kernel("dot.1", run, "m.py", 7),))
     return profiles.find(case(site(7, equations=5, run=run), run=run, found={"run": ran}))

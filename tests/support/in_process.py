@@ -8,17 +8,18 @@ from types import SimpleNamespace
 import jax
 import pytest
 
-from jaxlat.experiments.sampling.record import record_of
 from jaxlat.host import places
 from jaxlat.live import probed
+from jaxlat.measure.processes.outcome import Outcome
+from jaxlat.measure.sampling.record import record_of
 from jaxlat.protocol import wire
 from jaxlat.protocol.events import Event
 from jaxlat.protocol.jobs import Builder, Job, TakeSample
-from jaxlat.runner.executors.outcome import Outcome
 from jaxlat.worker import tasks
-from jaxlat.worker.process import backend, work
+from jaxlat.worker.entry import work
 from jaxlat.worker.process.channel import Channel
-from jaxlat.worker.sources import contract
+from jaxlat.worker.program import contract
+from jaxlat.worker.sources import backend
 from jaxlat.worker.tasks import take_sample
 from support import fakes
 
@@ -70,11 +71,11 @@ def measure(returned, mode=None, execute=True, xla=None):
     program, stages, outcome = prepared(returned, mode, execute, xla)
     seen = SimpleNamespace(program=program, compiled=None, outputs=None)
 
-    class Keeping(type(stages)):
+    class Recording(type(stages)):
         def first_run(self, compiled):
             seen.compiled, seen.outputs = compiled, super().first_run(compiled)
             return seen.outputs
 
-    take_sample.measure(TakeSample(runs=2), program, Keeping(**vars(stages)))
+    take_sample.measure(TakeSample(runs=2), program, Recording(**vars(stages)))
     record = record_of(0, outcome)
     return SimpleNamespace(**dict(record) | vars(seen), wall=outcome.wall, runs=record.sample.runs)

@@ -4,10 +4,8 @@ import jax
 import numpy as np
 
 import jaxlat
-from jaxlat.worker import compat
-from jaxlat.worker.compat import binding
-from jaxlat.worker.program import jaxprs
-from jaxlat.worker.rewriting.interpreter import Interpreter
+from jaxlat.jax_compat import binding, internals, jaxprs
+from jaxlat.rolling.interpreter import Interpreter
 
 
 def unchanged(function):
@@ -37,7 +35,7 @@ class Rolling:
         """Of the program that is lowered."""
         written = binding.jaxpr_to_lower(jax.jit(transform(self.function)).trace(*self.args))
         found = jaxprs.innermost_first(Interpreter().rewrite(written) or written)
-        return [equation.primitive.name for closed in found for equation in compat.open_jaxpr(closed).eqns]
+        return [equation.primitive.name for closed in found for equation in internals.open_jaxpr(closed).eqns]
 
     @property
     def scans(self):

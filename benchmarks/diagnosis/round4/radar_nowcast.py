@@ -13,7 +13,7 @@ def rain_rate(dbz):
     return (10.0 ** (dbz / 10.0) / 200.0) ** 0.625
 
 
-def surroundings(field, fixed):
+def environment(field, fixed):
     window = (1, NEIGHBOURHOOD, NEIGHBOURHOOD, 1)
     if fixed:
         half = NEIGHBOURHOOD // 2
@@ -27,7 +27,7 @@ def surroundings(field, fixed):
 def build(fixed: bool = False):
     def network(dbz):
         rate = jnp.log1p(rain_rate(dbz))
-        features = jnp.concatenate([rate, rate - surroundings(rate, fixed)], axis=-1)
+        features = jnp.concatenate([rate, rate - environment(rate, fixed)], axis=-1)
         hidden = jax.nn.gelu(hk.Conv2D(8, 3)(features))
         return jax.nn.sigmoid(hk.Conv2D(1, 1)(hidden))[..., 0]
 

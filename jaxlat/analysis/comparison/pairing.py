@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from jaxlat.analysis import axes
+from jaxlat.analysis.growth import axes
 from jaxlat.schema.report import Point
 
 
 @dataclass
 class Pairing:
     earlier: dict[str, Point] = field(default_factory=dict)
-    """By the new point's id."""
+    """The earlier point for each new point's id."""
     unmatched: list[Point] = field(default_factory=list)
     """New points that have nothing to be compared with, in a sweep that had."""
     new_sweeps: list[list[Point]] = field(default_factory=list)
@@ -41,7 +41,7 @@ def _asked(point: Point, given: Sequence[str]) -> tuple[object, ...]:
 
 
 def pair(base: Sequence[Point], new: Sequence[Point]) -> Pairing:
-    """By id; or else, where a default has changed and the id with it, by what was asked for."""
+    """Pairs points by id. Where a changed default has changed the id, it pairs them by what was asked for."""
     left = {point.id: point for point in base}
     pairing = Pairing({point.id: left.pop(point.id) for point in new if point.id in left})
     for sweep in axes.by_sweep(new):

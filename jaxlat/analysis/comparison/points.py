@@ -10,12 +10,13 @@ from jaxlat.analysis.comparison.pairing import is_measured, pair
 from jaxlat.analysis.findings import ranked, regressions
 from jaxlat.errors import InputError
 from jaxlat.notation.units import plural
+from jaxlat.protocol.records import Environment
 from jaxlat.schema.compare import Changes, Comparison, Difference
-from jaxlat.schema.report import COUNTS, FAILED, TIMES, Environment, Finding, Point
+from jaxlat.schema.report import COUNTS, FAILED, TIMES, Finding, Point
 from jaxlat.schema.watch import OP_BY_OP
 
 _BEYOND_NOISE, _LEAST_UNBOUNDED = 3, 0.5
-"""With too few samples for bounds, a time regresses if it is this many times the threshold, and seconds, above."""
+"""With too few samples for bounds, a time regresses only if it rises by this factor and by this many seconds."""
 _CALL_BAR, _SAME_PROGRAM_CALL_BAR = 1.25, 2.0
 """Short runs differ more from process to process than stages do. In the same program, only Python can be the cause."""
 
@@ -26,7 +27,7 @@ class Times(NamedTuple):
     old: Sequence[float]
     new: Sequence[float]
     call_bar: float | None = None
-    """For a time that is paid at every call: the ratio above which even a small rise counts."""
+    """If the time is paid at every call, even a small rise counts above this ratio."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,9 @@ class Thresholds:
 
 
 def compare_count(name: str, metric: str, before: float, after: float, threshold: float) -> Comparison:
-    ratio = after / before if before else 1.0 if not after else None
+    ratio = after / before if before else None
+    if before == after:
+        ratio = 1.0
     verdict = ranks.judge_count(before, after, threshold)
     return Comparison(point=name, metric=metric, before=before, after=after, ratio=ratio, verdict=verdict)
 
@@ -129,9 +132,9 @@ def not_compared(name: str, reason: str) -> Comparison:
 def changes(
     base: Sequence[Point], new: Sequence[Point], thresholds: Thresholds, finished: bool = True, one_job: bool = False
 ) -> Changes:
-    """While a run is not `finished`, a point that has had no turn yet is no news.
+    """Compares two sets of points. Until a run is `finished`, a point that has had no turn is not reported.
 
-    `same_work` speaks of the two sides of `one_job`, and of no other report.
+    A point's `same_work` is trusted only if both sides were measured in `one_job`.
     """
     if not one_job:
         base = [point.model_copy(update={"same_work": None}) if point.same_work else point for point in base]

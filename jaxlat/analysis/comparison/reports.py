@@ -15,7 +15,7 @@ from jaxlat.analysis.comparison.points import (
     nothing_in_common,
 )
 from jaxlat.errors import JaxlatError
-from jaxlat.schema.compare import Changes, CompareReport, LineChange
+from jaxlat.schema.compare import Changes, CompareReport, Comparison, LineChange
 from jaxlat.schema.explain import ExplainReport, Line
 from jaxlat.schema.report import Report
 from jaxlat.schema.watch import WatchReport
@@ -71,6 +71,7 @@ def _programs(base: WatchReport, new: WatchReport, threshold: float) -> Changes:
         timed = compare_time("all programs", "seconds", seconds, threshold)
         was_warmer = base.totals.work.cache_hits > new.totals.work.cache_hits
         found.append(timed.model_copy(update={"verdict": "inconclusive"}) if was_warmer else timed)
+        found += _tests(base, new, threshold)
         found += cut_short("all programs", before, after) if new.ended_quiet else ()
     if base.problems() or new.problems():
         found = [comparison for comparison in found if comparison.verdict == "regressed" and not base.problems()]
@@ -81,6 +82,15 @@ def _programs(base: WatchReport, new: WatchReport, threshold: float) -> Changes:
         added=[name for name in after if name not in before],
         missing=[name for name in before if name not in after],
     )
+
+
+def _tests(base: WatchReport, new: WatchReport, threshold: float) -> list[Comparison]:
+    """If a test no longer compiles anything, as when it is skipped, the totals could hide another test's rise."""
+    before, after = ({test.name: test.compiles + test.cache_hits for test in report.tests} for report in (base, new))
+    if all(after.get(name) for name, count in before.items() if count):
+        return []
+    both = (name for name in before if after.get(name))
+    return [compare_count(name, "compiles", before[name], after[name], threshold) for name in both]
 
 
 def _by_text(report: ExplainReport) -> dict[tuple[str, str, str | int], list[Line]]:

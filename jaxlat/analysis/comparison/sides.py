@@ -13,7 +13,7 @@ class Stray(NamedTuple):
     module: str
     loaded: str
     folder: str | None
-    """From the root: where that module is in the repository, if it was found there by its name."""
+    """The repository's folder that holds a module of that name, if one does."""
 
 
 class Repository:

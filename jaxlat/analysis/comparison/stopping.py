@@ -18,7 +18,7 @@ def is_decided(metrics: Sequence[Times], threshold: float) -> bool:
 
 
 def is_plainly_slower(metrics: Sequence[Times], threshold: float) -> bool:
-    """In some metric, every new sample is a regression from every old one."""
+    """Says whether, in some metric, every new sample is a regression from every old one."""
     return any(_plainly_slower(times, threshold) for times in metrics)
 
 
@@ -35,7 +35,7 @@ def _plainly_slower(times: Times, threshold: float) -> bool:
 
 
 def needs_fresh_samples(metrics: Sequence[Times], threshold: float) -> bool:
-    """After the first batch."""
+    """Says whether the first batch of samples leaves the verdict in doubt."""
     doubted = {"regressed", "inconclusive"}.intersection(_verdicts(metrics, threshold))
     return bool(doubted) and not is_plainly_slower(metrics, threshold)
 
@@ -45,7 +45,7 @@ def _verdicts(metrics: Sequence[Times], threshold: float) -> Iterator[str]:
 
 
 def _plainly_cleared(times: Times, threshold: float) -> bool:
-    """Not even the upper bound would be a regression."""
+    """Says whether even the upper bound would not be a regression."""
     found = compare_time("", "", times, threshold)
     if found.upper is None or found.verdict not in ("unchanged", "improved"):
         return False

@@ -9,5 +9,5 @@ from jaxlat.schema.report import Finding
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """Costliest first; those without a cost keep their order, after the rest."""
+    """Puts the costliest first. Findings without a cost come last, in their own order."""
     return sorted(findings, key=lambda finding: -(finding.seconds or 0.0))

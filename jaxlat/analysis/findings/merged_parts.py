@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from jaxlat.schema.report import Environment, Finding, Report, Shard, SweepReport
+from jaxlat.protocol.records import Environment
+from jaxlat.schema.report import Finding, Report, Shard, SweepReport
 
 _UNLIKE = ("cpu", "cores", "device", "device_count", "platform", "jax", "jaxlib", "git")
 _MOST_LISTED = 10

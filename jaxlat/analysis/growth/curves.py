@@ -3,9 +3,9 @@
 import statistics
 from collections.abc import Sequence
 
-from jaxlat.analysis import axes
+from jaxlat.analysis.growth import axes
 from jaxlat.analysis.growth.shapes import Fit, classify
-from jaxlat.analysis.stats import relative_deviation
+from jaxlat.analysis.growth.stats import relative_deviation
 from jaxlat.schema.report import Growth, Point
 
 METRICS = ("trace", "compile", "equations")
@@ -63,7 +63,10 @@ def _growth(line: list[Point], param: str, metric: str) -> Growth:
 
 
 def _may_be_noise(fit: Fit, xs: list[float], ys: list[float], sigmas: list[float]) -> bool:
-    """With one sample a point: whether it is a fall, a small and ragged rise, or one that one slow sample made."""
+    """Says whether noise could explain a curve with one sample a point.
+
+    It could explain a fall, a small and ragged rise, or a rise that rests on one slow sample.
+    """
     if fit.shape in ("constant", "unclear"):
         return False
     half = len(ys) // 2

@@ -10,11 +10,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from jaxlat.analysis.stats import weighted_fit
+from jaxlat.analysis.growth.stats import weighted_fit
 from jaxlat.schema.report import Shape
 
 _PENALTY = 4.0
-"""In χ² a term: what a deviation of two sigma costs."""
+"""Each term of a fit costs this much χ², which is what a deviation of two sigma costs."""
 _TIE = 2.0
 _WORST_FIT = 4.0
 """The χ² a point above which no shape describes the curve."""
@@ -65,7 +65,9 @@ def _best(xs: Sequence[float], ys: Sequence[float], sigmas: Sequence[float]) -> 
     first, *others = sorted(best.values(), key=lambda fit: fit.score)
     if first.misfit > _WORST_FIT * len(xs):
         # No formula fits, yet some curves have their shape by definition.
-        return Fit("superlinear" if _steepens(xs, ys) else "sublinear" if _flattens(xs, ys) else "unclear")
+        if _steepens(xs, ys):
+            return Fit("superlinear")
+        return Fit("sublinear" if _flattens(xs, ys) else "unclear")
     tied = {fit.shape for fit in (first, *others) if fit.score - first.score < _TIE}
     if tied == {"linear", "sublinear"}:
         return best["linear"]  # It grows no faster than that.

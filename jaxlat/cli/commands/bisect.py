@@ -1,8 +1,10 @@
 """`jaxlat bisect`."""
 
+import functools
 from typing import TYPE_CHECKING, Annotated
 
-from jaxlat import api
+import typer
+
 from jaxlat.cli import options
 from jaxlat.cli.groups import Except
 from jaxlat.cli.measuring import measure
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 
 
 def bisect(
+    ctx: typer.Context,
     target: options.Target,
     good: Annotated[str, options.comparing("VERSION", "A release of JAX that is fast.")],
     bad: Annotated[str, options.comparing("VERSION", "One that is slow.")],
@@ -26,9 +29,12 @@ def bisect(
 
     The target's parameters become options that take one value each.
     """
+    from jaxlat.commands.bisect import run
+
     request, threshold = measuring.request(target), options.threshold(fail_over)
     return measure(
-        lambda control: api.bisect(request, good, bad, metric=metric, threshold=threshold, control=control),
+        ctx,
+        functools.partial(run, request, good, bad, metric=metric, threshold=threshold),
         Output("bisect", reporting),
         _status,
     )

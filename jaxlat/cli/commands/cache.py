@@ -12,9 +12,9 @@ def cache(
     clear: Annotated[bool, typer.Option("--clear", help="Delete them, and the results of the probes.")] = False,
 ) -> None:
     """Show the environments that jaxlat has installed, and the size of its cache."""
-    from jaxlat.files.cache import cache_folder
+    from jaxlat.files.folders import cache_folder
+    from jaxlat.measure.environments import releases
     from jaxlat.notation.units import format_bytes, plural
-    from jaxlat.runner.environments import releases
 
     environments, size = releases.cached(), releases.cache_bytes()
     if clear:

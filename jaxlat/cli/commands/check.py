@@ -7,20 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jaxlat import api
 from jaxlat.cli import options
 from jaxlat.cli.groups import Except
-from jaxlat.cli.journaling import with_journal
-from jaxlat.cli.measuring import measure, status_of
+from jaxlat.cli.measuring import measure, measure_with_journal, status_of
 from jaxlat.cli.output import Output
 from jaxlat.errors import BUDGET_FAILED, MEASUREMENT_FAILED, OK, InputError
 
 if TYPE_CHECKING:
-    from jaxlat.experiments.sampling.journal import Journal
     from jaxlat.schema.compare import CheckReport
 
 
 def check(
+    ctx: typer.Context,
     config: Annotated[Path, typer.Argument(metavar="CONFIG.toml", help="The sweeps and their budgets; or a script.")],
     measuring: Annotated[options.Measuring, Except("mode", "assign", "no_skip", "program")],
     reporting: Annotated[options.Reporting, Except("trace")],
@@ -38,6 +36,8 @@ def check(
     ] = False,
 ) -> int:
     """Run a config's sweeps and apply their budgets. A broken budget or a regression exits 1."""
+    from jaxlat.commands.check import run
+
     if fail_over is not None and baseline is None and against is None:
         raise InputError("--fail-over needs something to compare with. Add --against or --baseline.")
     threshold, cluster = options.threshold(fail_over), executing.cluster()
@@ -52,11 +52,10 @@ def check(
         raise InputError("check resumes only under --executor slurm, and no whole script. Leave out --resume.")
     output = Output("check", reporting, [config, baseline or config, *(arguments or ())])
 
-    def run(journal: "Journal | None") -> int:
-        call = functools.partial(api.check, requests, config, baseline=baseline, against=against, threshold=threshold)
-        return measure(lambda control: call(journal=journal, cluster=cluster, control=control), output, _status)
-
-    return with_journal(output, resume, run) if resumable else run(None)
+    command = functools.partial(run, requests, config, baseline=baseline, against=against, threshold=threshold)
+    if not resumable:
+        return measure(ctx, functools.partial(command, cluster=cluster), output, _status)
+    return measure_with_journal(ctx, functools.partial(command, cluster=cluster), output, resume, _status)
 
 
 def _status(report: "CheckReport") -> int:

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from jaxlat import api
 from jaxlat.cli import options
 from jaxlat.cli.groups import Except
 from jaxlat.cli.output import Output
@@ -19,10 +18,12 @@ def compare(
     fail_over: options.FailOver = None,
 ) -> int:
     """Say what changed between two reports, beyond noise. A regression exits 1."""
+    from jaxlat.commands.compare import run
+
     threshold, output = options.threshold(fail_over), Output("compare", reporting, [base, new])
     gc.disable()  # Large reports are millions of objects, none in a cycle: collecting them doubles the time.
     try:
-        report = api.compare(base, new, threshold)
+        report = run(base, new, threshold)
         output.finish(report)
     finally:
         gc.enable()

@@ -1,9 +1,11 @@
 """`jaxlat explain`."""
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from jaxlat import api
+import typer
+
 from jaxlat.cli import options
 from jaxlat.cli.groups import Except
 from jaxlat.cli.measuring import measure, status_of
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def explain(
+    ctx: typer.Context,
     target: options.Target,
     measuring: Annotated[
         options.Measuring, Except("no_skip", samples=options.samples("Cold processes for the headline. Default: 1."))
@@ -30,9 +33,11 @@ def explain(
 
     TARGET may also be a script, which runs once. A builder's parameters become options that take one value each.
     """
+    from jaxlat.commands.explain import run
+
     request = measuring.request(target, samples=1, args=arguments)
     output = Output("explain", reporting, [target, *request.args])
-    return measure(lambda control: api.explain(request, dump=dump, into=into or (), control=control), output, _status)
+    return measure(ctx, functools.partial(run, request, dump=dump, into=into or ()), output, _status)
 
 
 def _status(report: "ExplainReport") -> int:

@@ -1,15 +1,14 @@
 """`jaxlat fix`."""
 
+import functools
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jaxlat import api
 from jaxlat.cli import options
 from jaxlat.cli.groups import Except
 from jaxlat.cli.measuring import measure
 from jaxlat.cli.output import Output
-from jaxlat.cli.target_command import READING
 from jaxlat.errors import MEASUREMENT_FAILED, OK
 
 if TYPE_CHECKING:
@@ -34,13 +33,12 @@ def fix(
 
     TARGET may also be a script, which runs once.
     """
+    from jaxlat.commands.fix import run
+
     request = measuring.request(target, args=arguments)
     output = Output("fix", reporting, [target, *request.args])
     return measure(
-        lambda control: api.fix(request, calls=calls, only=only or (), time_limit=time_limit, control=control),
-        output,
-        _status,
-        ctx.meta.get(READING, 0.0),
+        ctx, functools.partial(run, request, calls=calls, only=only or (), time_limit=time_limit), output, _status
     )
 
 

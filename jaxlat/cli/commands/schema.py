@@ -15,6 +15,6 @@ def schema(
     """Print the JSON Schema of reports or of configs."""
     import json
 
-    from jaxlat.schema.json_schema import schema_of
+    from jaxlat.schema.kinds import schema_of
 
     streams.write_result(json.dumps(schema_of(kind), indent=2) + "\n")

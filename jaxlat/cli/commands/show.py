@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from jaxlat import api
 from jaxlat.cli import options
 from jaxlat.cli.groups import Except
 from jaxlat.cli.output import Output
@@ -16,7 +15,9 @@ def show(
     reporting: Annotated[options.Reporting, Except("quiet")],
 ) -> None:
     """Render saved reports, merged, in any format."""
-    report = api.load(*reports)
+    from jaxlat.commands.show import load
+
+    report = load(*reports)
     Output(report.kind, reporting, reports).finish(report)
     unmerged = [finding for finding in report.findings if finding.code in ("missing-shard", "unlike-shards")]
     if unmerged and len(reports) > 1:

@@ -1,15 +1,14 @@
 """`jaxlat tune`."""
 
+import functools
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jaxlat import api
 from jaxlat.cli import options
 from jaxlat.cli.groups import Except
 from jaxlat.cli.measuring import measure
 from jaxlat.cli.output import Output
-from jaxlat.cli.target_command import READING
 from jaxlat.errors import BAD_INPUT, MEASUREMENT_FAILED, OK
 
 if TYPE_CHECKING:
@@ -34,13 +33,12 @@ def tune(
 
     TARGET may also be a script, which runs once. A builder's parameters become options that take one value each.
     """
+    from jaxlat.commands.tune import run
+
     request = measuring.request(target, args=arguments)
     output = Output("tune", reporting, [target, *request.args])
     return measure(
-        lambda control: api.tune(request, calls=calls, only=only or (), time_limit=time_limit, control=control),
-        output,
-        _status,
-        ctx.meta.get(READING, 0.0),
+        ctx, functools.partial(run, request, calls=calls, only=only or (), time_limit=time_limit), output, _status
     )
 
 

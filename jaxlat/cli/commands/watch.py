@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jaxlat import api
 from jaxlat.cli import options
 from jaxlat.cli.groups import Except
+from jaxlat.cli.measuring import catching_signals
 from jaxlat.cli.output import Output
-from jaxlat.cli.quiet import Quiet
-from jaxlat.cli.saving import Saving
-from jaxlat.cli.signals import catching_signals
+from jaxlat.cli.progress import Quiet, Saving
 from jaxlat.errors import BAD_INPUT, BUDGET_FAILED, MEASUREMENT_FAILED, OK, InputError
+from jaxlat.measure.progress import Control
 from jaxlat.notation.units import parse_bytes, parse_seconds
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ class _Silent(Quiet):
 
 class _Preloading(Saving):
     def begin(self, label: str, done: int = 0, total: int = 0, seconds_left: float | None = None) -> None:
-        """While the script runs, and not after it."""
+        """Imports the code that shows the report while the script runs, so that nobody waits for that afterwards."""
         importlib.import_module("jaxlat.render.views.watch")
         importlib.import_module("jaxlat.render.terminal")
 
@@ -66,7 +65,8 @@ def watch(
 
     jaxlat's options come before the script, and the script's own after it.
     """
-    from jaxlat.experiments.planning.script import MOST_CAPTURED, ScriptRequest
+    from jaxlat.commands.watch import run
+    from jaxlat.targets.script import MOST_CAPTURED, ScriptRequest
 
     _refuse_misplaced_limit(command)
     output = Output("watch", reporting, command)
@@ -90,8 +90,8 @@ def watch(
 
         focusing = display.choose(output.quiet)
     with catching_signals(for_script=True) as stop:
-        control = api.Control(_Preloading(_Silent() if output.quiet else Quiet(), output), stop)
-        report = api.watch(request, control=control, focusing=focusing)
+        control = Control(_Preloading(_Silent() if output.quiet else Quiet(), output), stop)
+        report = run(request, control=control, focusing=focusing)
         status = _status(report, stop.signal, focus_refused=bool(focus) and report.focus is None)
         output.finish(report, status <= BUDGET_FAILED, sys.stderr if output.format == "table" else sys.stdout)
     return status
@@ -111,7 +111,7 @@ def _status(report: "WatchReport", signal: int | None, focus_refused: bool) -> i
 
 
 def _refuse_misplaced_limit(command: list[str]) -> None:
-    """After the script's name it would be the script's, which may pass over it in silence."""
+    """A limit after the script's name would go to the script, which may ignore it in silence."""
     for option in {word.partition("=")[0] for word in command[1:]} & {
         "--max-programs",
         "--max-compiles",

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from jaxlat.render import columns, markdown
 from jaxlat.render.document import Block, Code, Column, Document, Heading, Paragraph, Row, Table
 from jaxlat.render.views import changes, parts, sweep
-from jaxlat.schema.budget import spell_figure
+from jaxlat.schema.budget import format_figure
 from jaxlat.schema.tune import BisectReport, Trial
 
 
@@ -14,7 +14,7 @@ def _table(report: BisectReport, trials: list[Trial]) -> Table:
     points, rows = {point.id: point for point in report.points}, []
     for trial in sorted(trials, key=lambda trial: list(map(int, re.findall(r"\d+", trial.version)))):
         point = points[trial.point]
-        value = columns.UNKNOWN if trial.value is None else spell_figure(report.metric, trial.value)
+        value = columns.UNKNOWN if trial.value is None else format_figure(report.metric, trial.value)
         remark = "" if point.status == "ok" else parts.status_text(point)
         remark = remark or ("first bad" if trial.version == report.first_bad else "")
         rows.append(Row([trial.version, value, report.environment_of(point).python or "", trial.verdict], remark))
@@ -37,7 +37,7 @@ def _for_an_issue(report: BisectReport) -> str:
 def document(report: BisectReport, details: bool) -> Document:
     again = "Measured again" if report.first_bad else "The ends"
     blocks: list[Block] = [
-        *sweep.opening(report.points[:1]),
+        *sweep.introduction(report.points[:1]),
         Paragraph([report.message], "strong"),
         _table(report, report.trials),
         *([Paragraph([f"{again}: {changes.sentence(report.comparison)}."])] if report.comparison else []),

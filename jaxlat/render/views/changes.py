@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from jaxlat.analysis.comparison import THRESHOLD
 from jaxlat.analysis.comparison.ranks import LEAST_SECONDS
-from jaxlat.host.cells import spell_place
+from jaxlat.host.cells import format_location
 from jaxlat.notation.units import plural
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Heading, Item, Items, Paragraph, Row, Table, Tone
-from jaxlat.schema.budget import spell_figure
+from jaxlat.schema.budget import format_figure
 from jaxlat.schema.compare import Changes, Comparison
 from jaxlat.schema.report import TIMES
 
@@ -29,7 +29,7 @@ def short_names(ids: Sequence[str]) -> dict[str, str]:
 
 
 def _cells(found: Comparison) -> list[str]:
-    figures = [columns.UNKNOWN if x is None else spell_figure(found.metric, x) for x in (found.before, found.after)]
+    figures = [columns.UNKNOWN if x is None else format_figure(found.metric, x) for x in (found.before, found.after)]
     if found.metric == "status":
         figures = ["ok", "failed"] if found.verdict == "regressed" else ["failed", "ok"]
     bounds = "" if found.lower is None else f"{found.lower:.2f}–{found.upper:.2f}"
@@ -92,7 +92,7 @@ def _lines(report: Changes, details: bool) -> list[Block]:
     rows = [
         Row(
             [
-                spell_place(x.file, x.line),
+                format_location(x.file, x.line),
                 x.function,
                 f"{x.equations_before:,} → {x.equations_after:,}",
                 " → ".join(pair),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from jaxlat.analysis import axes
+from jaxlat.analysis.growth import axes
 from jaxlat.notation.units import format_seconds
 from jaxlat.render.document import Block, Widget
 from jaxlat.render.views.latency import TITLES

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from jaxlat.notation.units import format_bytes
+from jaxlat.protocol.records import Environment
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Heading, Paragraph
 from jaxlat.render.views.latency import table_of
 from jaxlat.render.views.parts import Labels
-from jaxlat.schema.report import Environment, Point
+from jaxlat.schema.report import Point
 
 _FITS = {True: "yes", False: "no", None: columns.UNKNOWN}
 

@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from jaxlat.analysis.costliest import STAGE_NAMES
-from jaxlat.analysis.findings.profiles.case import LEAST_SECONDS, QUICK_SECONDS, ready_seconds
-from jaxlat.host.cells import spell_place
+from jaxlat.analysis.findings.profiles.case import LEAST_SECONDS, QUICK_SECONDS
+from jaxlat.analysis.profile.costliest import STAGE_NAMES
+from jaxlat.host.cells import format_location
 from jaxlat.notation.units import format_seconds
 from jaxlat.protocol.profile import PARTITIONER
+from jaxlat.protocol.records import Kernel
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Document, Heading, Paragraph, Row, Table, Widget
 from jaxlat.render.views import devices, latency, parts, script_run, sweep, wall_time
-from jaxlat.schema.explain import UNATTRIBUTED, Cost, ExplainReport, Kernel
+from jaxlat.schema.explain import UNATTRIBUTED, Cost, ExplainReport
 from jaxlat.schema.script_run import ScriptRun
 
 _ROWS, _DETAILED_ROWS = 6, 24
@@ -38,7 +39,7 @@ def _lines(report: ExplainReport, most: int) -> list[Block]:
     for chain in report.chains:  # Costliest first.
         if len(chain.frames) > 1:
             last, caller = chain.frames[-1], chain.frames[-2]
-            away = spell_place(caller.file.rpartition("/")[2], caller.line)
+            away = format_location(caller.file.rpartition("/")[2], caller.line)
             callers[last.file, last.line][f":{caller.line}" if caller.file == last.file else away] = None
     point, placed = report.points[0], report.attributed
     rest = Cost(
@@ -48,9 +49,11 @@ def _lines(report: ExplainReport, most: int) -> list[Block]:
         compile_seconds=_less(point.seconds.compile, placed.compile_seconds),
     )
     others = Cost(**{name: _less(total, sum(getattr(x, name) or 0 for x in lines)) for name, total in placed})
-    names = [[spell_place(x.file, x.line), x.function, " ".join(callers[x.file, x.line])] for x in lines]
+    names = [[format_location(x.file, x.line), x.function, " ".join(callers[x.file, x.line])] for x in lines]
     program = report.program if report.library_lines else None
-    called = [] if program is None or program.call_file is None else [spell_place(program.call_file, program.call_line)]
+    called = (
+        [] if program is None or program.call_file is None else [format_location(program.call_file, program.call_line)]
+    )
     names += [["other lines", "", ""], ["libraries, or unknown", "", *called] if called else [UNATTRIBUTED, "", ""]]
     rows = [
         Row([*name, *cells], tone="plain" if name[1] else "quiet")
@@ -62,7 +65,7 @@ def _lines(report: ExplainReport, most: int) -> list[Block]:
 
 
 def _libraries(report: ExplainReport, most: int) -> list[Block]:
-    """Only where they hold a fair part of the cost, or the user has no line."""
+    """Shows libraries only if they hold a fair part of the cost, or the user has no line."""
     whole = sum(package.seconds for package in report.packages)
     if most == _ROWS and sum(package.seconds for package in report.packages if package.name) < 0.1 * whole:
         return []
@@ -74,7 +77,7 @@ def _libraries(report: ExplainReport, most: int) -> list[Block]:
         Row([p.name or "your code", *cells]) for p, cells in zip(packages, _cost_cells(packages), strict=True)
     ]
     by_line = [
-        Row([spell_place(x.file, x.line), x.function, *cells])
+        Row([format_location(x.file, x.line), x.function, *cells])
         for x, cells in zip(lines, _cost_cells(lines), strict=True)
     ]
     return [
@@ -131,7 +134,7 @@ def _passes(report: ExplainReport, most: int) -> list[Block]:
 
 def _kernels(title: str, kernels: Sequence[Kernel]) -> list[Block]:
     texts = columns.rough_seconds([kernel.seconds for kernel in kernels])
-    rows = [Row([k.name, text, spell_place(k.file, k.line)]) for k, text in zip(kernels, texts, strict=True)]
+    rows = [Row([k.name, text, format_location(k.file, k.line)]) for k, text in zip(kernels, texts, strict=True)]
     titles = [Column("kernel", True, "name"), Column("time"), Column("line", True, "path")]
     return [Heading(title), Table(titles, rows, 0)] if rows else []
 
@@ -160,11 +163,10 @@ def _without_findings(report: ExplainReport) -> list[Block]:
     point, spot = report.points[0], report.costliest
     if spot is None or point.status != "ok" or any((f.seconds or 0) >= LEAST_SECONDS for f in report.findings):
         return []
-    ready = ready_seconds(point)
+    ready = point.ready_seconds()
     why = f"it is ready to run in {format_seconds(ready)}" if ready < QUICK_SECONDS else "the cost is spread out"
-    line = (
-        f"The costliest line, {spell_place(spot.file, spot.line)}, takes {spot.share:.0%} of {STAGE_NAMES[spot.stage]}."
-    )
+    place = format_location(spot.file, spot.line)
+    line = f"The costliest line, {place}, takes {spot.share:.0%} of {STAGE_NAMES[spot.stage]}."
     return [Paragraph([line]) if report.findings else Paragraph([f"No findings: {why}. {line}"], "good")]
 
 
@@ -216,7 +218,7 @@ def _of_script(report: ExplainReport, run: ScriptRun, details: bool) -> Document
     """The script's own findings name no point. A page has room for one flame graph and one listing: the first's."""
     own, others = ([f for f in report.findings if bool(f.points) == named] for named in (False, True))
     blocks = [
-        *script_run.opening(run, details),
+        *script_run.introduction(run, details),
         *script_run.programs(run.programs[: _DETAILED_ROWS if details else _ROWS]),
         *script_run.refused(run.programs, None if details else _ROWS),
         *parts.findings(report.model_copy(update={"findings": own}), None if details else _ROWS),
@@ -238,7 +240,7 @@ def document(report: ExplainReport, details: bool) -> Document:
     title = sweep.headline(report, report.points)
     if report.not_cold:
         title = " · ".join([report.points[0].target, *parts.where(report.environments), "a live call"])
-    return Document(title, [*sweep.opening(report.points), *body(report, details), *closing])
+    return Document(title, [*sweep.introduction(report.points), *body(report, details), *closing])
 
 
 def records(report: ExplainReport) -> Iterator[dict[str, object]]:

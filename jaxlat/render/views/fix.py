@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from jaxlat.analysis import tuning
-from jaxlat.analysis.findings.profiles.case import ready_seconds
+from jaxlat.analysis.choice.effects import title
 from jaxlat.notation.units import format_seconds
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Code, Column, Document, Heading, Paragraph, Row, Table, Tone
@@ -49,7 +48,7 @@ def _key(report: FixReport) -> list[Block]:
         if remedy.settings and remedy.rewrite in (SETTINGS, COMBINED):
             tuned = remedy.settings.xla != report.points[0].settings.xla
             names = remedy.settings.rewrites()
-            names += [tuning.title(remedy.settings, report.points[0])] if tuned else []
+            names += [title(remedy.settings, report.points[0])] if tuned else []
             lines.append(
                 f"{remedy.rewrite}: {' and '.join(names)}{'' if remedy.rewrite == COMBINED else ', on the original'}."
             )
@@ -62,7 +61,7 @@ def _original(report: FixReport) -> str:
     if original.status != "ok":
         return f"The original was not measured: {parts.status_text(original)}."
     run = "" if original.seconds.run is None else f", and each call takes {format_seconds(original.seconds.run)}"
-    return f"The original is ready (traced, lowered and compiled) in {format_seconds(ready_seconds(original))}{run}."
+    return f"The original is ready (traced, lowered and compiled) in {format_seconds(original.ready_seconds())}{run}."
 
 
 def _body(report: FixReport, details: bool) -> list[Block]:
@@ -89,9 +88,9 @@ def _body(report: FixReport, details: bool) -> list[Block]:
 def document(report: FixReport, details: bool) -> Document:
     closing = [*(parts.environment_notes(report, details) if details else []), *parts.incomplete(report)]
     if report.script is None:
-        opening = sweep.opening(report.points[:1])
-        return Document(sweep.headline(report, report.points[:1]), [*opening, *_body(report, details), *closing])
-    blocks = script_run.opening(report.script, details)
+        introduction = sweep.introduction(report.points[:1])
+        return Document(sweep.headline(report, report.points[:1]), [*introduction, *_body(report, details), *closing])
+    blocks = script_run.introduction(report.script, details)
     for one in (*report.others[::-1], report):
         blocks += [Heading(sweep.headline(one, one.points[:1])), *_body(one, details)]
     return Document(" · ".join([report.script.script, *parts.where(report.environments)]), [*blocks, *closing])

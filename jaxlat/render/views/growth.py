@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jaxlat.analysis import axes
+from jaxlat.analysis.growth import axes
 from jaxlat.notation.units import format_seconds
 from jaxlat.render.document import Block, Column, Paragraph, Row, Table
 from jaxlat.render.views.parts import Labels

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from jaxlat.analysis import axes
-from jaxlat.analysis.stats import spread
+from jaxlat.analysis.growth import axes
+from jaxlat.analysis.growth.stats import spread
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Heading, Row, Table
 from jaxlat.render.views.parts import Labels, status_text
@@ -23,7 +23,7 @@ _NOTABLE_TRANSFER_BYTES, _NOTABLE_TRANSFER_SECONDS, _NOTABLE_MEMORY = 1e6, 1e-3,
 
 
 def latency_table(points: Sequence[Point], waiting: bool = False) -> Table:
-    """With `waiting`, a point without samples has yet to be measured."""
+    """If `waiting`, a point without samples is shown as yet to be measured."""
     labels = Labels(points)
     ran = waiting or any(point.seconds.first_run is not None for point in points)
     metrics = list(TITLES) if ran else list(STAGES[:3])

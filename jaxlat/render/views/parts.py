@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-from jaxlat.analysis import axes
-from jaxlat.host.cells import spell_place
+from jaxlat.analysis.growth import axes
+from jaxlat.host.cells import format_location
 from jaxlat.notation.units import format_seconds, plural
-from jaxlat.notation.values import spell
+from jaxlat.notation.values import format_value
 from jaxlat.protocol.features import Feature, Use
 from jaxlat.protocol.jobs import HOST_DEVICES, SKIP_CUDA_CHECK
+from jaxlat.protocol.records import Environment
 from jaxlat.render.document import Block, Column, Item, Items, Paragraph
-from jaxlat.schema.report import FAILED, Environment, Point, Report
+from jaxlat.schema.report import FAILED, Point, Report
 
 _MOST_FAILURES = 10
 _STATUS = {"timeout": "timed out", "out-of-memory": "out of memory", "error": "failed"}
@@ -36,11 +37,13 @@ class Labels:
         values = point.coordinates()
         if self._shared:
             chosen = [
-                f"{axis[2:]}={spell(values[axis])}" for axis in self._shared if values.get(axis, "cold") != "cold"
+                f"{axis[2:]}={format_value(values[axis])}"
+                for axis in self._shared
+                if values.get(axis, "cold") != "cold"
             ]
             values["setting"] = " ".join(chosen) or "default"
         return [
-            "default" if axis[:2] == "--" and values.get(axis) is None else spell(values.get(axis))
+            "default" if axis[:2] == "--" and values.get(axis) is None else format_value(values.get(axis))
             for axis in self.axes
         ]
 
@@ -79,14 +82,16 @@ def where(environments: Sequence[Environment]) -> list[str]:
 
 def fixed_values(points: Sequence[Point]) -> str:
     swept = set(axes.varying(points))
-    params = [f"{name}={spell(value)}" for name, value in points[0].params.items() if name not in swept]
+    params = [f"{name}={format_value(value)}" for name, value in points[0].params.items() if name not in swept]
     chosen = points[0].settings.chosen()
-    settings = [f"{k}={spell(v)}" for k, v in chosen.items() if f"--{k}" not in swept and k not in ("jax", "device")]
+    settings = [
+        f"{k}={format_value(v)}" for k, v in chosen.items() if f"--{k}" not in swept and k not in ("jax", "device")
+    ]
     return " ".join([*params, *settings])
 
 
 def _users(variables: dict[str, str]) -> dict[str, str]:
-    """Without what jaxlat sets for `--devices` and `--compile-for`."""
+    """Leaves out the variables that jaxlat itself sets for `--devices` and `--compile-for`."""
     flags = " ".join(flag for flag in variables.get("XLA_FLAGS", "").split() if HOST_DEVICES not in flag)
     left = variables | {"XLA_FLAGS": flags, "JAX_PLATFORMS": "", SKIP_CUDA_CHECK: ""}
     return {name: value for name, value in left.items() if value}
@@ -159,7 +164,7 @@ def _at(ids: Sequence[str], names: dict[str, str]) -> list[str]:
 
 
 def failures(points: Sequence[Point]) -> list[Block]:
-    """One entry for each distinct failure."""
+    """Lists each distinct failure once."""
     groups: dict[tuple[object, ...], list[Point]] = {}
     for point in points:
         if point.error is not None and point.status in (*FAILED, "skipped"):
@@ -169,11 +174,13 @@ def failures(points: Sequence[Point]) -> list[Block]:
         error = group[0].error
         assert error is not None
         first, _, rest = error.message.partition("\n")
-        frames = [f"{spell_place(f.file, f.line)} in {f.function}\n  {f.code}".rstrip() for f in error.traceback[-6:]]
+        frames = [
+            f"{format_location(f.file, f.line)} in {f.function}\n  {f.code}".rstrip() for f in error.traceback[-6:]
+        ]
         printed = (error.output or "").splitlines()[-5:]
         code = "\n".join(filter(None, [rest.strip("\n"), *frames, *printed]))
         at = _at([point.id for point in group], names)
-        items.append(Item(group[0].status, spell_place(error.file, error.line), first, at, code, "bad"))
+        items.append(Item(group[0].status, format_location(error.file, error.line), first, at, code, "bad"))
     blocks: list[Block] = [Items(items)] if items else []
     if len(groups) > _MOST_FAILURES:
         blocks.append(Paragraph([f"{plural(len(groups) - _MOST_FAILURES, 'more failure')} in the JSON."], "quiet"))
@@ -185,7 +192,7 @@ def findings(report: Report, most: int | None = None, names: dict[str, str] | No
     items = [
         Item(
             "note" if finding.seconds is None else format_seconds(finding.seconds),
-            spell_place(finding.file, finding.line),
+            format_location(finding.file, finding.line),
             " ".join([finding.message, *_at(finding.points, names)]),
             [finding.advice],
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jaxlat.host.cells import spell_place
+from jaxlat.host.cells import format_location
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Paragraph, Row, Table
@@ -12,7 +12,7 @@ from jaxlat.schema.script_run import CapturedProgram, ScriptRun
 _STAGES = ("trace", "lower", "compile")
 
 
-def opening(run: ScriptRun, details: bool) -> list[Block]:
+def introduction(run: ScriptRun, details: bool) -> list[Block]:
     took = f"{run.script} ran for {format_seconds(run.wall_seconds)}, and made {plural(run.compiles, 'program')}"
     conclusion = [] if run.exit_code else wall_time.conclusion(run)
     return [
@@ -26,7 +26,7 @@ def opening(run: ScriptRun, details: bool) -> list[Block]:
 def programs(listed: Sequence[CapturedProgram]) -> list[Block]:
     texts = {stage: columns.rough_seconds([getattr(p, f"{stage}_seconds") for p in listed]) for stage in _STAGES}
     rows = [
-        Row([program.id, spell_place(program.file, program.line), *(texts[stage][i] for stage in _STAGES)])
+        Row([program.id, format_location(program.file, program.line), *(texts[stage][i] for stage in _STAGES)])
         for i, program in enumerate(listed)
     ]
     titles = [Column("program", True, "name"), Column("where", True, "path"), *map(Column, _STAGES)]

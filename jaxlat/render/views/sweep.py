@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from jaxlat.analysis import axes
+from jaxlat.analysis.growth import axes
 from jaxlat.render.document import Block, Document, Heading, Paragraph
 from jaxlat.render.views import charts, devices, growth, latency, parts
 from jaxlat.schema.report import LATER_METRICS, METRICS, Point, Report
@@ -19,7 +19,7 @@ def headline(report: Report, points: Sequence[Point]) -> str:
     return " · ".join([points[0].target, *(modes if len(modes) == 1 else ()), *parts.where(environments), *samples])
 
 
-def opening(points: Sequence[Point]) -> list[Block]:
+def introduction(points: Sequence[Point]) -> list[Block]:
     fixed = parts.fixed_values(points)
     return [Paragraph([fixed], "quiet")] if fixed else []
 
@@ -41,7 +41,7 @@ def tables(report: Report, details: bool) -> tuple[str, list[Block]]:
     blocks: list[Block] = []
     for points in sweeps:
         blocks += [Heading(headline(report, points))] if points is not sweeps[0] else []
-        blocks += [*opening(points), latency.latency_table(points), *latency.mode_ratios(points)]
+        blocks += [*introduction(points), latency.latency_table(points), *latency.mode_ratios(points)]
         blocks += charts.charts(points) if details else []
         blocks += [*devices.table(points), *latency.memory_table(points, details)]
         blocks += latency.counts_table(points) if details else []
@@ -73,7 +73,7 @@ def in_progress(report: Report) -> Document:
     blocks: list[Block] = []
     for points in sweeps:
         blocks += [Heading(headline(report, points))] if points is not sweeps[0] else []
-        blocks += [*opening(points), latency.latency_table(points, waiting=True)]
+        blocks += [*introduction(points), latency.latency_table(points, waiting=True)]
     return Document(headline(report, sweeps[0]) if sweeps else "", blocks)
 
 

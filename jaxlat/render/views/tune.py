@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from jaxlat.analysis.tuning import PLAINLY_SOONER, title
+from jaxlat.analysis.choice.effects import title
+from jaxlat.analysis.choice.rule import PLAINLY_SOONER
 from jaxlat.notation.units import format_seconds
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Code, Column, Document, Heading, Paragraph, Row, Table
@@ -26,10 +27,13 @@ def _verdict(candidate: Candidate) -> str:
         return "other outputs"
     if candidate.compile_verdict == "regressed" or (candidate.compile_bounds is None and ratio >= _PLAINLY_SLOWER):
         return "slower"
+    if candidate.compile_verdict == "unchanged":
+        return "no gain"
     if candidate.compile_verdict != "improved":
-        return "no gain" if candidate.compile_verdict == "unchanged" else "dropped" if candidate.dropped else "unclear"
-    calls = candidate.break_even_calls
-    return "sooner" if calls is None else f"to {calls:,} calls" if calls < 10_000 else f"to {calls // 1000:,}k calls"
+        return "dropped" if candidate.dropped else "unclear"
+    if (calls := candidate.break_even_calls) is None:
+        return "sooner"
+    return f"to {calls:,} calls" if calls < 10_000 else f"to {calls // 1000:,}k calls"
 
 
 def _table(report: TuneReport) -> Table:
@@ -66,7 +70,7 @@ def _bounds(report: TuneReport) -> list[Block]:
 def _key(report: TuneReport) -> list[str]:
     verdicts = [_verdict(candidate) for candidate in report.candidates if candidate.status == "ok"]
     lines = ["Ratios are to the default; --details has their bounds."] if verdicts else []
-    if any(verdict.startswith("to ") for verdict in verdicts):
+    if any(one.break_even_calls is not None and one.outputs_match is not False for one in report.candidates):
         lines.append('"To N calls": it compiles sooner but runs slower, so it pays only for a shorter job.')
     if "dropped" in verdicts:
         lines.append('"Dropped": its first samples showed that it cannot win.')
@@ -114,7 +118,7 @@ def _advice(report: TuneReport) -> list[Block]:
 
 def _of_script(report: TuneReport, run: ScriptRun, details: bool) -> Document:
     blocks = [
-        *script_run.opening(run, details),
+        *script_run.introduction(run, details),
         _script_table(report),
         *([*_bounds(report), *_by_program(report, _ROWS)] if details else []),
         *script_run.refused(run.programs, None if details else _ROWS // 4),
@@ -135,7 +139,7 @@ def document(report: TuneReport, details: bool) -> Document:
         f"{name}s in {format_seconds(x)}" for name in ("compile", "run") if (x := default.figure(name)) is not None
     ]
     state = " and ".join(figures) if default.status == "ok" else f"was not measured: {parts.status_text(default)}"
-    blocks: list[Block] = [*sweep.opening(report.points[:1]), Paragraph([f"The default {state}."])]
+    blocks: list[Block] = [*sweep.introduction(report.points[:1]), Paragraph([f"The default {state}."])]
     blocks += [_table(report)] if report.candidates else []
     blocks += [Paragraph(key, "quiet")] if (key := _key(report)) else []
     blocks += [*_bounds(report), latency.latency_table(report.points)] if details else []

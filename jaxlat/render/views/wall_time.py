@@ -1,6 +1,6 @@
 """A script's whole wall time, and what a persistent cache would take off it."""
 
-from jaxlat.host.cells import spell_place
+from jaxlat.host.cells import format_location
 from jaxlat.notation.units import format_seconds
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Paragraph, Row, Table
@@ -18,7 +18,7 @@ _SPENT = {
 
 
 def conclusion(time: WallTime) -> list[str]:
-    """Only where compiling is not the problem."""
+    """Says what the problem is, if it is not compiling."""
     whole = sum(part.seconds for part in time.breakdown)
     most = max(time.breakdown, key=lambda part: part.seconds, default=None)
     if most is None or most.name not in _SPENT or time.part(*_STAGES, "unknown") >= _MINOR * whole:
@@ -31,7 +31,7 @@ def conclusion(time: WallTime) -> list[str]:
 def _mostly(time: WallTime, name: PartName, seconds: float, most: int) -> list[str]:
     found = [(x.seconds, x.module) for x in time.imports if name == "imports"]
     lines = (line for line in time.busy_lines if line.name == name and (line.file or line.aside))
-    found += [(x.seconds, _ASIDE[x.aside] if x.aside else spell_place(x.file, x.line)) for x in lines]
+    found += [(x.seconds, _ASIDE[x.aside] if x.aside else format_location(x.file, x.line)) for x in lines]
     return [f"{what} {format_seconds(cost)}" for cost, what in found[:most] if cost >= seconds / 10]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from jaxlat.analysis.findings.scripts.not_stored import NOT_STORED
 from jaxlat.analysis.findings.scripts.repeats import cause_text
-from jaxlat.host.cells import spell_place
+from jaxlat.host.cells import format_location
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Document, Heading, Paragraph, Row, Table, Widget
@@ -29,20 +29,20 @@ def _summary(report: WatchReport) -> list[Block]:
     overlap = totals.seconds > 1.02 * share * whole
     spent = format_seconds(totals.seconds) + (" over all threads and processes" if overlap else "")
     repeated = f"{format_seconds(totals.repeated_seconds)} of that was" if totals.repeated_seconds else "None of it was"
-    opening = f"Tracing, lowering and compiling took {columns.share(share)} of this run of {wall}: {spent}."
+    introduction = f"Tracing, lowering and compiling took {columns.share(share)} of this run of {wall}: {spent}."
     counts = [plural(totals.traces, "trace"), plural(totals.compiles, "compile")]
     counts += [plural(totals.cache_hits, "cache hit")] if totals.cache_hits else []
     where = f" in {processes:,} processes" if processes > 1 else ""
     closing = f"{repeated} repeated work. In all: {', '.join(counts)}{where}."
     # Stages in other threads and processes are no part of the main thread's time.
     conclusion = wall_time.conclusion(report) if share < 1.1 * staged / whole else []
-    return [Paragraph([*conclusion, opening, closing], "strong")]
+    return [Paragraph([*conclusion, introduction, closing], "strong")]
 
 
 def _ending(report: WatchReport) -> list[Block]:
     lines = [f"The script ended with status {report.exit_code}."] if report.exit_code else []
     for stage in report.unfinished:
-        place = f" at {spell_place(stage.file, stage.line)}" if stage.file else ""
+        place = f" at {format_location(stage.file, stage.line)}" if stage.file else ""
         lines.append(
             f"{stage.name}{place} was being {_DOING[stage.stage]}, for {format_seconds(stage.seconds)} so far."
         )
@@ -64,7 +64,7 @@ def programs_table(programs: Sequence[WatchedProgram], most: int | None) -> list
     texts = {title: cells for title, cells in texts.items() if cached or title != "hits"}
     rows = [
         Row(
-            [program.title, spell_place(program.file, program.line), *(cells[i] for cells in texts.values())],
+            [program.title, format_location(program.file, program.line), *(cells[i] for cells in texts.values())],
             split=[getattr(program, f"{stage}_seconds") for stage in _STAGES],
         )
         for i, program in enumerate(shown)
@@ -99,7 +99,7 @@ def _cache(programs: Sequence[WatchedProgram], most: int | None) -> list[Block]:
     misses = [(program, miss) for program in programs for miss in program.cache_misses]
     rows = [
         Row(
-            [program.title, spell_place(program.file, program.line), f"{miss.count:,}"],
+            [program.title, format_location(program.file, program.line), f"{miss.count:,}"],
             f"not stored: {NOT_STORED[miss.not_stored][0].partition(',')[0]}" if miss.not_stored else "stored",
         )
         for program, miss in misses[: most and most // 2]
@@ -113,7 +113,7 @@ def _operations(programs: Sequence[WatchedProgram]) -> list[Block]:
     operations = sorted((op for program in programs for op in program.operations), key=lambda op: -op.seconds)[:40]
     texts = columns.rough_seconds([operation.seconds for operation in operations])
     rows = [
-        Row([op.name, spell_place(op.file, op.line), f"{op.compiles:,}", text])
+        Row([op.name, format_location(op.file, op.line), f"{op.compiles:,}", text])
         for op, text in zip(operations, texts, strict=True)
     ]
     titles = [Column("operation", True, "name"), Column("where", True, "path"), Column("compiles"), Column("time")]

@@ -1,1 +1,1 @@
-"""A worker's life: how it starts, starts JAX, talks to its parent and fails."""
+"""What a worker or a watched script does to its own process: its channel to the parent, and its hooks."""

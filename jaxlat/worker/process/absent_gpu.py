@@ -8,10 +8,10 @@ import sys
 from dataclasses import dataclass
 from typing import Any
 
+from jaxlat.jax_compat import features
+from jaxlat.protocol.errors import UsageError
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.jobs import cuda_compiler
-from jaxlat.worker import features
-from jaxlat.worker.errors import UsageError
 
 _A_HOST = 8
 
@@ -20,11 +20,11 @@ _A_HOST = 8
 class AbsentGpus:
     devices: tuple[Any, ...]
     memory: int | None
-    """Of one."""
+    """The bytes of one card."""
 
     @property
     def usable_memory(self) -> int | None:
-        from jaxlat.worker.compat import allocator
+        from jaxlat.jax_compat import allocator
 
         if self.memory is None or not features.works(Feature.CARD_MEMORY):
             return None

@@ -13,9 +13,9 @@ from importlib import metadata
 from typing import Any
 
 from jaxlat.host import redaction, system
-from jaxlat.host.libraries import REPORTED
-from jaxlat.protocol.common import Surroundings
-from jaxlat.worker import features
+from jaxlat.host.libraries import LIBRARIES
+from jaxlat.jax_compat import features
+from jaxlat.protocol.records import Environment
 from jaxlat.worker.process.absent_gpu import AbsentGpus
 
 # Settings that change the program and that code can make without leaving a trace in the environment.
@@ -28,6 +28,7 @@ _CONFIG = {
     "jax_default_prng_impl": "threefry2x32",
 }
 _SETTINGS = ("XLA_FLAGS", "XLA_PYTHON_CLIENT_", "XLA_CLIENT_", "JAX_PLATFORM", "LIBTPU_INIT_ARGS")
+_PLUGINS = ("jax-cuda12-plugin", "jax-cuda13-plugin", "libtpu")
 _SWITCH = re.compile(r"[\d.]{0,6}|true|false", re.IGNORECASE)
 _COMPILE_ONLY = "Nothing ran, and autotuning is left out, so the compile time is a lower bound."
 
@@ -35,7 +36,7 @@ _COMPILE_ONLY = "Nothing ran, and autotuning is left out, so the compile time is
 @functools.cache
 def _packages() -> dict[str, str]:
     versions = {}
-    for name in REPORTED:
+    for name in (*(name for name, known in LIBRARIES.items() if known.is_reported), *_PLUGINS):
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return versions
@@ -52,8 +53,8 @@ def variables() -> dict[str, str]:
     return found
 
 
-def without_jax() -> Surroundings:
-    return Surroundings(
+def without_jax() -> Environment:
+    return Environment(
         python=platform.python_version(),
         packages=_packages(),
         os=f"{platform.system()} {platform.release()} {platform.machine()}",
@@ -64,11 +65,11 @@ def without_jax() -> Surroundings:
     )
 
 
-def with_jax(device: Any, absent: AbsentGpus | None = None) -> Surroundings:
+def with_jax(device: Any, absent: AbsentGpus | None = None) -> Environment:
     import jax
     import jaxlib
 
-    from jaxlat.worker import compat
+    from jaxlat.jax_compat import internals
 
     values = {name: jax.config.values.get(name, default) for name, default in _CONFIG.items()}
     device = absent.devices[0] if absent else device
@@ -80,7 +81,7 @@ def with_jax(device: Any, absent: AbsentGpus | None = None) -> Surroundings:
         device=device.device_kind,
         device_count=len(absent.devices if absent else jax.devices(device.platform)),
         processes=jax.process_count() if jax.process_count() > 1 else None,
-        runtime={} if absent else compat.runtime_versions(device),
+        runtime={} if absent else internals.runtime_versions(device),
         compile_only=_COMPILE_ONLY if absent else None,
         config={name: str(value) for name, value in values.items() if value != _CONFIG[name]},
     )

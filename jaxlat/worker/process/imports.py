@@ -14,8 +14,8 @@ from types import CodeType
 from typing import Any
 
 from jaxlat.host.places import is_installed, ownership, shorten, users_frame
-from jaxlat.protocol.common import Location, ModuleFiles
-from jaxlat.protocol.facts import TimedImport
+from jaxlat.protocol.events import ModuleFiles
+from jaxlat.protocol.records import Import
 
 # CPython calls `_find_and_load` only for a module that is not loaded yet, so wrapping it costs nothing on
 # the `import` statements that JAX executes while tracing.
@@ -23,9 +23,9 @@ _machinery: Any = sys.modules["_frozen_importlib"]
 
 
 @contextmanager
-def timed() -> Iterator[list[TimedImport]]:
+def timed() -> Iterator[list[Import]]:
     """Collect the outermost imports of a stretch of code."""
-    imports: list[TimedImport] = []
+    imports: list[Import] = []
     original, depth = _machinery._find_and_load, 0
 
     def find_and_load(name: str, *rest: Any) -> Any:
@@ -40,8 +40,8 @@ def timed() -> Iterator[list[TimedImport]]:
             depth -= 1
             if depth == 0 and name in sys.modules:
                 frame = users_frame(sys._getframe())
-                at = Location(shorten(frame.f_code.co_filename), frame.f_lineno) if frame else None
-                imports.append(TimedImport(name, time.perf_counter() - started, at))
+                file, line = (shorten(frame.f_code.co_filename), frame.f_lineno) if frame else (None, None)
+                imports.append(Import(name, time.perf_counter() - started, file, line))
 
     _machinery._find_and_load = find_and_load
     try:

@@ -15,6 +15,9 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 """An environment inside the repository may hold a whole Python."""
 
 
+_INSTRUMENT = ("jaxlat.worker", "jaxlat.jax_compat", "jaxlat.rolling", "jaxlat.protocol", "jaxlat.host")
+
+
 class Relocation:
     def __init__(self, root: str, tree: str) -> None:
         """`root` is the user's working tree; `tree` is that too, or a revision's copy of it."""
@@ -43,7 +46,7 @@ class Relocation:
         return path if stays else self._tree + real[len(self._root) :]
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name.startswith(("jaxlat.worker", "jaxlat.protocol", "jaxlat.host")):
+        if name.startswith(_INSTRUMENT):
             return None
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)

@@ -16,9 +16,8 @@ from typing import Any
 import jax
 
 from jaxlat.host.places import ownership
+from jaxlat.jax_compat import features, provenance
 from jaxlat.protocol.features import Feature
-from jaxlat.worker import features
-from jaxlat.worker.compat import provenance
 
 _PLAIN_TYPES = ("builtins", "jax", "jaxlib", "numpy", "functools")
 _MOST_REMEMBERED = 1_000_000
@@ -58,7 +57,7 @@ class Function:
         self.backward: bool = bool(outer and outer.backward) or (package == "jax" and provenance.transposes(code))
         adds_checks = package == "jax" and provenance.adds_checks(code) and features.works(Feature.CHECKIFY)
         self.checks: bool = bool(outer and outer.checks) or adds_checks
-        self.users: Function | None = self if package == "" else outer.users if outer else None
+        self.users: Function | None = self if package == "" else outer and outer.users
         """The innermost function of the user's, from here outwards."""
         self.first: Function = self
         """The outermost call of the same function, if it calls itself."""
@@ -107,7 +106,7 @@ class _Stack:
     def __init__(self, bottom: FrameType, position: Position) -> None:
         self.bottom, self.position = bottom, position
         self.live: list[tuple[FrameType, Function, object, bool]] = []
-        """With a token for that run of the function, and whether any frame so far is neither JAX's nor Python's."""
+        """Each frame has a token for that run of its function, and says whether user or library code lies above it."""
         self.depths: dict[FrameType, int] = {}
         self.token = object()
         """Stands for this run of `bottom` in the tree, which must not keep a frame alive."""
@@ -165,7 +164,7 @@ class CallTree:
         return traceback
 
     def _let_go(self) -> None:
-        """JAX's leak checker would take the tracers in the frames that are held for leaks."""
+        """Drops the frames that are held, because JAX's leak checker would take their tracers for leaks."""
         self._holds_frames = False
         for stack in self._stacks:
             stack.live.clear()

@@ -14,13 +14,11 @@ import jax
 import numpy as np
 
 from jaxlat.host.places import shorten
-from jaxlat.protocol.common import Location
+from jaxlat.jax_compat import internals, jaxprs, primitives
 from jaxlat.protocol.profile import Capture
-from jaxlat.worker import compat
-from jaxlat.worker.compat import primitives
+from jaxlat.protocol.records import Location
 from jaxlat.worker.profiling.equations import Equations
 from jaxlat.worker.profiling.sites import Caller, Site
-from jaxlat.worker.program import jaxprs
 
 _GENERATED = 0.01
 """The weight of a constant that the program makes itself, against one that it captures."""
@@ -61,12 +59,12 @@ class Constants:
         return jaxprs.bytes_of(self.arrays[source]) if source else 0
 
     def _follow(self, closed: Any, caller: Caller, given: tuple[_Known | None, ...]) -> None:
-        jaxpr, sites = compat.open_jaxpr(closed), self._equations.sites
+        jaxpr, sites = internals.open_jaxpr(closed), self._equations.sites
         known: dict[int, _Known | None] = dict(zip(map(id, jaxpr.invars), given, strict=False))
         known |= zip(map(id, jaxpr.constvars), map(self._captured, getattr(closed, "consts", ())), strict=False)
         for equation in jaxpr.eqns:
             inputs = tuple(self._captured(v.val) if hasattr(v, "val") else known.get(id(v)) for v in equation.invars)
-            origin, children = self._equations.origins[id(equation)][1], list(compat.inner_jaxprs(equation))
+            origin, children = self._equations.origins[id(equation)][1], list(internals.inner_jaxprs(equation))
             for child in children:
                 # Only a plain call hands its inputs straight on; a loop's carry changes.
                 handed = inputs if equation.primitive.name in primitives.CALLS else ()
@@ -137,7 +135,7 @@ class Variables:
                 if id(value) in visited or issubclass(kind, (jax.core.Tracer, ModuleType, type)):
                     continue
                 visited.add(id(value))
-                if issubclass(kind, (np.ndarray, jax.Array)) or compat.is_device_array(value):
+                if issubclass(kind, (np.ndarray, jax.Array)) or internals.is_device_array(value):
                     yield value, path, name, code
                     continue
                 following += [(inner, path + step, name, code) for step, inner in _members(value)]
@@ -178,12 +176,12 @@ def _first_use(name: str, code: CodeType) -> Location:
 
 
 def seconds_a_made_up_byte(size: int) -> float | None:
-    """For a program whose arrays are no longer at hand."""
+    """Measures the same on a made-up array, for a program whose arrays are no longer at hand."""
     return seconds_a_byte({0: np.random.default_rng(0).random(min(size, _MOST_PRICED) // 4, np.float32)})
 
 
 def seconds_a_byte(arrays: dict[int, Any]) -> float | None:
-    """To lower and compile a captured array: measured on the largest, in a program that does nothing else."""
+    """Measures what lowering and compiling cost for each byte of the largest array, in an otherwise empty program."""
     plain = [array for array in arrays.values() if isinstance(array.dtype, np.dtype)]
     if sum(map(jaxprs.bytes_of, plain)) < _LEAST_PRICED:
         return None

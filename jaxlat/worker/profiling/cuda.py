@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
+from jaxlat.jax_compat import xla_output
 from jaxlat.protocol.profile import AUTOTUNING, EMISSION, LLVM, PTXAS
-from jaxlat.worker.compat import xla_output
 from jaxlat.worker.profiling import xla
 from jaxlat.worker.profiling.xla import Interval
 
@@ -53,7 +53,7 @@ def kernels_in(log: str, instructions: Iterable[str]) -> Iterator[Interval]:
 
 
 def kernel_names(instructions: Iterable[str]) -> dict[str, str]:
-    """The instruction `loop_add_fusion.1` becomes the kernel `loop_add_fusion_1`."""
+    """Maps instructions to kernels: `loop_add_fusion.1` becomes `loop_add_fusion_1`."""
     return {re.sub(r"\W", "_", name): name for name in instructions}
 
 
@@ -81,7 +81,7 @@ def autotuned(log: str, threads: list[list[Interval]]) -> tuple[dict[str, float]
 
 
 def run_seconds(threads: list[list[Interval]], instructions: Iterable[str]) -> dict[str, float]:
-    """By instruction, on the device. Inside a CUDA graph `hlo_op` is the graph, and only a kernel's name tells."""
+    """Returns each instruction's seconds on the device. Inside a CUDA graph, only a kernel's name tells which it is."""
     names = kernel_names(instructions)
     seconds: dict[str, float] = defaultdict(float)
     for span in (span for spans in threads for span in spans if span.track == xla.DEVICE):

@@ -8,17 +8,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from jaxlat.worker import compat
-from jaxlat.worker.compat import primitives
+from jaxlat.jax_compat import internals, jaxprs, primitives
 from jaxlat.worker.profiling.sites import Caller, Origin, Site, Sites
-from jaxlat.worker.program import jaxprs
 
 
 class Repeats(NamedTuple):
-    """Of the operation that is most so: among its repeats in one jaxpr, how many different…"""
+    """How the repeats of one operation in one jaxpr differ. Each figure is the largest for any operation."""
 
     shapes: int = 1
-    """…shapes it gives."""
+    """How many different shapes the repeats give."""
     depths: int = 1
     """…distances it has from the inputs. Repeats that wait for each other all differ."""
     updates: int = 0
@@ -32,7 +30,7 @@ class Repeats(NamedTuple):
 class Tally:
     equations: int = 0
     operations: int = 0
-    """With a copy of a scan's body for each round that it unrolls."""
+    """This counts a copy of a scan's body for each round that it unrolls."""
     repeats: Repeats = field(default_factory=Repeats)
     pieces: int = 0
     convolution: bool = False
@@ -60,7 +58,7 @@ class Equations:
         uses: dict[int, dict[Caller, Tally]] = defaultdict(lambda: defaultdict(Tally))
         uses[id(root)][sites.top] = Tally(1, 1)
         for closed in self.order:
-            groups = self._groups(compat.open_jaxpr(closed))
+            groups = self._groups(internals.open_jaxpr(closed))
             for caller, use in uses.pop(id(closed)).items():
                 for origin, group in groups.items():
                     site, inner = sites.place(origin, caller), sites.inside(origin, caller) if group.inner else None
@@ -91,7 +89,7 @@ class Equations:
             group.pieces = max(
                 group.pieces, len(equation.invars) + len(equation.outvars) if name in primitives.JOINS else 0
             )
-            group.inner.update(map(id, compat.inner_jaxprs(equation)))
+            group.inner.update(map(id, internals.inner_jaxprs(equation)))
             level = 1 + max((depth.get(id(variable), 0) for variable in equation.invars), default=0)
             level = 0 if name in primitives.NEW_KEYS else level
             depth.update(dict.fromkeys(map(id, equation.outvars), level))
@@ -118,7 +116,7 @@ class Equations:
         before = [(equation, equation.source_info) for equation, _ in self.origins.values()]
         try:
             for equation, origin in self.origins.values():
-                compat.add_scope(equation, f"site{self.tags[origin]}_")
+                internals.add_scope(equation, f"site{self.tags[origin]}_")
             yield
         finally:
             for equation, source_info in before:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 
-from jaxlat.protocol.common import Location
-from jaxlat.protocol.profile import EMISSION, LLVM, PTXAS, KernelSeconds
-from jaxlat.worker.compat import xla_output
+from jaxlat.jax_compat import xla_output
+from jaxlat.protocol.profile import EMISSION, LLVM, PTXAS
+from jaxlat.protocol.records import Kernel, Location, place_of
 from jaxlat.worker.profiling import xla
 from jaxlat.worker.profiling.site_index import SiteIndex
 from jaxlat.worker.program import hlo
@@ -35,12 +35,14 @@ class Kernels:
         self._weights = {site: min(index.operations(site) / kernels, 1.0) for site, kernels in reach.items()}
 
     def compile_seconds(self, parts: dict[str, float], logged: list[xla.Interval]) -> dict[str, float]:
-        """By kernel. A stage that the profiler missed is added to `parts`, for as long as the log shows it."""
+        """Returns each kernel's seconds. A stage that the profiler missed is added to `parts`, from the log."""
         seconds: dict[str, float] = defaultdict(float)
         for stage in (EMISSION, LLVM, PTXAS):
             shares = xla.wall_shares([span for span in logged if span.track.startswith(stage)])
             covered = sum(shares.values())
-            wall = parts.setdefault(stage, covered) if covered else parts.get(stage, 0.0) * bool(logged)
+            if covered:
+                parts.setdefault(stage, covered)
+            wall = parts.get(stage, 0.0) if logged else 0.0
             for name, share in shares.items():
                 seconds[name] += share * min(wall / covered, 1.0)
             if stage == EMISSION and wall > covered:
@@ -53,10 +55,10 @@ class Kernels:
 
     def spread(
         self, seconds: dict[str, float], op_names: dict[str, str] | None = None
-    ) -> tuple[dict[int, float], tuple[KernelSeconds, ...]]:
+    ) -> tuple[dict[int, float], tuple[Kernel, ...]]:
         """Kernels' seconds by site, and the costliest kernels. `op_names` are for those that XLA renames later."""
         by_site: dict[int, float] = defaultdict(float)
-        costliest: list[KernelSeconds] = []
+        costliest: list[Kernel] = []
         for name, cost in sorted(seconds.items(), key=lambda item: -item[1]):
             named = self._index.sites_of(op_names[name]) if op_names else ()
             shares = {site: 1 / len(named) for site in named} or self.shares(name)
@@ -66,15 +68,15 @@ class Kernels:
                 costliest.append(self._describe(name, cost, shares))
         return by_site, tuple(costliest)
 
-    def _describe(self, name: str, seconds: float, shares: dict[int, float]) -> KernelSeconds:
+    def _describe(self, name: str, seconds: float, shares: dict[int, float]) -> Kernel:
         lines: dict[Location, float] = defaultdict(float)
         for site, share in shares.items():
             if line := self._index.line(site):
                 lines[line] += share
-        at = max(lines, key=lines.__getitem__, default=None)
+        at = place_of(max(lines, key=lines.__getitem__, default=None))
         if name not in self.instructions:
-            return KernelSeconds(name, seconds, at)
-        return KernelSeconds(name, seconds, at, self.size(name), self.in_loop(name))
+            return Kernel(name, seconds, **at)
+        return Kernel(name, seconds, **at, instructions=self.size(name), in_loop=self.in_loop(name))
 
     def size(self, name: str) -> int:
         return 1 + sum(self.size(inner.name) for inner in self._inside(name))

@@ -11,7 +11,7 @@ from typing import Any
 
 import jax
 
-from jaxlat.worker import compat
+from jaxlat.jax_compat import internals
 from jaxlat.worker.profiling.sites import NNX_MARK
 
 
@@ -25,14 +25,16 @@ class _Paths:
     def of(self, module: Any) -> str:
         if id(module) not in self._known:
             # A function may call `model.layer(x)`, and then only its variables know the owner.
-            owners = [value for value in sys._getframe(2).f_locals.values() if isinstance(value, compat.nnx().Module)]
+            owners = [
+                value for value in sys._getframe(2).f_locals.values() if isinstance(value, internals.nnx().Module)
+            ]
             for root in (*(owner for owner in owners if owner is not module), module):
                 if id(root) not in self._known:
                     self._learn(root, "/".join([*self.active[-1:], type(root).__name__]))
         return self._known[id(module)][1]
 
     def _learn(self, root: Any, name: str) -> None:
-        for path, module in compat.nnx_modules(root):
+        for path, module in internals.nnx_modules(root):
             self._known.setdefault(id(module), (module, "/".join([name, *map(str, path)])))
 
 
@@ -56,7 +58,7 @@ def named() -> Iterator[None]:
 
         return wrapper
 
-    classes = _subclasses(compat.nnx().Module) if compat.nnx() else ()
+    classes = _subclasses(internals.nnx().Module) if internals.nnx() else ()
     originals = {cls: call for cls in classes if inspect.isfunction(call := vars(cls).get("__call__"))}
     for cls, call in originals.items():
         type.__setattr__(cls, "__call__", scoped(call))

@@ -7,11 +7,11 @@ import functools
 import itertools
 import sys
 
-from jaxlat.host.cells import spell_place
+from jaxlat.host.cells import format_location
+from jaxlat.jax_compat import features
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.jobs import TakeProfile
 from jaxlat.protocol.profile import RunProfile
-from jaxlat.worker import features
 from jaxlat.worker.profiling import constants, modules, unrolling, xla
 from jaxlat.worker.profiling.call_tree import CallTree
 from jaxlat.worker.profiling.equations import Equations
@@ -79,7 +79,9 @@ class Profiler:
         starts = [next(group) for _, group in itertools.groupby(nodes, key=lambda entry: entry[1])]
         for (start, node), end in zip(starts, [*(start for start, _ in starts[1:]), spans[-1].end], strict=False):
             frame = node.shown()
-            spans.append(xla.Interval(spell_place(frame.path, frame.line) if frame else "JAX", start, end, "Python"))
+            spans.append(
+                xla.Interval(format_location(frame.path, frame.line) if frame else "JAX", start, end, "Python")
+            )
         return traced
 
     def _lower(self, traced: Traced, equations: Equations) -> Lowered:

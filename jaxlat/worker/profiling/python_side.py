@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from jaxlat.jax_compat import internals
 from jaxlat.protocol.profile import Capture, Inputs, Profile, SiteFigures
-from jaxlat.worker import compat
 from jaxlat.worker.profiling import constants
 from jaxlat.worker.profiling.call_tree import CallTree
 from jaxlat.worker.profiling.equations import Equations, Tally
@@ -30,7 +30,7 @@ class PythonSide:
     def __init__(self, tree: CallTree, text: Callable[[str], SourceText]) -> None:
         self.steps = Steps()
         self.arrays: dict[int, Any] = {}
-        """Those that the program captures."""
+        """The arrays that the program captures."""
         self._tree, self._tables = tree, Tables(text)
         self._equations: Equations | None = None
         self._seconds: dict[Site, _Seconds] = defaultdict(_Seconds)
@@ -55,7 +55,7 @@ class PythonSide:
         self._captures, numbers = variables.captures(followed.arrays)
         self._tallies, self.arrays = equations.by_site, followed.arrays
         self._constants = {s: (n, numbers.get(followed.sources[s])) for s, n in followed.foldable.items()}
-        shapes = [getattr(variable.aval, "shape", ()) for variable in compat.open_jaxpr(jaxpr).invars]
+        shapes = [getattr(variable.aval, "shape", ()) for variable in internals.open_jaxpr(jaxpr).invars]
         self._inputs = Inputs(leaves=len(shapes), scalars=shapes.count(()), shapes=len(set(shapes)))
         return equations
 

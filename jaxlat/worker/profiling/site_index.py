@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from jaxlat.protocol.common import Location
 from jaxlat.protocol.profile import Profile
+from jaxlat.protocol.records import Location
 
 _TAG = re.compile(r"site(\d+)_")
 

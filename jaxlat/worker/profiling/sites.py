@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
+from jaxlat.jax_compat import internals, primitives, provenance
 from jaxlat.protocol.profile import Mechanism
-from jaxlat.worker import compat
-from jaxlat.worker.compat import primitives, provenance
 from jaxlat.worker.profiling.call_tree import CallTree
 from jaxlat.worker.profiling.steps import CodeLine, Label, Node, Steps
 
@@ -92,7 +91,7 @@ class Sites:
     def _scope(self, stack: Any) -> tuple[str, bool, int]:
         if stack not in self._scopes:
             module = ""
-            scopes, transforms = compat.scopes_and_transforms(stack)
+            scopes, transforms = internals.scopes_and_transforms(stack)
             for scope in scopes:
                 if scope.startswith(NNX_MARK) or (_NAME.fullmatch(scope) and scope not in _JAX_SCOPES):
                     module = _join(module, scope)
@@ -109,7 +108,7 @@ def _fan(equation: Any) -> Label | None:
     if (copies := provenance.unrolling(equation)) > 1:
         return Label(CodeLine("jax", 0, name, "jax"), copies, "unroll")
     if name == primitives.COND and len(branches := equation.params["branches"]) >= _MANY_BRANCHES:
-        forms = {tuple(inner.primitive.name for inner in compat.open_jaxpr(branch).eqns) for branch in branches}
+        forms = {tuple(inner.primitive.name for inner in internals.open_jaxpr(branch).eqns) for branch in branches}
         how: Mechanism = "alike-branches" if 4 * len(forms) <= len(branches) or len(forms) == 1 else "branches"
         return Label(CodeLine("jax", 0, "switch", "jax"), len(branches), how)
     return None

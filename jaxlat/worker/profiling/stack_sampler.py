@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from jaxlat.worker.process.threads import frames_by_thread
+from jaxlat.host.threads import frames_by_thread
 from jaxlat.worker.profiling.call_tree import CallTree, Position
 
 _INTERVAL, _LATE = 0.001, 0.006
@@ -24,13 +24,13 @@ class OutOfTime(BaseException):
 class StackSampler:
     def __init__(self, tree: CallTree, limit: float | None = None) -> None:
         self.seconds: dict[tuple[Position, bool], float] = defaultdict(float)
-        """By position, and by whether a backward pass was being made."""
+        """The keys are a position, and whether a backward pass was being made."""
         self.timeline: list[tuple[float, Position]] = []
         self._tree, self._limit = tree, limit
 
     @contextmanager
     def on_a_timer(self) -> Iterator[None]:
-        """In a worker. A signal, unlike a thread, does not wait for the GIL."""
+        """Samples by a signal, in a worker. A signal, unlike a thread, does not wait for the GIL."""
         if threading.current_thread() is not threading.main_thread():
             yield  # Only the main thread takes signals.
             return
@@ -46,7 +46,7 @@ class StackSampler:
 
     @contextmanager
     def by_hand(self) -> Iterator[None]:
-        """In a script, whose signals are its own: another thread calls `look_at`."""
+        """Lets another thread sample with `look_at`. This is for a script, whose signals are its own."""
         self._started = self._last = time.perf_counter()
         gc.callbacks.append(self._collecting)
         try:

@@ -8,8 +8,8 @@ from types import CodeType
 from typing import NamedTuple
 
 from jaxlat.host.places import in_package, is_installed, shorten
+from jaxlat.jax_compat import provenance
 from jaxlat.protocol.profile import Mechanism
-from jaxlat.worker.compat import provenance
 from jaxlat.worker.profiling.call_tree import Function, Position
 
 _UTIL = os.sep + "util.py"
@@ -25,12 +25,12 @@ class CodeLine(NamedTuple):
 
     @property
     def path(self) -> str:
-        """As reports give it."""
+        """The file's path as reports give it."""
         return in_package(self.file) if self.package or is_installed(self.file) else shorten(self.file)
 
 
 class Label(NamedTuple):
-    """As in `protocol.profile.Step`."""
+    """Its fields are those of `protocol.profile.Step`."""
 
     frame: CodeLine = CodeLine()
     rounds: int = 1
@@ -60,7 +60,7 @@ class Node:
         return self._children[label]
 
     def below(self, depth: int) -> tuple[Node, list[Node]]:
-        """Its ancestor at that depth, and the chain from there down to itself."""
+        """Returns the node's ancestor at that depth, and the chain from there down to the node."""
         node, chain = self, []
         while node.depth > depth and node.parent:
             chain.append(node)
@@ -85,7 +85,7 @@ class Steps:
     def __init__(self) -> None:
         self.root = Node()
         self._known: dict[Position, tuple[Node, int]] = {}
-        """With the rounds of the frames that were left out since that node."""
+        """Each position has its node, and the rounds of the frames that were left out since that node."""
         self._recursions: dict[Function, tuple[CodeLine, int]] = {}
 
     def of(self, position: Position | None) -> Node:

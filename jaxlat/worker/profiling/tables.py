@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 
-from jaxlat.protocol.common import Location
 from jaxlat.protocol.profile import SourceFrame, Step
+from jaxlat.protocol.records import Location
 from jaxlat.worker.profiling.source_text import SourceText
 from jaxlat.worker.profiling.steps import CodeLine, Node
 
@@ -22,7 +22,7 @@ class Tables:
         self._text = text
 
     def number(self, node: Node) -> int:
-        """Its place in `steps`, where it comes after its callers. The root has -1."""
+        """Returns the node's place in `steps`, where it comes after its callers. The root has -1."""
         unknown, outer = [], node
         while outer.parent is not None and outer not in self._nodes:
             unknown.append((outer, outer.parent))

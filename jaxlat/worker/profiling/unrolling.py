@@ -6,10 +6,9 @@ import time
 
 import jax
 
+from jaxlat.jax_compat import jaxprs, primitives
 from jaxlat.protocol.profile import UnrollTrial
-from jaxlat.worker.compat import primitives
 from jaxlat.worker.profiling.equations import Equations
-from jaxlat.worker.program import jaxprs
 from jaxlat.worker.program.program import Compiled, Traced
 from jaxlat.worker.program.stages import Stages, ready_to_run
 

@@ -15,9 +15,8 @@ from typing import Any, TypeVar
 
 import jax
 
+from jaxlat.jax_compat import internals, xla_output
 from jaxlat.protocol.profile import EMISSION, LLVM
-from jaxlat.worker import compat
-from jaxlat.worker.compat import xla_output
 
 T = TypeVar("T")
 
@@ -27,7 +26,7 @@ MARK = "jaxlat"
 
 @dataclass
 class Interval:
-    """In seconds since the epoch."""
+    """Its times are in seconds since the epoch."""
 
     name: str
     start: float
@@ -38,7 +37,7 @@ class Interval:
 
 def profile(action: Callable[[], T], folder: str) -> tuple[T, list[list[Interval]]]:
     """Run `action` under the profiler: its result, and each thread's spans."""
-    stop = compat.start_profiler(folder)
+    stop = internals.start_profiler(folder)
     started = time.time()
     try:
         with jax.profiler.TraceAnnotation(MARK):
@@ -98,10 +97,9 @@ def _part_name(span: Interval, stages: dict[str, str], inside_pipeline: bool) ->
 
 
 def run_seconds(threads: list[list[Interval]], instructions: Iterable[str]) -> dict[str, float]:
-    """Seconds by instruction.
+    """Returns each instruction's seconds. One that goes on in other threads ends with an event of its own.
 
-    One that goes on in other threads ends with an event of its own. That event can wait for a later instruction,
-    so such a tail counts only while nothing else is known to run.
+    That event can wait for a later instruction, so such a tail counts only while nothing else is known to run.
     """
     names, returned, busy_until = set(instructions), {}, 0.0
     seconds: dict[str, float] = defaultdict(float)

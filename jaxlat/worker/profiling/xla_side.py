@@ -9,11 +9,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol, TypeVar
 
+from jaxlat.host.threads import uncollected
+from jaxlat.jax_compat import features
 from jaxlat.protocol.features import Feature
-from jaxlat.protocol.profile import AUTOTUNING, CompileProfile, Profile, RunProfile, Stretch
-from jaxlat.worker import features
+from jaxlat.protocol.profile import AUTOTUNING, CompileProfile, Profile, RunProfile
+from jaxlat.protocol.records import Span
 from jaxlat.worker.process.channel import Channel
-from jaxlat.worker.process.threads import uncollected
 from jaxlat.worker.profiling import cuda, xla
 from jaxlat.worker.profiling.kernels import Kernels
 from jaxlat.worker.profiling.site_index import SiteIndex
@@ -105,10 +106,10 @@ class XlaSide:
             sites[site] = dataclasses.replace(sites[site], **{field: spent})
         self.profile = dataclasses.replace(self.profile, sites=tuple(sites))
 
-    def _timeline(self) -> tuple[Stretch, ...]:
+    def _timeline(self) -> tuple[Span, ...]:
         origin = self.spans[0].start if self.spans else 0.0
         longest = sorted(self.spans, key=lambda span: span.start - span.end)[:_MOST_SPANS]
         return tuple(
-            Stretch(span.name, span.track, span.start - origin, max(span.end - span.start, 0))
+            Span(span.name, span.track, span.start - origin, max(span.end - span.start, 0))
             for span in sorted(longest, key=lambda span: span.start)
         )

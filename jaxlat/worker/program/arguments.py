@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import tree_util
 
-from jaxlat.worker import compat
+from jaxlat.jax_compat import internals
 
 Key = int | str
 """An argument's position or keyword."""
@@ -45,7 +45,7 @@ class Call:
         if not self.nodes:
             return []
         before = {id(leaf) for leaf in given}
-        return [leaf for leaf in tree_util.tree_leaves(compat.nnx().state(self.nodes)) if id(leaf) not in before]
+        return [leaf for leaf in tree_util.tree_leaves(internals.nnx().state(self.nodes)) if id(leaf) not in before]
 
 
 def flatten(tree: Any, is_leaf: Any = None) -> tuple[list[Any], Any]:
@@ -97,16 +97,18 @@ class Arguments:
         return _Leaf(len(self.leaves) - 1)
 
     def _flatten(self, key: Key, tree: Any, trace_scalars: bool) -> tuple[Any, list[Any]]:
-        leaves, structure = flatten(tree, is_leaf=compat.is_nnx_node)
+        leaves, structure = flatten(tree, is_leaf=internals.is_nnx_node)
         # Equinox keeps settings such as `inference=False` as leaves, and expects them to stay Python values.
         in_module = [
-            compat.is_equinox_module(part)
-            for part in tree_util.tree_leaves(tree, lambda x: compat.is_nnx_node(x) or compat.is_equinox_module(x))
-            for _ in tree_util.tree_leaves(part, compat.is_nnx_node)
+            internals.is_equinox_module(part)
+            for part in tree_util.tree_leaves(
+                tree, lambda x: internals.is_nnx_node(x) or internals.is_equinox_module(x)
+            )
+            for _ in tree_util.tree_leaves(part, internals.is_nnx_node)
         ]
         slots: list[Any] = []
         for leaf, kept in zip(leaves, in_module, strict=True):
-            if compat.is_nnx_node(leaf):
+            if internals.is_nnx_node(leaf):
                 slots.append(_Node(len(self._nodes)))
                 self._nodes.append((key, leaf))
             elif is_array(leaf) or (trace_scalars and not kept and isinstance(leaf, (int, float, complex))):
@@ -119,7 +121,7 @@ class Arguments:
     def _split_nodes(self) -> None:
         if not self._nodes:
             return
-        nnx = compat.nnx()
+        nnx = internals.nnx()
         in_first = nnx.All(nnx.Param, lambda path, _: self._nodes[path[0]][0] == 0)
         self._graph, *states = nnx.split([node for _, node in self._nodes], in_first, ...)
         self._states = []
@@ -143,7 +145,7 @@ class Arguments:
             )
 
         if self._nodes:
-            nodes = compat.nnx().merge(self._graph, *(fill(*state) for state in self._states))
+            nodes = internals.nnx().merge(self._graph, *(fill(*state) for state in self._states))
         values = {key: fill(*self._layouts[key]) if key in self._layouts else v for key, v in self._given.items()}
         return Call(
             tuple(value for key, value in values.items() if isinstance(key, int)),

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from jaxlat.worker.compat import xla_output
+from jaxlat.jax_compat import xla_output
 
 _COMPUTATION = re.compile(r"(ENTRY )?%?([\w.\-]+) (?:\(.*)?\{$")
 _INSTRUCTION = re.compile(r"\s+(?:ROOT )?%?([\w.\-]+) = .*?[\])}] ([a-z][\w\-]*)\(")
@@ -54,7 +54,10 @@ class HloModule:
         return sum(map(len, self.computations.values()))
 
     def collectives(self) -> dict[str, int]:
-        """By kind. One that is split into a start and an end counts once, and so does one in a loop."""
+        """Counts the collectives by kind.
+
+        One that is split into a start and an end counts once, as does one in a loop.
+        """
         opcodes = (one.opcode.removesuffix("-start") for some in self.computations.values() for one in some)
         return dict(Counter(opcode for opcode in opcodes if opcode in _COLLECTIVES))
 
@@ -78,6 +81,6 @@ class HloModule:
 
 
 def constant_bytes(text: str) -> int:
-    """Of the arrays that are too long to be printed. XLA's own plan of memory leaves them out."""
+    """Adds up the constants that are too long to be printed. XLA's own plan of memory leaves them out."""
     found = re.findall(r" = (?:pred|[a-z]+(\d+)\w*)\[([\d,]+)\]\S* constant\(\{\.\.\.\}\)", text)
     return sum(math.prod(map(int, shape.split(","))) * int(bits or 8) // 8 for bits, shape in found)

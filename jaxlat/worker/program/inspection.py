@@ -12,18 +12,10 @@ from typing import Any
 import numpy as np
 from jax import tree_util
 
-from jaxlat.protocol.facts import (
-    ExecutableBytes,
-    ExecutableCounts,
-    Fact,
-    GradientValue,
-    LossValue,
-    LoweredDigest,
-    MeshUsed,
-)
+from jaxlat.jax_compat import features, internals, jaxprs
+from jaxlat.protocol.events import Fact, LoweredDigest
 from jaxlat.protocol.features import Feature
-from jaxlat.worker import compat, features
-from jaxlat.worker.program import jaxprs
+from jaxlat.protocol.records import Counts, Evidence, Memory, Result
 from jaxlat.worker.program.arguments import is_array, is_floating, size
 from jaxlat.worker.program.hlo import HloModule, constant_bytes
 from jaxlat.worker.program.program import Compiled, Lowered, Program, Traced
@@ -31,14 +23,14 @@ from jaxlat.worker.program.program import Compiled, Lowered, Program, Traced
 
 def of_traced(traced: Traced) -> Iterator[Fact]:
     if features.works(Feature.EQUATIONS):
-        yield jaxprs.count(traced.jaxpr)
+        yield from jaxprs.count(traced.jaxpr).figures()
 
 
 def digest(lowered: Lowered) -> LoweredDigest | None:
     if not features.works(Feature.PROGRAM_IDENTITY):
         return None
-    stage = compat.jax_stage(lowered.stage)
-    return digest_of_module(stage.compiler_ir("stablehlo"), compat.own_compiler_options(stage))
+    stage = internals.jax_stage(lowered.stage)
+    return digest_of_module(stage.compiler_ir("stablehlo"), internals.own_compiler_options(stage))
 
 
 def digest_of_module(module: Any, options: dict[str, Any] | None = None) -> LoweredDigest:
@@ -50,31 +42,38 @@ def digest_of_module(module: Any, options: dict[str, Any] | None = None) -> Lowe
 
 def mesh_of(lowered: Lowered) -> Iterator[Fact]:
     """Shardy declares meshes first in a module. Before Shardy, a module does not name its axes."""
-    for operation in compat.jax_stage(lowered.stage).compiler_ir("stablehlo").body.operations:
+    for operation in internals.jax_stage(lowered.stage).compiler_ir("stablehlo").body.operations:
         if operation.operation.name != "sdy.mesh":
             return
         if axes := re.findall(r'"([^"]*)"=(\d+)', str(operation.attributes["mesh"])):
-            yield MeshUsed({name: int(size) for name, size in axes})
+            yield Evidence(mesh={name: int(size) for name, size in axes})
             return
 
 
 def of_compiled(compiled: Compiled) -> Iterator[Fact]:
-    return of_executable(compiled.text(), compat.flops(compiled.executable), compiled.executable.memory_analysis())
+    return of_executable(compiled.text(), internals.flops(compiled.executable), compiled.executable.memory_analysis())
 
 
 def of_executable(text: str, flops: float | None, memory: Any) -> Iterator[Fact]:
     if not features.works(Feature.INSTRUCTIONS):
         return
+    yield Counts(flops=flops)
     if text:
         module = HloModule(text)
-        yield ExecutableCounts(
-            flops, module.instruction_count, len(module.kernels()), module.collectives(), module.devices
+        collectives = module.collectives()
+        yield Counts(
+            hlo_instructions=module.instruction_count,
+            kernels=len(module.kernels()),
+            collectives=sum(collectives.values()),
         )
-    else:
-        yield ExecutableCounts(flops, None, None)
+        yield Evidence(collectives=collectives, devices_used=module.devices)
     if memory is not None:
-        sizes = memory.argument_size_in_bytes, memory.output_size_in_bytes, memory.temp_size_in_bytes
-        yield ExecutableBytes(*sizes, needed=sum(sizes) - memory.alias_size_in_bytes + constant_bytes(text))
+        sizes = {
+            "arguments": memory.argument_size_in_bytes,
+            "outputs": memory.output_size_in_bytes,
+            "temporaries": memory.temp_size_in_bytes,
+        }
+        yield Memory(**sizes, needed=sum(sizes.values()) - memory.alias_size_in_bytes + constant_bytes(text))
 
 
 def of_outputs(program: Program, outputs: Any) -> Iterator[Fact]:
@@ -86,19 +85,19 @@ def of_outputs(program: Program, outputs: Any) -> Iterator[Fact]:
 def of_loss(loss: Any) -> Iterator[Fact]:
     if is_array(loss) and is_floating(loss) and size(loss) == 1 and not np.iscomplexobj(loss):
         value = float(np.asarray(loss).reshape(()))
-        yield LossValue(value if math.isfinite(value) else None)
+        yield Result(loss=value, loss_is_finite=True) if math.isfinite(value) else Result(loss_is_finite=False)
 
 
-def summarise_gradient(leaves: list[Any]) -> GradientValue:
-    """On the host and in double precision, so that it compiles nothing and cannot overflow."""
+def summarise_gradient(leaves: list[Any]) -> Result:
+    """Works on the host and in double precision, so that it compiles nothing and cannot overflow."""
     norms = []
     for leaf in leaves:
         values = np.abs(np.asarray(leaf)).astype(np.float64).ravel()
         largest = float(values.max(initial=0.0))
         if not math.isfinite(largest):
-            return GradientValue("not-finite", None)
+            return Result(gradient="not-finite")
         if largest > 0:
             norms.append(largest * math.sqrt(np.square(values / largest).sum()))
     if norms:
-        return GradientValue("ok", math.hypot(*norms))
-    return GradientValue("zero" if any(map(size, leaves)) else "empty", 0.0)
+        return Result(gradient="ok", gradient_norm=math.hypot(*norms))
+    return Result(gradient="zero" if any(map(size, leaves)) else "empty", gradient_norm=0.0)

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxlat.protocol.facts import OutputsCompared
+from jaxlat.protocol.events import OutputsCompared
 from jaxlat.protocol.jobs import OutputCheck
 from jaxlat.worker.program.arguments import is_array, is_floating, without_keys
 from jaxlat.worker.program.program import Compiled
@@ -64,7 +64,8 @@ def matches(reference: list[Any], noises: list[float], outputs: list[Any], toler
         allowed = tolerance * size if np.issubdtype(expected.dtype, np.inexact) else 0.0
         if distance(expected, actual) > max(allowed, _NOISE_MARGIN * noise):
             return False
-        noisy += expected.size * (noise > _NOISE_SHARE * size)
+        if noise > _NOISE_SHARE * size:
+            noisy += expected.size
     return None if 2 * noisy >= sum(expected.size for expected in reference) else True
 
 

@@ -13,12 +13,12 @@ import jax
 import jax.numpy as jnp
 from jax import tree_util
 
+from jaxlat.jax_compat import features, internals
+from jaxlat.protocol.errors import ContractError, UsageError
 from jaxlat.protocol.features import Feature
-from jaxlat.worker import compat, features
-from jaxlat.worker.errors import ContractError, UsageError
 from jaxlat.worker.program.arguments import Arguments, Call, Key, flatten, is_array, is_floating
+from jaxlat.worker.program.contract import Built, kind_of
 from jaxlat.worker.program.program import Program
-from jaxlat.worker.sources.contract import Built, kind_of
 
 _MOST_SEARCHED = 20_000
 
@@ -29,7 +29,7 @@ class Subject:
     def __init__(self, built: Built) -> None:
         self.built = built
         self.wrapper, self._bound, self._bound_keywords = _unwrap(built.fn)
-        self.kind = compat.wrapper_kind(self.wrapper)
+        self.kind = internals.wrapper_kind(self.wrapper)
         self._static = self._static_keys()
         self.arguments = Arguments(built.args, built.kwargs, self._static, self.kind != "equinox")
 
@@ -37,7 +37,7 @@ class Subject:
         if self.kind not in ("jax", "nnx"):
             return set()
         features.require(Feature.JIT_OPTIONS)
-        positions, names = compat.static_arguments(self.wrapper)
+        positions, names = internals.static_arguments(self.wrapper)
         count = len(self._bound) + len(self.built.args)
         return {(p if p >= 0 else p + count) - len(self._bound) for p in positions} | names
 
@@ -77,7 +77,9 @@ class Subject:
             return outputs[0] if self.built.has_aux and isinstance(outputs, (tuple, list)) else outputs
 
         # Equinox takes a shape for a static value, so shapes go in through a jit around its wrapper.
-        stageable = self.kind != "equinox" or (compat.EquinoxTraced.available(self.wrapper) and not arguments.abstract)
+        stageable = self.kind != "equinox" or (
+            internals.EquinoxTraced.available(self.wrapper) and not arguments.abstract
+        )
         if self.kind is not None and stageable:
 
             def through_wrapper(leaves: list[Any]) -> Call:
@@ -101,7 +103,7 @@ class Subject:
 
     def _donating(self, body: Callable[[list[Any]], Any]) -> Program:
         """Only the outermost jit donates, so it must give away what Equinox's would have."""
-        first, rest = compat.equinox_donations(self.wrapper)
+        first, rest = internals.equinox_donations(self.wrapper)
         given = [first if owner == 0 and not self._bound else rest for owner in self.arguments.owners]
         if not any(given):
             return self._jit(body)
@@ -120,9 +122,9 @@ class Subject:
             raise ContractError("fn cannot be differentiated: it has no positional argument.")
         if 0 in self._static:
             raise ContractError("fn cannot be differentiated: its first argument is static.")
-        first = tree_util.tree_leaves(self.built.args[0], compat.is_nnx_node)
+        first = tree_util.tree_leaves(self.built.args[0], internals.is_nnx_node)
         # An argument with nothing in it, or a module without a Param, gives an empty gradient: a finding.
-        if first and not self.arguments.trainable and not any(map(compat.is_nnx_node, first)):
+        if first and not self.arguments.trainable and not any(map(internals.is_nnx_node, first)):
             raise ContractError(
                 "fn cannot be differentiated: its first argument has no floating-point arrays. "
                 "--mode forward measures it as it is."
@@ -217,7 +219,7 @@ def _unwrap(fn: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
     inner: Any = fn
     args: tuple[Any, ...] = ()
     keywords: dict[str, Any] = {}
-    while compat.wrapper_kind(inner) is None:
+    while internals.wrapper_kind(inner) is None:
         if type(inner) is types.MethodType:
             inner, args = inner.__func__, (inner.__self__, *args)
         elif type(inner).__name__ in ("partial", "Partial"):
@@ -228,8 +230,8 @@ def _unwrap(fn: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
 
 
 def _arrays(tree: Any) -> list[Any]:
-    leaves = tree_util.tree_leaves(tree, compat.is_nnx_node)
-    states = [compat.nnx().state(leaf) if compat.is_nnx_node(leaf) else leaf for leaf in leaves]
+    leaves = tree_util.tree_leaves(tree, internals.is_nnx_node)
+    states = [internals.nnx().state(leaf) if internals.is_nnx_node(leaf) else leaf for leaf in leaves]
     leaves = tree_util.tree_leaves(states)
     for leaf in leaves:
         if not is_array(leaf) and _holds_a_tracer(leaf):
@@ -241,7 +243,7 @@ def _arrays(tree: Any) -> list[Any]:
 
 
 def _holds_a_tracer(value: Any) -> bool:
-    """In its attributes, items or closure, however deep."""
+    """Looks through the value's attributes, items and closure, however deep."""
     pending = [value]
     seen: set[int] = set()
     while pending and len(seen) < _MOST_SEARCHED:
@@ -255,7 +257,10 @@ def _holds_a_tracer(value: Any) -> bool:
 
 
 def _shapes(lowered: Any) -> Any:
-    """Of its outputs. Only a compile tells how they are sharded; early versions' own cannot be arguments."""
+    """Returns the shapes of the outputs. Only a compile tells how they are sharded.
+
+    In early releases, JAX's own records of them cannot be arguments.
+    """
     leaves, structure = flatten(lowered.out_info)
     if jax.device_count() > 1:
         shardings = tree_util.tree_leaves(lowered.compile().output_shardings)

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 from jax import tree_util
 
-from jaxlat.worker import compat
+from jaxlat.jax_compat import internals
 from jaxlat.worker.program.program import Compiled
 
 
@@ -16,7 +16,7 @@ def placed(compiled: Compiled) -> Compiled:
     if jax.device_count() == 1 and jax.default_backend() == "cpu":
         return compiled
     program = compiled.program
-    given = compat.arguments_reaching(
+    given = internals.arguments_reaching(
         compiled.stage, lambda stage: dataclasses.replace(compiled, stage=stage).bind(program.first_call)()
     )
     shardings = tree_util.tree_leaves(compiled.executable.input_shardings, lambda sharding: sharding is None)

@@ -9,21 +9,21 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxlat.protocol.facts import Prepared
+from jaxlat.protocol.records import Counts, Evidence
 from jaxlat.worker.process.channel import Channel
-from jaxlat.worker.program import data_parallel
 from jaxlat.worker.program.arguments import Arguments, size, without_keys
+from jaxlat.worker.program.contract import Built
 from jaxlat.worker.program.modes import Subject
 from jaxlat.worker.program.program import Program
-from jaxlat.worker.sources.contract import Built
 
 
 def prepare(built: Built, execute: bool, channel: Channel, split_batch: bool = False) -> Program:
-    subject = Subject(data_parallel.filled(built, channel) if split_batch else built)
+    subject = Subject(_filled(built, channel) if split_batch else built)
     arguments = subject.arguments
     if split_batch:
-        data_parallel.spread(arguments, built.batch or ())
+        _spread(arguments, built.batch or ())
     execute = execute and not arguments.abstract
     batch = _batch(arguments, built.batch)
     for index, leaf in enumerate(arguments.leaves):
@@ -36,14 +36,10 @@ def prepare(built: Built, execute: bool, channel: Channel, split_batch: bool = F
         batch_shardings=tuple(map(_sharding_over_several, batch)) if jax.device_count() > 1 else None,
     )
     program.first_call.wait()
-    channel.send(
-        Prepared(
-            abstract=arguments.abstract,
-            parameters=sum(size(arguments.leaves[index]) for index in arguments.trainable),
-            argument_leaves=len(arguments.leaves),
-            leaves_by_argument={str(key): count for key, count in Counter(arguments.owners).most_common(3)},
-        )
-    )
+    parameters = sum(size(arguments.leaves[index]) for index in arguments.trainable)
+    leaves = {str(key): count for key, count in Counter(arguments.owners).most_common(3)}
+    channel.send(Counts(parameters=parameters, argument_leaves=len(arguments.leaves)))
+    channel.send(Evidence(abstract=arguments.abstract, leaves_by_argument=leaves))
     return program
 
 
@@ -67,3 +63,22 @@ def _batch(arguments: Arguments, declared: tuple[int, ...] | None) -> list[Any]:
         for leaf, owner in zip(arguments.leaves, arguments.owners, strict=True)
         if owner in declared and isinstance(leaf, (np.ndarray, jax.Array))
     ]
+
+
+def _filled(built: Built, channel: Channel) -> Built:
+    """A batch that does not divide repeats its first rows until it does."""
+    args, count = list(built.args), jax.device_count()
+    for position in built.batch or ():
+        batch = np.asarray(args[position])
+        if missing := -len(batch) % count:
+            args[position] = np.resize(batch, (len(batch) + missing, *batch.shape[1:]))
+            channel.send(Evidence(filled_batch=len(batch) + missing))
+    return dataclasses.replace(built, args=tuple(args))
+
+
+def _spread(arguments: Arguments, batch: tuple[int, ...]) -> None:
+    """Splits a built-in workload's batch over all devices, and gives each a copy of the rest."""
+    mesh = Mesh(np.array(jax.devices()), ("data",))
+    for index, owner in enumerate(arguments.owners):
+        spec = PartitionSpec("data") if owner in batch else PartitionSpec()
+        arguments.leaves[index] = jax.device_put(arguments.leaves[index], NamedSharding(mesh, spec))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jax import tree_util
 
-from jaxlat.worker import compat
+from jaxlat.jax_compat import internals
 from jaxlat.worker.program.arguments import Call, Key, is_array, without_keys
 
 
@@ -48,8 +48,8 @@ class Program:
         return [arrays[number] if row is None else arrays[number][row] for number, row in self.rows]
 
     def results(self, outputs: Any, call: Call) -> list[Any]:
-        """With the state that `nnx.jit` leaves in its arguments."""
-        state = compat.nnx().state(call.nodes) if call.nodes else ()
+        """Returns the outputs, and the state that `nnx.jit` leaves in its arguments."""
+        state = internals.nnx().state(call.nodes) if call.nodes else ()
         return [leaf for leaf in tree_util.tree_leaves((outputs, state)) if is_array(leaf)]
 
     def dynamic(self, call: Call) -> tuple[list[Any], dict[str, Any]]:
@@ -63,8 +63,8 @@ class Program:
 
     def trace(self) -> Any:
         call = self.first_call
-        if compat.wrapper_kind(self.fn) == "equinox":
-            return compat.EquinoxTraced(self.fn, call.args, call.kwargs)
+        if internals.wrapper_kind(self.fn) == "equinox":
+            return internals.EquinoxTraced(self.fn, call.args, call.kwargs)
         return self.fn.trace(*call.args, **call.kwargs)
 
 
@@ -74,11 +74,11 @@ class Traced:
 
     program: Program
     stage: Any
-    """JAX's own, or its wrapper in NNX or Equinox."""
+    """JAX's own `Traced`, or its wrapper in NNX or Equinox."""
 
     @property
     def jaxpr(self) -> Any:
-        return compat.jax_stage(self.stage).jaxpr
+        return internals.jax_stage(self.stage).jaxpr
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Compiled:
 
     @property
     def executable(self) -> Any:
-        return compat.jax_stage(self.stage)
+        return internals.jax_stage(self.stage)
 
     def text(self) -> str:
         return self.executable.as_text() or ""
@@ -110,3 +110,25 @@ class Compiled:
     def bind(self, call: Call) -> Callable[[], Any]:
         args, kwargs = self.program.dynamic(call)
         return functools.partial(self.stage, *args, **kwargs)
+
+
+Trace = Callable[[Program], Traced]
+
+
+def as_written(program: Program) -> Traced:
+    return Traced(program, program.trace())
+
+
+def of_jaxpr(
+    closed: Any, leaves: Sequence[Any], donated: Sequence[int], constants_as_arguments: bool = False, **options: Any
+) -> Program:
+    """Makes a program that runs a jaxpr. `donated` are places in `leaves`, and `options` go to its jit."""
+    jaxpr, constants = internals.open_jaxpr(closed), list(closed.consts)
+    passed = constants if constants_as_arguments else []
+
+    def run(*arguments: Any) -> Any:
+        inputs, rest = arguments[: len(leaves)], arguments[len(leaves) :]
+        return jax.core.eval_jaxpr(jaxpr, list(rest) if constants_as_arguments else constants, *inputs)
+
+    jitted = jax.jit(run, donate_argnums=tuple(donated), **options)
+    return Program(jitted, [*leaves, *passed], lambda leaves: Call(tuple(leaves), {}, []), loss=lambda _: None)

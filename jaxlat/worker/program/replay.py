@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxlat.jax_compat import features, modules
+from jaxlat.protocol.errors import CannotReplay, OwnFault, UsageError
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.saved import INPUTS, NATIVE, PORTABLE, ProgramDetails
-from jaxlat.worker import features
-from jaxlat.worker.compat import modules
-from jaxlat.worker.errors import CannotReplay, OwnFault, UsageError
-from jaxlat.worker.program import saved_inputs
+from jaxlat.worker.program.arguments import without_keys
 from jaxlat.worker.program.stages import Stages
 
 _DTYPES = {
@@ -33,13 +33,13 @@ _DTYPES = {
 class SavedProgram:
     stem: str
     path: str
-    """Without a suffix."""
+    """The path of its files, without a suffix."""
     details: ProgramDetails
     execute: bool
     portable: bool
 
     def load(self) -> Any:
-        """The module."""
+        """Returns the StableHLO module."""
         features.require(Feature.REPLAY)
         made = self.details.settings.jaxlib
         portable = self.portable or made != modules.JAXLIB
@@ -74,7 +74,7 @@ class SavedProgram:
     def _inputs(self, module: Any) -> list[Any] | None:
         if (types := array_types(modules.parameter_types(module))) is None:
             return None
-        return saved_inputs.load(self.path + INPUTS, types) if self.has_own_inputs else _made_up(types)
+        return load_inputs(self.path + INPUTS, types) if self.has_own_inputs else _made_up(types)
 
     @property
     def has_own_inputs(self) -> bool:
@@ -86,20 +86,20 @@ class Executable:
     loaded: Any
     seconds: float
     inputs: list[Any] | None
-    """`None` if it is not to be run."""
+    """It is `None` if the program is not to be run."""
 
     def text(self) -> str:
         return modules.text_of(self.loaded)
 
     def ready_to_run(self) -> Callable[[], Any]:
-        """With fresh copies: the program may consume its arguments."""
+        """Prepares one execution, with fresh copies of the inputs, because the program may consume them."""
         with jax.enable_x64() if hasattr(jax, "enable_x64") else jax.experimental.enable_x64():  # type: ignore
             inputs = jax.block_until_ready([jax.device_put(array.copy()) for array in self.inputs or ()])
         return lambda: jax.block_until_ready(modules.execute(self.loaded, inputs))
 
 
 def array_types(named: list[tuple[list[int], str]]) -> list[tuple[list[int], Any]] | None:
-    """With dtypes for MLIR's names, if it has one for each."""
+    """Turns MLIR's names for element types into dtypes. Returns `None` if one has no dtype."""
     if any(element not in _DTYPES for _, element in named):
         return None
     return [(shape, jnp.dtype(_DTYPES[element])) for shape, element in named]
@@ -118,3 +118,28 @@ def _made_up(types: list[tuple[list[int], Any]]) -> list[Any]:
 
 def _gist(error: Exception) -> str:
     return " ".join(str(error).split()[:40]).rstrip(".")
+
+
+def save_inputs(path: str, operands: Sequence[Any]) -> None:
+    """Saves the arrays as bytes, since NumPy cannot save the narrow floats. A call of `.compile()` has no operands."""
+    if operands:
+        partial = path + ".partial.npz"
+        np.savez(partial, *(np.frombuffer(_as_taken(one).tobytes(), np.uint8) for one in operands))
+        os.replace(partial, path)
+
+
+def _as_taken(operand: Any) -> Any:
+    """JAX narrows NumPy's and Python's numbers to 32 bits, unless it is told not to."""
+    if isinstance(operand, jax.Array):
+        return np.asarray(without_keys(operand))
+    array = np.asarray(operand)
+    return array.astype(jax.dtypes.canonicalize_dtype(array.dtype))
+
+
+def load_inputs(path: str, types: Sequence[tuple[list[int], Any]]) -> list[Any] | None:
+    """`types` are the shapes and dtypes that the program takes. `None` if the arrays are not those."""
+    with np.load(path) as saved:
+        try:
+            return [data.view(dtype).reshape(shape) for data, (shape, dtype) in zip(saved.values(), types, strict=True)]
+        except ValueError:
+            return None

@@ -13,17 +13,17 @@ from typing import Any
 import jax
 from jax import tree_util
 
-from jaxlat.protocol.facts import CacheHits, SteadyRuns, TraceImports, Transferred
+from jaxlat.jax_compat import internals
+from jaxlat.jax_compat.retargeting import drop_host_callbacks, lowering_for
+from jaxlat.protocol.errors import UsageError
+from jaxlat.protocol.events import CacheHits, SteadyRuns
 from jaxlat.protocol.jobs import CompilerOptions
-from jaxlat.worker import compat
-from jaxlat.worker.compat.retargeting import drop_host_callbacks, lowering_for
-from jaxlat.worker.errors import UsageError
+from jaxlat.protocol.records import Evidence, Memory
 from jaxlat.worker.process import imports
 from jaxlat.worker.process.channel import Channel, Reading
 from jaxlat.worker.process.persistent_cache import PersistentCache
 from jaxlat.worker.program.placement import placed
-from jaxlat.worker.program.program import Compiled, Lowered, Program, Traced
-from jaxlat.worker.program.rewritten import Trace, as_written
+from jaxlat.worker.program.program import Compiled, Lowered, Program, Trace, Traced, as_written
 
 MOST_RUNS, RUN_BUDGET_SECONDS = 2000, 0.25
 MOST_TRANSFERS, TRANSFER_BUDGET_SECONDS = 31, 0.02
@@ -43,14 +43,14 @@ class Stages:
     def trace(self, program: Program) -> Traced:
         with imports.timed() as imported, self.channel.phase("trace"):
             traced = self.tracing(program)
-        self.channel.send(TraceImports(tuple(sorted(imported, key=lambda entry: -entry.seconds)[:_MOST_IMPORTS])))
+        self.channel.send(Evidence(trace_imports=sorted(imported, key=lambda entry: -entry.seconds)[:_MOST_IMPORTS]))
         return traced
 
     def lower(self, traced: Traced) -> Lowered:
         with lowering_for(self.cards), self.channel.phase("lower"):
             stage = traced.stage.lower()
         if self.cards:
-            drop_host_callbacks(compat.jax_stage(stage))
+            drop_host_callbacks(internals.jax_stage(stage))
         return Lowered(traced.program, stage)
 
     @contextmanager
@@ -70,7 +70,7 @@ class Stages:
     def compile(self, lowered: Lowered) -> Compiled:
         with self.compiling():
             stage = lowered.stage.compile(self.xla) if self.xla else lowered.stage.compile()
-        arguments = tree_util.tree_leaves(compat.jax_stage(lowered.stage).args_info)
+        arguments = tree_util.tree_leaves(internals.jax_stage(lowered.stage).args_info)
         compiled = Compiled(lowered.program, stage, donates=any(argument.donated for argument in arguments))
         return placed(compiled) if compiled.program.execute else compiled
 
@@ -85,7 +85,8 @@ class Stages:
         """`ready` gives one execution, with nothing left to prepare. Returns the median."""
         with self.channel.phase("run") as reading:
             runs = _repeat(ready, reading, count or MOST_RUNS, math.inf if count else RUN_BUDGET_SECONDS)
-        self.channel.send(SteadyRuns(runs, (self.device.memory_stats() or {}).get("peak_bytes_in_use")))
+        self.channel.send(SteadyRuns(runs))
+        self.channel.send(Memory(peak_device=(self.device.memory_stats() or {}).get("peak_bytes_in_use")))
         return reading.wall
 
     def transfer(self, program: Program) -> None:
@@ -96,15 +97,18 @@ class Stages:
             return jax.block_until_ready(jax.device_put(program.batch, program.batch_shardings))
 
         with self.channel.phase("transfer") as reading:
-            self.channel.send(Transferred(sum(array.nbytes for array in send())))
+            self.channel.send(Memory(transfer=sum(array.nbytes for array in send())))
             _repeat(lambda: send, reading, MOST_TRANSFERS, TRANSFER_BUDGET_SECONDS)
 
 
 def ready_to_run(compiled: Compiled) -> Callable[[], Any]:
-    """One execution, waited for, with fresh copies if the program consumes its arguments."""
+    """Prepares one execution, which waits for its results.
+
+    It gets fresh copies if the program consumes its arguments.
+    """
     program = compiled.program
     call = program.first_call
-    updates_in_place = compat.wrapper_kind(program.fn) == "nnx"
+    updates_in_place = internals.wrapper_kind(program.fn) == "nnx"
     # An update may change the arguments' shardings or, as `sow` does, their structure.
     if compiled.donates or updates_in_place:
         call = program.call(compiled.fresh_leaves())

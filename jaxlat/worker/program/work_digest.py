@@ -13,19 +13,17 @@ import jaxlib
 import numpy as np
 
 from jaxlat.host.places import ownership
+from jaxlat.jax_compat import internals, jaxprs, modules
 from jaxlat.protocol.entry import TREES_VARIABLE
-from jaxlat.protocol.facts import LoweredDigest, WorkDigest
+from jaxlat.protocol.events import LoweredDigest, WorkDigest
 from jaxlat.protocol.jobs import CompilerOptions
-from jaxlat.worker import compat
-from jaxlat.worker.compat import modules
 from jaxlat.worker.process import imports
-from jaxlat.worker.program import jaxprs
 from jaxlat.worker.program.arguments import flatten, is_array, without_keys
 from jaxlat.worker.program.program import Lowered, Traced
 
 
 def of(traced: Traced, lowered: Lowered, module: LoweredDigest, options: CompilerOptions) -> WorkDigest | None:
-    """`None` if a run executes code that is not in the program."""
+    """Returns `None` if a run executes code that is not in the program."""
     program = traced.program
     if program.execute and jaxprs.calls_out(traced.jaxpr):
         return None
@@ -36,12 +34,12 @@ def of(traced: Traced, lowered: Lowered, module: LoweredDigest, options: Compile
     hashed = hashlib.sha256(ascii((module, program.execute, compiler)).encode())
     if program.execute:
         # Every call goes through the arguments' structure, in Python if it has classes of its own.
-        kind, call = compat.wrapper_kind(program.fn), program.first_call
+        kind, call = internals.wrapper_kind(program.fn), program.first_call
         hashed.update(ascii((kind, flatten((call.args, call.kwargs))[1].num_nodes)).encode())
         if kind != "jax" or "CustomNode(" in repr((lowered.stage.in_tree, lowered.stage.out_tree)):
             hashed.update(_users_python())
         # Values decide more than a jaxpr's loops: also those inside a primitive or LAPACK, and how long a sort takes.
-        for operand in (*modules.hidden_operands(compat.jax_stage(lowered.stage)), *program.leaves):
+        for operand in (*modules.hidden_operands(internals.jax_stage(lowered.stage)), *program.leaves):
             hashed.update(_contents(operand))
     return WorkDigest(hashed.hexdigest())
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from jaxlat.protocol.jobs import Builder, Job, Kept, Saved
-from jaxlat.worker.errors import unhandled
-from jaxlat.worker.process.backend import Backend, Use
+from jaxlat.protocol.errors import unhandled
+from jaxlat.protocol.jobs import Builder, FromCapture, Job, LoweredFile
 from jaxlat.worker.process.channel import Channel
+from jaxlat.worker.sources.backend import Backend, Use
 
 if TYPE_CHECKING:
-    from jaxlat.worker.sources.saved import UseSaved
+    from jaxlat.worker.sources.capture import UseSaved
 
 
 def serve(job: Job, channel: Channel, use: Use, use_saved: UseSaved) -> None:
@@ -21,13 +21,13 @@ def serve(job: Job, channel: Channel, use: Use, use_saved: UseSaved) -> None:
             from jaxlat.worker.sources import builder
 
             builder.serve(job.source, backend, use)
-        case Saved():
-            from jaxlat.worker.sources import saved
+        case FromCapture():
+            from jaxlat.worker.sources import capture
 
-            saved.serve(job.source, backend, use_saved)
-        case Kept():
-            from jaxlat.worker.sources import kept
+            capture.serve(job.source, backend, use_saved)
+        case LoweredFile():
+            from jaxlat.worker.sources import lowered_file
 
-            kept.serve(job.source, backend, use)
+            lowered_file.serve(job.source, backend, use)
         case _:
             unhandled(job.source)

@@ -8,13 +8,14 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from jaxlat.protocol.errors import Restart
 from jaxlat.protocol.events import FileLoaded
-from jaxlat.protocol.facts import BuiltFirst
 from jaxlat.protocol.jobs import Builder
+from jaxlat.protocol.records import Evidence
 from jaxlat.worker.process import imports
-from jaxlat.worker.process.backend import Backend, Use
-from jaxlat.worker.process.work import Restart
-from jaxlat.worker.sources import contract, loading, parameters
+from jaxlat.worker.program import contract
+from jaxlat.worker.sources import loading, parameters
+from jaxlat.worker.sources.backend import Backend, Use
 
 
 def load(source: Builder, backend: Backend) -> Callable[..., Any]:
@@ -33,7 +34,7 @@ def serve(source: Builder, backend: Backend, use: Use) -> None:
     if source.before_backend or "jax" not in sys.modules:
         with backend.channel.phase("build"):
             returned = build(**params)
-        backend.channel.send(BuiltFirst())
+        backend.channel.send(Evidence(build_first=True))
         device = backend.start()
     else:
         device = backend.start()
@@ -49,7 +50,7 @@ def _build_on_started_backend(build: Callable[[], Any], source: Builder, backend
             returned = build()
             _finish_computing()
     except Exception as error:
-        from jaxlat.worker.compat import messages
+        from jaxlat.jax_compat import messages
 
         too_late = messages.came_after_backend_started(error)
         if not too_late and _startup_settings() == before:

@@ -15,9 +15,9 @@ from typing import Any
 
 from jaxlat.errors import did_you_mean
 from jaxlat.host.places import ownership, shorten
+from jaxlat.protocol.errors import Absent, ContractError
 from jaxlat.worker.boot import make_way
-from jaxlat.worker.errors import Absent, ContractError
-from jaxlat.worker.sources.contract import kind_of
+from jaxlat.worker.program.contract import kind_of
 
 
 def locate(location: str) -> None:

@@ -13,8 +13,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from jaxlat.protocol.contract import Parameter
-from jaxlat.protocol.facts import Described
-from jaxlat.worker.errors import Absent
+from jaxlat.protocol.errors import Absent
+from jaxlat.protocol.events import Described
 
 _SCALARS = {bool: "bool", int: "int", float: "float", str: "str"}
 _COLLECTIONS = (tuple, list, dict, Sequence)

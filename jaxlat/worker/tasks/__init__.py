@@ -1,24 +1,24 @@
-"""One module for each `Task` of the protocol, with `run`. None imports JAX before the user's file has."""
+"""Carry out each `Task` of the protocol. No module here imports JAX before the user's file has."""
 
 from __future__ import annotations
 
-from jaxlat.protocol.jobs import Describe, Job, Probe, TakeProfile, TakeSample, TryOptions
-from jaxlat.worker.errors import unhandled
+from jaxlat.protocol.errors import unhandled
+from jaxlat.protocol.jobs import Describe, Identify, Job, TakeProfile, TakeSample, TryOptions
 from jaxlat.worker.process.channel import Channel
-from jaxlat.worker.tasks import describe, probe, take_profile, take_sample, try_options
+from jaxlat.worker.tasks import inquiries, take_profile, take_sample
 
 
 def run(job: Job, channel: Channel) -> None:
     match job.task:
         case Describe():
-            describe.run(job, channel)
-        case Probe():
-            probe.run(job, channel)
+            inquiries.describe(job, channel)
+        case Identify():
+            inquiries.identify(job, channel)
         case TakeSample():
             take_sample.run(job.task, job, channel)
         case TakeProfile():
             take_profile.run(job.task, job, channel)
         case TryOptions():
-            try_options.run(job.task, job, channel)
+            inquiries.try_options(job.task, job, channel)
         case _:
             unhandled(job.task)

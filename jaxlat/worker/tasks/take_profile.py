@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from jaxlat.host.places import ownership
 from jaxlat.protocol.entry import LOG_KERNELS
+from jaxlat.protocol.errors import UsageError
 from jaxlat.protocol.jobs import Job, TakeProfile
 from jaxlat.worker import sources
-from jaxlat.worker.errors import UsageError
 from jaxlat.worker.process.channel import Channel
 
 if TYPE_CHECKING:

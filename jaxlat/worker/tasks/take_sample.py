@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxlat.protocol.events import TimingOver
-from jaxlat.protocol.facts import CacheHits, Fact, Prepared, Replay, Replayed
+from jaxlat.protocol.errors import CannotReplay
+from jaxlat.protocol.events import CacheHits, Fact, Replayed, TimingOver
 from jaxlat.protocol.jobs import Job, TakeSample
+from jaxlat.protocol.records import Counts, Evidence, ProgramSample
 from jaxlat.protocol.saved import JAXPR
 from jaxlat.worker import sources
-from jaxlat.worker.errors import CannotReplay
 from jaxlat.worker.process import imports
 from jaxlat.worker.process.channel import Channel
 
@@ -51,8 +51,8 @@ def measure(task: TakeSample, program: Program, stages: Stages) -> None:
 
 
 def _stage(task: TakeSample, program: Program, stages: Stages) -> tuple[Traced, Lowered, bool]:
-    """Trace and lower. The last value says whether the rest is `task.known_work`."""
-    from jaxlat.worker.program import inspection, keeping, work_digest
+    """Traces and lowers. The last value says whether what is left to do is `task.known_work`."""
+    from jaxlat.worker.program import inspection, lowered_files, work_digest
 
     traced = stages.trace(program)
     if task.count:
@@ -65,7 +65,9 @@ def _stage(task: TakeSample, program: Program, stages: Stages) -> tuple[Traced, 
     _dump(task, stages, "stablehlo.mlir", lowered.text)
     if task.keep is not None:
         with stages.channel.phase("inspect"):
-            keeping.keep(task.keep, traced, lowered, stages, task.check is not None and task.check.across_rewrites)
+            lowered_files.keep(
+                task.keep, traced, lowered, stages, task.check is not None and task.check.across_rewrites
+            )
     if not task.identify or (module := digest()) is None:
         return traced, lowered, False
     with stages.channel.phase("inspect"):
@@ -91,29 +93,29 @@ def _execute(task: TakeSample, compiled: Compiled, stages: Stages) -> None:
 
 
 def replay(task: TakeSample, programs: list[SavedProgram], stages: Stages) -> None:
-    """Of several programs the phases add up, and one that cannot be replayed does not stop the others."""
-    done = []
+    """The phases of several programs add up, and one that cannot be compiled does not stop the others."""
+    done = {}
     for program in programs:
         try:
-            done.append(_replay(task, program, stages, alone=len(programs) == 1))
+            done[program.stem] = _replay(task, program, stages, alone=len(programs) == 1)
         except CannotReplay as reason:
-            done.append(Replay(program.stem, refusal=str(reason)))
-    if all(one.refusal for one in done):
-        raise CannotReplay(done[0].refusal)
+            done[program.stem] = ProgramSample(refusal=str(reason))
+    if all(one.refusal for one in done.values()):
+        raise CannotReplay(done[programs[0].stem].refusal)
     stages.channel.send(TimingOver())
     stages.channel.send(CacheHits(stages.cache.hits))
-    stages.channel.send(Replayed(tuple(done)))
+    stages.channel.send(Replayed(done))
 
 
-def _replay(task: TakeSample, program: SavedProgram, stages: Stages, alone: bool) -> Replay:
-    from jaxlat.worker import compat
-    from jaxlat.worker.compat import modules
+def _replay(task: TakeSample, program: SavedProgram, stages: Stages, alone: bool) -> ProgramSample:
+    from jaxlat.jax_compat import internals, modules
     from jaxlat.worker.program import inspection
 
     details, counting = program.details, task.count and alone
     if counting and details.counts:
-        stages.channel.send(details.counts)
-        stages.channel.send(Prepared(False, None, details.profile.inputs.leaves, details.leaves_by_argument))
+        _inspect(stages, details.counts.figures)
+        stages.channel.send(Counts(argument_leaves=details.profile.inputs.leaves))
+        stages.channel.send(Evidence(leaves_by_argument=details.leaves_by_argument))
     with stages.channel.phase("load"):
         module = program.load()
     if counting:
@@ -124,14 +126,14 @@ def _replay(task: TakeSample, program: SavedProgram, stages: Stages, alone: bool
     executable, run = program.compile(module, stages), None
     if counting:
         _dump(task, stages, "optimized.hlo", executable.text)
-        flops, memory = compat.flops(executable.loaded), modules.memory_of(executable.loaded)
+        flops, memory = internals.flops(executable.loaded), modules.memory_of(executable.loaded)
         _inspect(stages, lambda: inspection.of_executable(executable.text(), flops, memory))
     if executable.inputs is not None:
         outputs = stages.run_once(executable.ready_to_run())
         if program.has_own_inputs and len(outputs) == 1:
             _inspect(stages, lambda: inspection.of_loss(outputs[0][0]))
         run = stages.steady_runs(executable.ready_to_run, task.runs)
-    return Replay(program.stem, executable.seconds, run)
+    return ProgramSample(executable.seconds, run)
 
 
 def _dump(task: TakeSample, stages: Stages, name: str, text: Callable[[], str]) -> None:

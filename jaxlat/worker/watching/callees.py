@@ -12,30 +12,23 @@ from typing import Any
 
 from jaxlat.host import libraries
 from jaxlat.host.places import ownership
-from jaxlat.protocol.common import Location
+from jaxlat.jax_compat import stack
+from jaxlat.protocol.records import Location
 from jaxlat.protocol.script_events import Owner
-from jaxlat.worker.compat import stack
 from jaxlat.worker.watching.statics import attributes, is_a
 
 _DEEPEST = 20
-_INITIALISERS = {
-    "flax.linen": ("linen", ("init", "init_with_output")),
-    "flax.nnx": ("nnx", ("__init__",)),
-    "equinox": ("equinox", ("__init__",)),
-    "haiku": ("haiku", ("init_fn",)),
-    "keras": ("keras", ("build", "build_wrapper", "add_weight")),
-    "optax": ("optax", ("init_fn",)),
-}
-"""Each library's folder, and its functions that make a model's or an optimizer's first state."""
+_INITIALISERS = {name: known.initialisers for name, known in libraries.LIBRARIES.items() if known.initialisers}
+_OF_OPERATIONS = [name for name, known in libraries.LIBRARIES.items() if known.holds_operations and name != "jax"]
 
 
 @dataclass
 class Callee:
     name: str
-    """JAX's name for it."""
+    """The name that JAX gives the program."""
     function: str | None = None
     codes: tuple[CodeType, ...] = ()
-    """Of the function and whatever wraps it, such as `grad`."""
+    """The code of the function, and of whatever wraps it, such as `grad`."""
     defined: Location | None = None
     called: Location | None = None
     entered: Location | None = None
@@ -48,9 +41,9 @@ class Callee:
     def owner(self) -> Owner:
         """A library's function goes by the line that calls it."""
         own = self.defined is not None and is_users(self.defined.file)
-        place = self.entered if self.eager else self.defined if own else self.called
         if self.eager:
-            return Owner(self.name, self.function, place, self.called, True, self.initialiser, self.library)
+            return Owner(self.name, self.function, self.entered, self.called, True, self.initialiser, self.library)
+        place = self.defined if own else self.called
         return Owner(self.name, self.function, place, self.called, library=None if own else self.library)
 
 
@@ -66,7 +59,7 @@ def _is_framework(file: str) -> bool:
 
 def _holds_operations(file: str) -> bool:
     """JAX's and Optax's jitted functions are operations, while a call into another library applies a whole model."""
-    return file.startswith(stack.JAX_FOLDER) or libraries.is_in(file, "optax")
+    return file.startswith(stack.JAX_FOLDER) or libraries.is_in(file, *_OF_OPERATIONS)
 
 
 def _lines(frame: FrameType | None) -> tuple[Location | None, Location | None]:
@@ -84,8 +77,8 @@ def _lines(frame: FrameType | None) -> tuple[Location | None, Location | None]:
 
 def _initialiser(frame: FrameType | None) -> str | None:
     while frame is not None:
-        for library, (folder, functions) in _INITIALISERS.items():
-            if frame.f_code.co_name in functions and libraries.is_in(frame.f_code.co_filename, folder):
+        for library, functions in _INITIALISERS.items():
+            if frame.f_code.co_name in functions and libraries.is_in(frame.f_code.co_filename, library):
                 return library
         frame = frame.f_back
     return None

@@ -19,33 +19,40 @@ from typing import Any
 import jax
 
 from jaxlat.host.places import ownership
+from jaxlat.host.threads import uncollected
+from jaxlat.jax_compat import features, jaxprs, primitives
+from jaxlat.jax_compat import modules as lowered_modules
+from jaxlat.jax_compat.modules import Compiling
+from jaxlat.jax_compat.stack import Stack
 from jaxlat.protocol import wire
-from jaxlat.protocol.common import Location
-from jaxlat.protocol.facts import JaxprCounts
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.profile import Profile
-from jaxlat.protocol.saved import DETAILS, INPUTS, JAXPR, NATIVE, PORTABLE, TOO_LARGE, CaptureOrder, ProgramDetails
+from jaxlat.protocol.records import Location
+from jaxlat.protocol.saved import (
+    DETAILS,
+    INPUTS,
+    JAXPR,
+    NATIVE,
+    PORTABLE,
+    TOO_LARGE,
+    CaptureOrder,
+    JaxprCounts,
+    ProgramDetails,
+)
 from jaxlat.protocol.script_events import Owner, ProgramSaved, RewritingBegan
-from jaxlat.worker import features
-from jaxlat.worker.compat import modules as lowered_modules
-from jaxlat.worker.compat import primitives
-from jaxlat.worker.compat.modules import Compiling
-from jaxlat.worker.compat.stack import Stack
-from jaxlat.worker.process.threads import uncollected
 from jaxlat.worker.profiling import constants, modules
 from jaxlat.worker.profiling.call_tree import CallTree
 from jaxlat.worker.profiling.python_side import PythonSide
 from jaxlat.worker.profiling.source_text import SourceText
 from jaxlat.worker.profiling.stack_sampler import StackSampler
-from jaxlat.worker.program import jaxprs, keeping, saved_inputs
-from jaxlat.worker.watching.followed import Followed
-from jaxlat.worker.watching.sink import Sink
+from jaxlat.worker.program import lowered_files, replay
+from jaxlat.worker.watching.sink import Followed, Sink
 
 _PERIOD, _PERIOD_BETWEEN = 0.004, 0.03
 _MOST_WAITING = 32
 """Traces that have not been lowered, and modules that have not been compiled. Most never will be."""
 _MOST_COPIED_BYTES = 4 << 30
-"""Under `fix`: of the arguments of all of a script's functions."""
+"""`fix` copies at most this much of the arguments of all of a script's functions."""
 
 
 @dataclass
@@ -75,7 +82,7 @@ class Capturing:
         """Only one stage at a time is profiled, the outermost of its thread."""
         self._sampling: tuple[StackSampler, int] | None = None
         self._variables = constants.Variables()
-        """Of the last trace alone: they keep the script's arrays alive."""
+        """Only the last trace's variables are held, because they keep the script's arrays alive."""
         self._traces: deque[_Trace] = deque(maxlen=_MOST_WAITING)
         self._lowerings: deque[_Lowering] = deque(maxlen=_MOST_WAITING)
         self._saved = self._bytes = 0
@@ -87,7 +94,7 @@ class Capturing:
             ownership.adopt(name)
 
     def sample(self) -> float:
-        """From the sampling thread. Returns how soon it wants the next."""
+        """The sampling thread calls this. It returns how soon it wants to be called again."""
         if (sampling := self._sampling) is None:
             return _PERIOD_BETWEEN
         started = time.perf_counter()
@@ -96,7 +103,7 @@ class Capturing:
         return _PERIOD
 
     def forget(self) -> None:
-        """At exit. What the tree keeps alive would make Python's own way out slow."""
+        """Lets go of the call tree at exit, because what it keeps alive would make Python's exit slow."""
         self._tree, self._variables = CallTree(), constants.Variables()
         self._traces.clear()
         self._lowerings.clear()
@@ -188,7 +195,7 @@ class Capturing:
         if alone and stem and self._focus is not None and self._focus in (owner.name, owner.function):
             self._focus, path = None, os.path.join(self._order.folder, stem + INPUTS)
             with contextlib.suppress(OSError):
-                saved_inputs.save(path, lowered_modules.kept_operands(frame, call.operands))
+                replay.save_inputs(path, lowered_modules.kept_operands(frame, call.operands))
         thread = os.getpid(), threading.get_ident()
         if stem:
             with contextlib.suppress(OSError):
@@ -213,7 +220,7 @@ class Capturing:
         self._send(RewritingBegan((os.getpid(), threading.get_ident())))
         jaxpr = lowering.jaxpr if call.jaxpr is None else call.jaxpr
         size = sum(getattr(operand, "nbytes", 0) for operand in call.operands)
-        runs = call.jaxpr is not None and size <= min(keeping.MOST_BYTES, _MOST_COPIED_BYTES - self._copied_bytes)
+        runs = call.jaxpr is not None and size <= min(lowered_files.MOST_BYTES, _MOST_COPIED_BYTES - self._copied_bytes)
         self._copied_bytes += size if runs else 0
         seconds = lowering.trace, lowering.lower
         operands, options = call.operands if runs else None, compiling.settings.options

@@ -8,7 +8,11 @@ import operator
 import re
 from collections import deque
 from collections.abc import Hashable
+from types import CodeType, FrameType
 
+from jax.sharding import NamedSharding
+
+from jaxlat.host import cells
 from jaxlat.protocol.script_events import Cause, Change, Detail
 from jaxlat.worker.watching.signature import METADATA, OPTIMIZER, Entry
 from jaxlat.worker.watching.statics import cut
@@ -84,11 +88,21 @@ def _difference(path: str, old: Entry, new: Entry) -> tuple[Change, int]:
         cause = "new-function"
     else:
         cause = _OF_KIND.get(new.kind, "static-value")
-    detail: Detail | None = None
-    if old.content is not None and old.content == new.content:
-        detail = "optimizer" if new.content == OPTIMIZER else "equal-fields"
     private = changed_part(old.private, new.private) if old.private and new.private else None
-    return Change(cause, path, cut(old.text), cut(new.text), detail=detail, private=private), 1
+    return Change(cause, path, cut(old.text), cut(new.text), detail=_detail(old, new), private=private), 1
+
+
+def _detail(old: Entry, new: Entry) -> Detail | None:
+    if old.content is not None and old.content == new.content:
+        return "optimizer" if new.content == OPTIMIZER else "equal-fields"
+    if old.python_type is new.python_type is bool:
+        return "flag"
+    if old.python_type is str and new.kind not in ("node", "array"):
+        return "text"
+    for number, array in ((old, new), (new, old)):
+        if number.python_type in (bool, int, float) and array.kind == "array" and array.token[0] == ():
+            return "number-and-array"
+    return None
 
 
 def _alike(one: list[str], other: list[str]) -> int:
@@ -120,4 +134,25 @@ def _array_difference(path: str, old: Entry, new: Entry) -> tuple[Change, int]:
         before, after = (f"{before} weak", after) if was else (before, f"{after} weak")
     elif cause == "placement":
         before, after = was or "uncommitted", now or "uncommitted"
-    return Change(cause, path, before, after), len(aspects)
+    resharded = cause == "placement" and old.python_type is new.python_type is NamedSharding
+    return Change(cause, path, before, after, detail="resharded" if resharded else None), len(aspects)
+
+
+class Reruns:
+    def __init__(self) -> None:
+        self._last: dict[Hashable, tuple[int, tuple[CodeType, ...]]] = {}
+
+    def explain(
+        self, change: Change | None, program: Hashable, codes: tuple[CodeType, ...], caller: FrameType | None
+    ) -> Change | None:
+        """Call it at every compile."""
+        if (shell := cells.shell()) is None:
+            return change
+        run, earlier = self._last.get(program, (shell.execution_count, codes))
+        self._last[program] = shell.execution_count, codes
+        if change is None or change.cause != "new-function" or change.argument or run == shell.execution_count:
+            return change
+        # Each run of a cell compiles its Python again, into code that is equal but not the same.
+        defined_again = any(now is not before for now, before in zip(codes, earlier, strict=False))
+        wrapped_again = caller and caller.f_code.co_name == "<module>" and cells.name_of(caller.f_code.co_filename)
+        return dataclasses.replace(change, detail="cell-run-again") if defined_again or wrapped_again else change

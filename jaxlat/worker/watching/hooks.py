@@ -11,20 +11,20 @@ from contextlib import ExitStack
 
 from jaxlat.host import redaction
 from jaxlat.host.places import ownership
+from jaxlat.jax_compat import features, tracing
 from jaxlat.protocol import wire
 from jaxlat.protocol.entry import CAPTURE_VARIABLE, MODULES_VARIABLE, PROBES_VARIABLE, WRITES_VARIABLE
 from jaxlat.protocol.features import Feature, ProbeResults
-from jaxlat.protocol.script_events import ProbedMeanwhile, RecorderFault, ScriptEvent, StageEnded
-from jaxlat.worker import features
-from jaxlat.worker.compat import tracing
+from jaxlat.protocol.script_events import ProbedMeanwhile, RecorderFault, ScriptEvent, StageEnded, WroteFile
 from jaxlat.worker.process import environment
+from jaxlat.worker.process.file_hooks import FileHooks, How
 from jaxlat.worker.watching.import_clock import ImportClock
 from jaxlat.worker.watching.main_thread import MainThread
 from jaxlat.worker.watching.recorder import Recorder, cannot_count
 from jaxlat.worker.watching.sink import FileSink, Sink
-from jaxlat.worker.watching.writes import Writes
 
 _NOTICEABLE_SECONDS = 0.25
+_LEAST_INTERVAL = 0.1
 
 
 def install(sink: Sink, imports: ImportClock | None = None, order: str = "") -> ExitStack:
@@ -101,3 +101,17 @@ def install_in_script(events: str, imports: ImportClock) -> None:
     if os.environ.get(WRITES_VARIABLE):
         Writes(sink).install()
     install(sink, imports, os.environ.get(CAPTURE_VARIABLE, ""))
+
+
+class Writes(FileHooks):
+    def __init__(self, sink: Sink) -> None:
+        self._send, self._last = sink, 0.0
+
+    def to_write(self, path: str, how: How) -> None:
+        if how != "append" and not path.startswith(("/dev/", "/proc/")):
+            self.before_change(path)
+
+    def before_change(self, path: str) -> None:
+        if (now := time.monotonic()) - self._last > _LEAST_INTERVAL:
+            self._last = now
+            self._send(WroteFile(now))

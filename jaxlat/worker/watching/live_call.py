@@ -9,15 +9,14 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from jaxlat.jax_compat import features, internals, modules, stack, tracing
 from jaxlat.protocol import wire
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.saved import INPUTS, CaptureOrder
 from jaxlat.protocol.script_events import ProgramSaved, ScriptEvent, StageEnded, StageStarted
-from jaxlat.worker import compat, features
-from jaxlat.worker.compat import modules, stack, tracing
-from jaxlat.worker.program import saved_inputs
+from jaxlat.worker.program import replay
+from jaxlat.worker.program.contract import Built
 from jaxlat.worker.program.modes import Subject
-from jaxlat.worker.sources.contract import Built
 from jaxlat.worker.watching import hooks
 from jaxlat.worker.watching.import_clock import ImportClock
 
@@ -31,7 +30,7 @@ class _CalledOff(Exception):
 def capture(
     fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], order: CaptureOrder
 ) -> tuple[list[ScriptEvent], bool]:
-    """Its events, and whether any of its arguments is only a shape."""
+    """Returns the call's events, and whether any of its arguments is only a shape."""
     features.require(Feature.STAGES, Feature.CAPTURE, Feature.LIVE_CALL)
     subject = Subject(Built(fn, args, kwargs))
     program, me, open_stages = subject.program(execute=False), threading.get_ident(), 0
@@ -44,7 +43,10 @@ def capture(
             if isinstance(event, StageStarted) and leaves is None:
                 leaves = stack.being_traced(sys._getframe())
             events.append(event)
-            open_stages += isinstance(event, StageStarted) - (isinstance(event, StageEnded) and event.announced)
+            if isinstance(event, StageStarted):
+                open_stages += 1
+            elif isinstance(event, StageEnded) and event.announced:
+                open_stages -= 1
 
     def call_off() -> None:
         """What tracing itself computes must still be compiled."""
@@ -60,9 +62,9 @@ def capture(
         lowered = program.trace().lower()
         with contextlib.suppress(_CalledOff):
             lowered.compile()
-    stage, saved = compat.jax_stage(lowered), [event for event in events if isinstance(event, ProgramSaved)]
+    stage, saved = internals.jax_stage(lowered), [event for event in events if isinstance(event, ProgramSaved)]
     if saved and saved[-1].stem and leaves is not None and not subject.arguments.abstract and modules.runs_alone(stage):
         with contextlib.suppress(OSError):
             operands = modules.operands(stage, leaves, lambda constant: constant)
-            saved_inputs.save(os.path.join(order.folder, saved[-1].stem + INPUTS), operands)
+            replay.save_inputs(os.path.join(order.folder, saved[-1].stem + INPUTS), operands)
     return events, subject.arguments.abstract

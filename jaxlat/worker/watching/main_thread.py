@@ -20,12 +20,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from jaxlat.host import system
-from jaxlat.protocol.common import Location
+from jaxlat.host.threads import frames_by_thread
+from jaxlat.jax_compat import features
 from jaxlat.protocol.features import Feature
+from jaxlat.protocol.records import Location
 from jaxlat.protocol.script_events import Doing, Imported, ProcessBegan, ProcessLeaving, RecorderFault, Sampled
-from jaxlat.worker import features
-from jaxlat.worker.process.threads import frames_by_thread
-from jaxlat.worker.watching import pursuits
+from jaxlat.worker.watching import thread_activity
 from jaxlat.worker.watching.callees import is_users
 from jaxlat.worker.watching.waiting import Waiting
 
@@ -101,7 +101,7 @@ class MainThread:
         if state == "recording" and features.works(Feature.WALL_TIME):
             self._counts[Doing("python", aside="jaxlat")] += 1
         elif looking and self._thread in frames:
-            sight = pursuits.look(frames[self._thread], self._recorder.jit_calls)
+            sight = thread_activity.look(frames[self._thread], self._recorder.jit_calls)
             waits = waiting.in_jax() if sight.in_jax else sight.doing.name == "python" and waiting.elsewhere()
             self._counts[Doing("waiting", sight.line) if waits else sight.doing] += 1
         # Quick switches would slow a script whose own threads contend for the GIL.
@@ -111,7 +111,7 @@ class MainThread:
         return self._also()
 
     def _switch_every(self, seconds: float) -> None:
-        """Unless the script has chosen an interval of its own."""
+        """Sets Python's switch interval, unless the script has chosen one of its own."""
         if sys.getswitchinterval() == self._set_interval:
             sys.setswitchinterval(seconds)
             self._set_interval = sys.getswitchinterval()

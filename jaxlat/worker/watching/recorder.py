@@ -18,8 +18,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import jax
 
 from jaxlat.host import cells
-from jaxlat.protocol.common import Location
+from jaxlat.jax_compat import features, internals, jaxprs, primitives, stack, tracing
 from jaxlat.protocol.features import Feature
+from jaxlat.protocol.records import Location
 from jaxlat.protocol.script_events import (
     CannotCount,
     Change,
@@ -31,17 +32,12 @@ from jaxlat.protocol.script_events import (
     StageEnded,
     StageStarted,
 )
-from jaxlat.worker import compat, features
-from jaxlat.worker.compat import primitives, stack, tracing
 from jaxlat.worker.process import environment
-from jaxlat.worker.program import jaxprs
 from jaxlat.worker.watching import callees
 from jaxlat.worker.watching.callees import Callee
-from jaxlat.worker.watching.causes import History
-from jaxlat.worker.watching.followed import Followed
-from jaxlat.worker.watching.reruns import Reruns
+from jaxlat.worker.watching.causes import History, Reruns
 from jaxlat.worker.watching.signature import Signature, identity_of
-from jaxlat.worker.watching.sink import Sink
+from jaxlat.worker.watching.sink import Followed, Sink
 
 if TYPE_CHECKING:
     from jaxlat.worker.watching.capturing import Capturing
@@ -117,7 +113,7 @@ class Recorder:
     def __init__(self, sink: Sink, capturing: Capturing | None = None) -> None:
         self.send, self._capturing = sink, capturing
         self.spent = 0.0
-        """Seconds of jaxlat's own in this process."""
+        """The seconds that jaxlat's own work has taken in this process."""
         self.jit_calls: dict[tuple[CodeType, int], bool] = {}
         """The instructions that have called a jitted function, and whether that was more than an operation."""
         self._threads: dict[int, _ThreadState] = defaultdict(_ThreadState)
@@ -138,10 +134,12 @@ class Recorder:
 
     def state_of(self, thread: int) -> Literal["in a stage", "recording", "free"]:
         state = self._threads[thread]
-        return "recording" if state.recording else "in a stage" if state.stages else "free"
+        if state.recording:
+            return "recording"
+        return "in a stage" if state.stages else "free"
 
     def resume(self) -> None:
-        """After a time without hooks, in which any stage that was open has ended unseen."""
+        """Goes on after a time without hooks, in which any stage that was open has ended unseen."""
         self._threads.clear()
 
     def check_events(self) -> None:
@@ -206,7 +204,7 @@ class Recorder:
         if not request.callee.eager:
             opened.change = self._change(request, found) if features.works(Feature.RECOMPILE_CAUSES) else None
         elif found.jaxpr is not None:
-            jaxpr = compat.open_jaxpr(found.jaxpr)
+            jaxpr = internals.open_jaxpr(found.jaxpr)
             opened.shapes = str(hash(tuple(getattr(v.aval, "shape", ()) for v in (*jaxpr.invars, *jaxpr.outvars))))
 
     def _request(self, stage: Stage, name: str, found: stack.Stack, frame: FrameType) -> _Request:
@@ -267,7 +265,7 @@ class Recorder:
         if not self._thread.stages or self._thread.saving:
             return
         opened = self._thread.stages[-1]
-        if event == compat.CACHE_HIT_EVENT:
+        if event == internals.CACHE_HIT_EVENT:
             opened.cache = "hit"
         elif event == tracing.CACHE_WRITE_EVENT and features.works(Feature.CACHE_MISSES):
             opened.cache, opened.cache_key = "stored", tracing.key_being_stored(sys._getframe())
@@ -325,7 +323,7 @@ class Recorder:
 
     @_guarded
     def leaving(self) -> None:
-        """At exit. An exception that the script caught is not what ended it."""
+        """Runs at exit. An exception that the script caught is not what ended it."""
         self.check_events()
         error, seen = getattr(sys, "last_value", None), set()
         while self._aborted is not None and error is not None and id(error) not in seen:
@@ -374,7 +372,7 @@ def cannot_count(feature: Feature) -> CannotCount:
 
 
 def _fingerprint(error: BaseException) -> object:
-    """Keeping the exception itself would keep its frames alive, and their tracers."""
+    """OpenJournal the exception itself would keep its frames alive, and their tracers."""
     return id(error), type(error), tuple(text for text in error.args if type(text) is str)
 
 

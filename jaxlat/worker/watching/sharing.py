@@ -9,10 +9,10 @@ from contextlib import ExitStack, contextmanager
 import jax
 
 from jaxlat.host.places import ownership
-from jaxlat.protocol.common import Surroundings
+from jaxlat.jax_compat import features, internals
 from jaxlat.protocol.features import Feature
+from jaxlat.protocol.records import Environment
 from jaxlat.protocol.script_events import ScriptEvent
-from jaxlat.worker import compat, features
 from jaxlat.worker.process import environment
 from jaxlat.worker.watching import hooks
 from jaxlat.worker.watching.import_clock import ImportClock
@@ -54,7 +54,10 @@ _shared = _Shared()
 
 @contextmanager
 def recording(sink: Sink, imports: ImportClock | None, remembering: bool) -> Iterator[None]:
-    """With `imports`, its thread's whole time is accounted for. If `remembering`, it knows earlier ones' calls."""
+    """Records while the block runs. With `imports`, it accounts for its thread's whole time.
+
+    If `remembering`, it compares each call with those of earlier blocks too.
+    """
     ownership.note_libraries()
     with ExitStack() as stack:
         if not features.works(Feature.STAGES):
@@ -70,5 +73,5 @@ def recording(sink: Sink, imports: ImportClock | None, remembering: bool) -> Ite
         yield
 
 
-def surroundings() -> Surroundings:
-    return environment.with_jax(jax.devices()[0]) if compat.backend_started() else environment.without_jax()
+def current_environment() -> Environment:
+    return environment.with_jax(jax.devices()[0]) if internals.backend_started() else environment.without_jax()

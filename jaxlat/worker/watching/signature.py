@@ -13,18 +13,17 @@ import jax
 import numpy as np
 
 from jaxlat.host import libraries, redaction
-from jaxlat.worker import compat
-from jaxlat.worker.compat import stack, tracing
-from jaxlat.worker.program.jaxprs import type_text
+from jaxlat.jax_compat import internals, stack, tracing
+from jaxlat.jax_compat.jaxprs import type_text
 from jaxlat.worker.watching.statics import (
     FUNCTIONS,
     LONGEST_STRING,
     attributes,
     compares_by_value,
     cut,
+    describe,
+    format_name,
     is_a,
-    spell,
-    spell_name,
 )
 
 _MOST_ENTRIES, _DEEPEST, _DEEPEST_STATIC = 50_000, 40, 6
@@ -37,11 +36,13 @@ class Entry(NamedTuple):
     """`array`, `static`, `function`, `node`, `context`, or `metadata` for what has no better name."""
     text: str
     token: Any
-    """Of an array: its shape, dtype, weak type and placement."""
+    """What JAX's cache compares. For an array, that is its shape, dtype, weak type and placement."""
     content: Any = None
-    """Of what JAX knows by its identity: a token for its fields, or `OPTIMIZER`."""
+    """If JAX knows the value by its identity, this is a token for its fields, or `OPTIMIZER`."""
     private: str | None = None
     """A string's own text, which is shown only in the user's terminal."""
+    python_type: type | None = None
+    """The type of a static value, or of an array's sharding if the array is committed."""
 
 
 class _Context:
@@ -53,7 +54,9 @@ class _Context:
     def entries(self) -> dict[str, Entry]:
         context, (values, entries) = tracing.trace_context(), self._known
         if len(values) != len(context) or any(map(operator.is_not, values, context.values())):
-            entries = {name: Entry("context", spell_name(value), spell(value)[1]) for name, value in context.items()}
+            entries = {
+                name: Entry("context", format_name(value), describe(value)[1]) for name, value in context.items()
+            }
             self._known = list(context.values()), entries
         return entries
 
@@ -97,7 +100,8 @@ class Signature:
         aval = jax.api_util.shaped_abstractify(value)
         committed = not is_a(value, _ARRAYS) and getattr(value, "committed", False)
         token = aval.shape, str(aval.dtype), getattr(aval, "weak_type", False), _placement(value) if committed else None
-        self.entries[path] = Entry("array", type_text(aval), token)
+        sharding = type(value.sharding) if committed else None
+        self.entries[path] = Entry("array", type_text(aval), token, python_type=sharding)
 
     def _node(self, path: str, value: Any, children: list[tuple[Any, Any]], metadata: Any) -> None:
         steps = _distinct([_step(key) for key, _ in children])
@@ -120,16 +124,18 @@ class Signature:
         """Part by part, so that only the part that changed is ever shown."""
         parts = _static_parts(value)
         if parts is None:
-            text, token = spell(value)
+            text, token = describe(value)
         elif depth >= _DEEPEST_STATIC or len(self.entries) + len(parts) > _MOST_ENTRIES or not parts:
-            text, token = _outline(value, parts), spell(value)[1]
+            text, token = _outline(value, parts), describe(value)[1]
         else:
             text, token = _outline(value, parts), (type(value), frozenset(parts))
             for step, part in parts.items():
                 self._static(path + step, part, depth + 1)
-        kind = "metadata" if METADATA in path else "function" if is_a(value, FUNCTIONS) else "static"
+        kind = "function" if is_a(value, FUNCTIONS) else "static"
+        if METADATA in path:
+            kind = "metadata"
         self.entries[path] = Entry(
-            kind, text, token, _content(value) if parts is None else None, _own_text(path, value)
+            kind, text, token, _content(value) if parts is None else None, _own_text(path, value), type(value)
         )
 
 
@@ -138,13 +144,13 @@ def _content(value: Any) -> Any:
         return OPTIMIZER if libraries.is_in(value.__code__.co_filename, "optax") else None
     if is_a(value, (type, enum.Enum, *FUNCTIONS)) or compares_by_value(value) or not (fields := attributes(value)):
         return None
-    return type(value).__qualname__, hash(frozenset((name, spell(item)[1]) for name, item in fields.items()))
+    return type(value).__qualname__, hash(frozenset((name, describe(item)[1]) for name, item in fields.items()))
 
 
 def _static_parts(value: Any) -> dict[str, Any] | None:
-    """By the step to each. `None` for a value that has no parts, and none for one whose parts have no names."""
+    """Returns a value's parts, by the step to each. It is `None` if there are none, and empty if they have no names."""
     if is_a(value, dict):
-        steps = _distinct([f"[{spell_name(key)}]" for key in dict.keys(value)])
+        steps = _distinct([f"[{format_name(key)}]" for key in dict.keys(value)])
         return dict(zip(steps, dict.values(value), strict=True))
     if is_a(value, (set, frozenset)):
         return {}
@@ -161,7 +167,7 @@ def _outline(value: Any, parts: dict[str, Any]) -> str:
     if type(value) in (tuple, list, set, frozenset, dict):
         # Numbers are no secret, and a shape reads better whole.
         plain = type(value) is not dict and all(type(item) in (int, float, bool) for item in value)
-        return spell(value)[0] if plain else f"{name} of {len(value)}"
+        return describe(value)[0] if plain else f"{name} of {len(value)}"
     return cut(name)
 
 
@@ -175,12 +181,12 @@ def _own_text(path: str, value: Any) -> str | None:
 
 
 def _distinct(steps: list[str]) -> list[str]:
-    """Long keys are cut, and may then be spelled alike."""
+    """Long keys are cut, and may then look alike."""
     return steps if len(set(steps)) == len(steps) else [f"{step}#{index}" for index, step in enumerate(steps)]
 
 
 def _is_array(value: Any) -> bool:
-    return is_a(value, _ARRAYS) or compat.is_device_array(value)
+    return is_a(value, _ARRAYS) or internals.is_device_array(value)
 
 
 def _placement(array: Any) -> str:
@@ -196,16 +202,17 @@ def _placement(array: Any) -> str:
 def _step(key: Any) -> str:
     if hasattr(key, "name"):
         return f".{key.name}"
-    return f"[{spell_name(key.idx if hasattr(key, 'idx') else key.key)}]"
+    return f"[{format_name(key.idx if hasattr(key, 'idx') else key.key)}]"
 
 
 def _parts(value: Any, depth: int) -> Iterator[Any]:
     yield value
     if depth and not is_a(value, (type, types.ModuleType, *FUNCTIONS)):
-        inner = dict.values(value) if is_a(value, dict) else value if type(value) in (tuple, list) else None
-        for part in attributes(value).values() if inner is None else inner:
+        if type(value) not in (tuple, list):
+            value = dict.values(value if is_a(value, dict) else attributes(value))
+        for part in value:
             yield from _parts(part, depth - 1)
 
 
 def identity_of(call: stack.Invocation) -> Hashable:
-    return tuple(spell(part)[1] for part in call.identity)
+    return tuple(describe(part)[1] for part in call.identity)

@@ -1,14 +1,16 @@
-"""Where a watched script's events go."""
+"""What the recorder gives its events and its stages to. It is apart, so that plain `watch` imports no profiler."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
+from types import FrameType
 
 from jaxlat.protocol import wire
 from jaxlat.protocol.entry import WHOLE_SUFFIX
-from jaxlat.protocol.script_events import ScriptEvent
+from jaxlat.protocol.script_events import Owner, ScriptEvent
 
 Sink = Callable[[ScriptEvent], None]
 
@@ -31,3 +33,13 @@ class FileSink:
         if written < len(line):
             with contextlib.suppress(OSError):
                 os.unlink(self._path + WHOLE_SUFFIX)
+
+
+@dataclass
+class Followed:
+    """A stage that is being captured. Its fields are final only as the stage ends."""
+
+    owner: Owner
+    seconds: float = 0.0
+    frame: FrameType | None = None
+    """It is `None` if the stage failed, or had nothing to do."""

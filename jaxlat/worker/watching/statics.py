@@ -79,12 +79,12 @@ def function_name(function: Any) -> str:
     return str(function.__name__ if named else type(function).__name__)
 
 
-def spell_name(value: Any) -> str:
-    """For a key or an option of JAX's, whose text is a name and not data."""
-    return cut(repr(value[:LONGEST_STRING])) if type(value) is str and redaction.is_plain(value) else spell(value)[0]
+def format_name(value: Any) -> str:
+    """Formats a key or an option of JAX's, whose text is a name and not data."""
+    return cut(repr(value[:LONGEST_STRING])) if type(value) is str and redaction.is_plain(value) else describe(value)[0]
 
 
-def spell(value: Any, depth: int = 0) -> tuple[str, Any]:
+def describe(value: Any, depth: int = 0) -> tuple[str, Any]:
     """A short text, and a token that is equal where JAX would take two values for the same. A string is hidden."""
     kind = type(value)
     if kind in (str, bytes):
@@ -114,17 +114,19 @@ def _spell_composite(value: Any, depth: int) -> tuple[str, Any]:
     stored, by_value = attributes(value), compares_by_value(value)
     base: Any = next((base for base in _CONTAINERS if is_a(value, base)), None)
     if is_a(value, dict):
-        pairs = [((spell_name(key), spell(key, depth)[1]), spell(item, depth)) for key, item in dict.items(value)]
+        pairs = [
+            ((format_name(key), describe(key, depth)[1]), describe(item, depth)) for key, item in dict.items(value)
+        ]
         text = ", ".join(f"{key[0]}: {item[0]}" for key, item in pairs[:_MOST_SHOWN])
         return cut(f"{{{text}}}"), (kind, frozenset((key[1], item[1]) for key, item in pairs))
     if base is not None and not stored:
-        items = [spell(item, depth) for item in base.__iter__(value)]
+        items = [describe(item, depth) for item in base.__iter__(value)]
         text = ", ".join(text for text, _ in items[:_MOST_SHOWN]) + (", …" if len(items) > _MOST_SHOWN else "")
         tokens = (frozenset if base in (set, frozenset) else tuple)(token for _, token in items)
         return cut(text.join(_CONTAINERS[base])), (kind, hash(tokens))
     for base in (int, float, str):
         if is_a(value, base):
-            return spell(base.__getnewargs__(value)[0])
+            return describe(base.__getnewargs__(value)[0])
     if (
         kind.__module__.partition(".")[0] in ("jax", "jaxlib")
         and (by_value or kind is jax.Device)
@@ -134,6 +136,6 @@ def _spell_composite(value: Any, depth: int) -> tuple[str, Any]:
         return cut(text), (kind, text)
     if not by_value or not stored:
         return cut(f"<{kind.__name__} #{serials.of(value)}>"), serials.of(value)
-    fields = {name: spell(item, depth) for name, item in stored.items()}
+    fields = {name: describe(item, depth) for name, item in stored.items()}
     text = ", ".join(f"{name}={text}" for name, (text, _) in list(fields.items())[:_MOST_SHOWN])
     return cut(f"{kind.__name__}({text})"), (kind, hash(frozenset((n, token) for n, (_, token) in fields.items())))

@@ -14,21 +14,22 @@ from typing import Any
 
 import jax
 
+from jaxlat.jax_compat import internals, jaxprs
 from jaxlat.protocol import wire
-from jaxlat.protocol.facts import Rewritten
+from jaxlat.protocol.errors import NotApplicable
+from jaxlat.protocol.records import Evidence
 from jaxlat.protocol.saved import AS_WRITTEN, VARIANTS, Variant, Variants, variant_path
-from jaxlat.worker import compat
-from jaxlat.worker.errors import NotApplicable
-from jaxlat.worker.program import jaxprs, keeping, rewritten
-from jaxlat.worker.program.program import Lowered, Program
-from jaxlat.worker.rewriting.interpreter import first_line
+from jaxlat.rolling.interpreter import first_line
+from jaxlat.worker import rewriting
+from jaxlat.worker.program import lowered_files
+from jaxlat.worker.program.program import Lowered, Program, of_jaxpr
 
 
 @dataclass(frozen=True)
 class ScriptProgram:
     jaxpr: Any
     operands: Sequence[Any] | None
-    """`None` if the program is not to be run."""
+    """It is `None` if the program is not to be run."""
     donated: Sequence[int]
     options: dict[str, Any]
     trace: float
@@ -53,19 +54,19 @@ class _Maker:
         if self._execute:
             self._leaves = [jax.device_put(operand) for operand in original.operands or ()]
         else:
-            avals = (atom.aval for atom in compat.open_jaxpr(original.jaxpr).invars)
+            avals = (atom.aval for atom in internals.open_jaxpr(original.jaxpr).invars)
             self._leaves = [jax.ShapeDtypeStruct(a.shape, a.dtype, weak_type=a.weak_type) for a in avals]
 
     def every_variant(self, names: Sequence[str]) -> dict[str, Variant]:
         plain = self._make([])
         made: dict[str, Variant] = {}
         for name in names:
-            if not any(part in made and made[part].rewritten.refusal for part in name.split("+")):
+            if not any(part in made and made[part].evidence.not_applicable for part in name.split("+")):
                 made[name] = self._try(name.split("+"))
         return {name: self._as_in_script(one, plain) for name, one in {AS_WRITTEN: plain, **made}.items()}
 
     def _as_in_script(self, variant: Variant, plain: Variant) -> Variant:
-        """Here nothing is traced from Python, and JAX's caches are warm. So the script's own seconds are the base."""
+        """Nothing is traced from Python here, and JAX's caches are warm, so the script's own seconds are the base."""
         trace = self._original.trace + max(variant.trace - plain.trace, 0.0)
         lower = self._original.lower if variant is plain else variant.lower + max(self._original.lower - plain.lower, 0)
         return dataclasses.replace(variant, trace=trace, lower=lower)
@@ -74,22 +75,22 @@ class _Maker:
         try:
             return self._make(names)
         except Exception as error:
-            return Variant(0.0, 0.0, Rewritten({}, first_line(error)))
+            return Variant(0.0, 0.0, Evidence(not_applicable=first_line(error)))
 
     def _program(self) -> Program:
         original = self._original
         options = {"compiler_options": original.options} if original.options else {}
-        program = rewritten.of_jaxpr(original.jaxpr, self._leaves, original.donated, False, **options)
+        program = of_jaxpr(original.jaxpr, self._leaves, original.donated, False, **options)
         return dataclasses.replace(program, execute=self._execute)
 
     def _make(self, names: Sequence[str]) -> Variant:
-        told = [Rewritten({})]
+        told = [Evidence()]
         started = time.perf_counter()
-        traced = rewritten.under(names, told.append, in_script=True)(self._program())
+        traced = rewriting.under(names, told.append, in_script=True)(self._program())
         traced_at = time.perf_counter()
         lowered = Lowered(traced.program, traced.stage.lower())
         lowered_at = time.perf_counter()
-        if (kept := keeping.describe(lowered, jax.devices()[0])) is None:
+        if (kept := lowered_files.describe(lowered, jax.devices()[0])) is None:
             raise NotApplicable("it spans several devices, or has an argument that only the script can make")
-        keeping.save(variant_path(self._stem_path, "+".join(names)), kept)
+        lowered_files.save(variant_path(self._stem_path, "+".join(names)), kept)
         return Variant(traced_at - started, lowered_at - traced_at, told[-1], jaxprs.count(traced.jaxpr))

@@ -25,7 +25,7 @@ class Waiting:
             self._others_work, self._last = now[1] - self._last[1] > (now[0] - self._last[0]) / 10, now
 
     def in_jax(self) -> bool:
-        """For a thread that is in compiled code of JAX's. XLA runs some programs, however long, in their caller."""
+        """Judges a thread that is in JAX's compiled code. XLA runs some programs, however long, in their caller."""
         self._holding_gil.usleep(_PROBE_MICROSECONDS)  # Time for a quick call to return, and to wait for the GIL.
         return self._state(self._holding_gil) == b"R" or self._state(self._freeing_gil) == b"S"
 
@@ -34,7 +34,7 @@ class Waiting:
         return self._others_work and self._state(self._freeing_gil) == b"S"
 
     def _state(self, libc: ctypes.CDLL) -> bytes:
-        """Running or sleeping. A thread that lacks only the GIL sleeps while that is held, and runs once it is free."""
+        """Returns whether it is running or sleeping. A thread that lacks only the GIL runs as soon as that is free."""
         descriptor = self._holding_gil.open(self._path, os.O_RDONLY | os.O_CLOEXEC)
         if descriptor < 0:
             return b""

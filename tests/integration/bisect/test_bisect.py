@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from jaxlat.errors import Unavailable
-from jaxlat.runner.environments.releases import Releases
+from jaxlat.measure.environments.releases import Releases
 from support import fakes
 
 RELEASES = [f"0.{minor}.0" for minor in range(5, 17)]

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from jaxlat.errors import Unavailable
-from jaxlat.runner.environments import pythons, releases
-from jaxlat.runner.environments.uv_command import Uv
-from jaxlat.runner.stop import Stop
+from jaxlat.measure.control import Stop
+from jaxlat.measure.environments import pythons, releases
+from jaxlat.measure.environments.uv_command import Uv
 
 
 @pytest.fixture(autouse=True)

@@ -7,10 +7,9 @@ from pathlib import Path
 import jax
 import pytest
 
-from jaxlat.protocol.common import ModuleFiles
-from jaxlat.protocol.facts import WorkDigest
+from jaxlat.measure.environments.checkout import export
+from jaxlat.protocol.events import ModuleFiles, WorkDigest
 from jaxlat.protocol.jobs import Builder, Job, TakeSample
-from jaxlat.runner.environments.checkout import export
 from support import fakes, in_process
 from support.commands import git
 
@@ -331,7 +330,7 @@ def build():
 
 
 def test_the_revision_changes_no_file_and_its_children_get_its_code(cli, write, forked, repository, monkeypatch):
-    monkeypatch.setattr("jaxlat.runner.environments.ignored_files.MOST_COPIED_BYTES", 20)
+    monkeypatch.setattr("jaxlat.measure.environments.ignored_files.MOST_COPIED_BYTES", 20)
     monkeypatch.setattr("jaxlat.analysis.comparison.stopping.needs_fresh_samples", lambda *_: False)
     monkeypatch.setenv("PYTHONPATH", str(repository / "src"))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")

@@ -97,3 +97,12 @@ def test_a_sweep_that_stopped_before_a_point_is_a_failure(cli, save):
         lambda job: fakes.failure(job, "interrupted") if job.source.params["layers"] > 1 else fakes.outcome(job),
     )
     assert cli("compare a.json b.json").status == 1
+
+
+def test_a_skipped_test_does_not_hide_another_tests_compiles(cli):
+    report = json.loads((SAMPLES / "watch.json").read_text())
+    for name, counts in (("old.json", {"a": 1, "b": 5}), ("new.json", {"a": 5, "b": 0})):
+        tests = [{"name": test, "compiles": count} for test, count in counts.items()]
+        Path(name).write_text(json.dumps(report | {"tests": tests}))
+    done = cli("compare old.json new.json --json")
+    assert (done.status, [c["point"] for c in done.json["comparisons"] if c["verdict"] == "regressed"]) == (1, ["a"])

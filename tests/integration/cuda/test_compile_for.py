@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from jaxlat.experiments.planning import cards
 from jaxlat.protocol.contract import MODES
+from jaxlat.targets import cards
 from support import sharded
 from support.commands import git
 

@@ -6,9 +6,9 @@ import textwrap
 
 import pytest
 
-from jaxlat.analysis import multipliers
-from jaxlat.analysis.attribution import Attribution
-from jaxlat.analysis.explanation import explain
+from jaxlat.analysis.profile import multipliers
+from jaxlat.analysis.profile.attribution import Attribution
+from jaxlat.analysis.reports.explain import explain
 from jaxlat.host.places import ownership
 from jaxlat.protocol.jobs import Builder, Job, TakeProfile
 from jaxlat.protocol.profile import Profile

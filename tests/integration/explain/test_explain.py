@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from jaxlat.analysis.explanation import explain
-from jaxlat.experiments.sampling.record import record_of
+from jaxlat.analysis.reports.explain import explain
+from jaxlat.measure.sampling.record import record_of
 from jaxlat.protocol.jobs import Builder, Job, TakeProfile, TakeSample
 from jaxlat.protocol.profile import Profile
 from jaxlat.schema.report import Seconds, SweepReport

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from jaxlat import rewrites
-from jaxlat.protocol.common import Location
-from jaxlat.protocol.facts import ChangeMade, OptionsTried, OutputsCompared, Rewritten
+from jaxlat.measure.processes.outcome import Outcome
+from jaxlat.protocol import rewrites
+from jaxlat.protocol.events import OptionsTried, OutputsCompared
 from jaxlat.protocol.jobs import TakeSample, TryOptions
-from jaxlat.runner.executors.outcome import Outcome
+from jaxlat.protocol.records import Edit, Evidence
 from support import fakes
 
 LEVEL = "xla_backend_optimization_level"
@@ -26,16 +26,16 @@ def install(monkeypatch, effects, original=None, differing=(), compile=9.0):
         if original and not job.rewrites:
             return original(job)
         if not effects.keys() >= set(job.rewrites):
-            return fakes.told(Outcome(finished=True), Rewritten({}, "there is nothing to change"))
+            return fakes.told(Outcome(finished=True), Evidence(not_applicable="there is nothing to change"))
         seconds, run = compile * next(wobble), 0.01 * next(wobble)
         for name in (*job.rewrites, job.xla.get(LEVEL)):
             seconds, run = (
                 value * factor for value, factor in zip((seconds, run), effects.get(name, (1, 1)), strict=True)
             )
         outcome = fakes.outcome(job, trace=0.06, lower=0.04, compile=seconds, run=run)
-        changes = {name: ChangeMade(f"# {name}", Location("model.py", 7)) for name in job.rewrites}
+        changes = {name: Edit(f"# {name}", "model.py", 7) for name in job.rewrites}
         compared = OutputsCompared(None if original else not set(job.rewrites) & set(differing))
-        return fakes.told(outcome, Rewritten(changes), compared)
+        return fakes.told(outcome, Evidence(changes=changes), compared)
 
     return fakes.install(monkeypatch, answer)
 
@@ -54,7 +54,7 @@ def test_the_answer_has_the_gain_the_cost_of_a_call_and_the_line(cli, monkeypatc
     )
     assert best["ready_bounds"][0] < best["ready_ratio"] < best["ready_bounds"][1] and best["outputs_match"]
     assert all(text in advice["message"] for text in ("model.py:7", "× sooner", "20 ms", "original wins from about 8"))
-    assert by_name(done).keys() == {*rewrites.every(), "settings"}
+    assert by_name(done).keys() == {*rewrites.REWRITES, "settings"}
     assert (by_name(done)[STACK]["status"], by_name(done)[STACK]["reason"]) == (
         "not-applicable",
         "there is nothing to change",

@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 import pytest
 
-from jaxlat.experiments.sampling.record import record_of
+from jaxlat.measure.sampling.record import record_of
 from jaxlat.protocol.jobs import Builder, Job, OutputCheck, TakeSample
 from support import in_process as workers
 from support.commands import JAX
@@ -60,7 +60,7 @@ def sample(write):
     def take(*rewrites, mode=None, **params):
         task = TakeSample(runs=1, check=OutputCheck(str(Path("outputs.npz").absolute()), 1e-3, True, not rewrites))
         outcome = workers.run(Job(task, Builder(str(path), params=params), mode, execute=True, rewrites=rewrites))
-        assert outcome.error is None, outcome.error.spelled()
+        assert outcome.error is None, outcome.error.with_traceback()
         return record_of(0, outcome)
 
     return take
@@ -127,8 +127,8 @@ def test_a_rewrite_with_nothing_to_change_says_why_and_compiles_nothing(sample, 
 @pytest.fixture
 def every_rewrite(monkeypatch):
     """No clock decides what is tried."""
-    monkeypatch.setattr("jaxlat.experiments.fix.QUICK_SECONDS", 0)
-    monkeypatch.setattr("jaxlat.experiments.fix._WORTH_TUNING", 1e9)
+    monkeypatch.setattr("jaxlat.commands.fix.QUICK_SECONDS", 0)
+    monkeypatch.setattr("jaxlat.commands.fix._WORTH_TUNING", 1e9)
 
 
 def test_captured_arrays_become_arguments(cli, write, every_rewrite):

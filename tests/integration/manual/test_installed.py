@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxlat.runner.environments import pythons, releases
+from jaxlat.measure.environments import pythons, releases
 from support.commands import TESTS, git
 
 USES = """

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import jaxlat
-from jaxlat.worker.compat import tracing
+from jaxlat.jax_compat import tracing
 from support.commands import marked
 
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import lax
 
 import jaxlat
-from jaxlat.worker.rewriting import memory
+from jaxlat.rolling import memory
 
 
 def floats(*shape):

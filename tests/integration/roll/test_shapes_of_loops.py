@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxlat
-from jaxlat.worker.rewriting import memory
+from jaxlat.rolling import memory
 
 
 def data(*shape):

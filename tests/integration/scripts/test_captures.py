@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxlat.protocol.jobs import Saved
+from jaxlat.protocol.jobs import FromCapture
 from support import fakes
 
 SHARDED = """
@@ -104,13 +104,13 @@ def test_a_program_for_another_platform_is_a_row_that_says_so(cli, sample):
 
 
 def test_bisect_replays_the_chosen_program(cli, sample, monkeypatch):
-    monkeypatch.setattr("jaxlat.experiments.sampling.launcher.Launcher.python", lambda *_: "python")
+    monkeypatch.setattr("jaxlat.measure.launcher.Launcher.python", lambda *_: "python")
     jobs = []
     fakes.install(monkeypatch, lambda job: jobs.append(job) or fakes.failure(job))
     cli("bisect saved --program scan --good 0.6.2 --bad 0.10.2")
     stem = next(p["stem"] for p in index()["programs"] if p["id"] == "scan")
     assert {(type(job.source), job.source.stems, job.jax) for job in jobs} == {
-        (Saved, (stem,), version) for version in ("0.6.2", "0.10.2")
+        (FromCapture, (stem,), version) for version in ("0.6.2", "0.10.2")
     }
 
 

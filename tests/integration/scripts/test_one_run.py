@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxlat.analysis import script_tuning, tuning
+from jaxlat.analysis.choice import script_tuning, tuning
 from support.commands import marked, program
 
 

@@ -5,9 +5,9 @@ from importlib.util import find_spec
 
 import pytest
 
+from jaxlat.measure.environments.releases import Releases
 from jaxlat.protocol.contract import MODES
-from jaxlat.protocol.facts import DeviceMemory, ExecutableBytes
-from jaxlat.runner.environments.releases import Releases
+from jaxlat.protocol.records import Evidence, Memory
 from support import fakes, sharded
 from support.flax_nnx import needs_nnx
 
@@ -118,7 +118,9 @@ def test_your_own_interpreter_is_told_what_to_install(cli):
 def absent(job, needed=7e9):
     result = fakes.elsewhere(fakes.outcome(job), platform="gpu", device="A card", compile_only="Nothing ran.")
     return fakes.told(
-        result, DeviceMemory(8 * 10**9, 10**10), ExecutableBytes(10**9, 10**9, int(needed - 2e9), int(needed))
+        result,
+        Evidence(usable_memory=8 * 10**9, device_memory=10**10),
+        Memory(arguments=10**9, outputs=10**9, temporaries=int(needed - 2e9), needed=int(needed)),
     )
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from jaxlat.cli.main import main
 from jaxlat.host import system
-from jaxlat.runner.executors import launching
+from jaxlat.measure.processes import launching
 
 TARGET = """
 import atexit, os, sys
@@ -94,4 +94,4 @@ def test_a_keeper_that_started_early_is_used_or_else_ended_first(write, monkeypa
     with pytest.raises(SystemExit) as ended:
         main()
     assert (ended.value.code, len(started)) == (status, keepers)
-    assert all(keeper.popen.poll() is not None for keeper in started)
+    assert all(server.popen.poll() is not None for server in started)

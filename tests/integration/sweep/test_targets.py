@@ -42,9 +42,9 @@ def test_a_built_in_fills_the_whole_report(cli, monkeypatch):
 
 
 def test_a_users_file_with_neighbours_and_typed_parameters(cli, write, in_process):
-    write("lab/shapes.py", "def side(n): return 2 * n")
+    write("runner/shapes.py", "def side(n): return 2 * n")
     write(
-        "lab/model.py",
+        "runner/model.py",
         """
         from __future__ import annotations
         import dataclasses, enum, os, typing
@@ -66,17 +66,17 @@ def test_a_users_file_with_neighbours_and_typed_parameters(cli, write, in_proces
             return {"fn": fn, "args": (jnp.ones(shapes.side(n)),), "mode": "pullback"}
         """,
     )
-    git("init", cwd="lab"), git("add", ".", cwd="lab"), git("commit", "-m", "Start", cwd="lab")
+    git("init", cwd="runner"), git("add", ".", cwd="runner"), git("commit", "-m", "Start", cwd="runner")
     result = cli(
-        "sweep lab/model.py:build --n 2 --scale 0.5 --norm L2 --shape (2,2) --set samples=7 --name 007"
+        "sweep runner/model.py:build --n 2 --scale 0.5 --norm L2 --shape (2,2) --set samples=7 --name 007"
         " --samples 1 --json"
     )
     (point,) = result.points
     assert (point["mode"], point["result"]["loss"], point["result"]["gradient_norm"]) == ("pullback", 4, 2)
     assert point["id"].startswith("model.py:build pullback act=a dtype=float32 n=2 ")
-    assert result.json["environments"][0]["git"] == {"revision": git("rev-parse", "HEAD", cwd="lab"), "dirty": False}
-    assert "It takes: a, b" in cli("sweep lab/model.py:build --n 1 --act c").err
-    assert "no default for n" in cli("sweep lab/model.py:build").err
+    assert result.json["environments"][0]["git"] == {"revision": git("rev-parse", "HEAD", cwd="runner"), "dirty": False}
+    assert "It takes: a, b" in cli("sweep runner/model.py:build --n 1 --act c").err
+    assert "no default for n" in cli("sweep runner/model.py:build").err
 
 
 @pytest.mark.parametrize("target", ["pack.model:build", "pack/model.py:build"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jaxlat.protocol.jobs import Kept
+from jaxlat.protocol.jobs import LoweredFile
 from support import fakes
 from support import in_process as workers
 
@@ -70,12 +70,12 @@ def test_a_replay_that_fails_is_taken_again_from_the_source(cli, write, monkeypa
     write("m.py", TARGET.format(REPLAYED["gradient"]))
 
     def answer(job):
-        return fakes.failure(job, "crashed") if isinstance(job.source, Kept) else workers.run(job)
+        return fakes.failure(job, "crashed") if isinstance(job.source, LoweredFile) else workers.run(job)
 
     jobs = fakes.install(monkeypatch, answer)
     done = cli(TUNE, "--samples", 2)
     assert [(point["status"], len(point["samples"])) for point in done.points] == [("ok", 2)] * 2
-    assert sum(isinstance(job.source, Kept) for job in jobs) == 2
+    assert sum(isinstance(job.source, LoweredFile) for job in jobs) == 2
 
 
 def test_an_effort_level_is_tried_in_the_form_that_this_release_takes(cli, write, in_process):

@@ -1,14 +1,12 @@
 import dataclasses
 import itertools
 import os
-from types import SimpleNamespace
 
 import pytest
 
-from jaxlat import api
-from jaxlat.cli import target_command
-from jaxlat.experiments.sampling.launcher import Launcher
-from jaxlat.protocol.facts import OptionsTried, OutputsCompared
+from jaxlat.commands import tune
+from jaxlat.measure.launcher import Launcher
+from jaxlat.protocol.events import OptionsTried, OutputsCompared
 from jaxlat.protocol.jobs import TryOptions
 from jaxlat.schema.config import SweepRequest
 from support import fakes
@@ -164,17 +162,8 @@ def test_a_time_limit_covers_the_shared_imports(write, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", os.path.abspath("lib"))
     launch = Launcher.launch
     monkeypatch.setattr(Launcher, "launch", lambda *args: dataclasses.replace(launch(*args), preload=("hanging",)))
-    report = api.tune(SweepRequest(target="m.py"), time_limit=0.3)
+    report = tune.run(SweepRequest(target="m.py"), time_limit=0.3)
     assert (report.points[0].status, report.out_of_time, os.path.exists("imported")) == ("skipped", True, False)
-
-
-@pytest.mark.parametrize("command", ["tune", "fix"])
-def test_a_time_limit_covers_reading_the_command_line(cli, monkeypatch, command):
-    jobs = install(monkeypatch, {})
-    monkeypatch.setattr(target_command, "time", SimpleNamespace(monotonic=itertools.count(step=61).__next__))
-    done = cli(f"{command} drift --time-limit 1m")
-    assert (done.status, jobs, done.out.splitlines()[0]) == (3, [], "drift")
-    assert "was not measured: skipped." in done.out
 
 
 def test_a_pick_that_this_xla_lacks_is_bad_input(cli, monkeypatch):

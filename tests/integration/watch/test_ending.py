@@ -5,6 +5,8 @@ import signal
 import sys
 from pathlib import Path
 
+import pytest
+
 from support.commands import spawn, wait_for
 
 START = "import os, subprocess, sys, time, jax\n"
@@ -24,7 +26,7 @@ time.sleep(600)
 
 
 def test_no_limit_passes_while_a_child_is_left_running(cli, write, monkeypatch):
-    monkeypatch.setattr("jaxlat.runner.executors.script_children._GRACE_SECONDS", 0.2)
+    monkeypatch.setattr("jaxlat.measure.processes.script_children._GRACE_SECONDS", 0.2)
     child = "import os, time\\nwhile not os.path.exists('over'): time.sleep(0.05)"
     write("s.py", START + f'subprocess.Popen([sys.executable, "-c", "{child}"])\njax.jit(abs)(1.0)')
     done = cli("watch --json --max-programs 5 s.py")
@@ -86,3 +88,21 @@ def test_no_limit_passes_over_a_child_that_crashed_or_was_not_watched(cli, write
 def test_a_limit_after_the_scripts_name_is_refused(cli, write):
     done = cli("watch", write("s.py", "open('ran', 'w')"), "--max-programs", "1")
     assert (done.status, Path("ran").exists()) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("line", "loose"),
+    [
+        ("python -c 'import misspelt_module' | cat", ["crashed"]),
+        ("python missing.py | cat", ["crashed"]),
+        ("(while [ ! -e over ]; do sleep 0.1; done; python ok.py) >/dev/null 2>&1 &", ["left-running"]),
+        ("python -c 'raise SystemExit(1)' | cat", []),
+    ],
+)
+def test_no_limit_passes_over_a_child_that_had_not_got_as_far_as_jax(cli, write, monkeypatch, line, loose):
+    monkeypatch.setattr("jaxlat.measure.processes.script_children._GRACE_SECONDS", 0.2)
+    write("ok.py", START + "jax.jit(abs)(1.0)")
+    done = cli(f"watch --json --python {sys.executable} --max-programs 5", write("s.sh", f"python ok.py\n{line}"))
+    Path("ok.py").write_text("")
+    Path("over").touch()
+    assert (done.status, done.json["loose_children"]) == (3 if loose else 0, loose)

@@ -4,7 +4,7 @@ import gc
 import sys
 import threading
 
-from jaxlat.worker.process.threads import uncollected
+from jaxlat.host.threads import uncollected
 from jaxlat.worker.profiling.call_tree import CallTree
 
 

@@ -13,7 +13,7 @@ import optax
 import pytest
 
 from jaxlat.protocol.contract import MODES
-from jaxlat.worker.errors import ContractError
+from jaxlat.protocol.errors import ContractError
 from jaxlat.worker.program import hlo
 from jaxlat.worker.program.stages import ready_to_run
 from support.flax_nnx import nnx

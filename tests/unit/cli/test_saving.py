@@ -1,4 +1,4 @@
-from jaxlat.cli.saving import Throttle
+from jaxlat.cli.progress import Throttle
 
 
 def test_snapshots_slow_down_as_they_cost_more():

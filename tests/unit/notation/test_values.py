@@ -57,7 +57,7 @@ def test_a_stepped_range_is_pythons_with_both_ends(start, length, step):
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, unique=True))
 def test_spelling_and_parsing_are_inverses(numbers):
-    assert parse(",".join(map(values.spell, numbers)), "float") == numbers
+    assert parse(",".join(map(values.format_value, numbers)), "float") == numbers
 
 
 @given(st.text("0123456789.,:x-e()[ ", max_size=12), st.sampled_from(["int", "float", "bool", "any", "literal"]))

@@ -24,6 +24,8 @@ def values(hint):
         return st.lists(values(members[0]), max_size=2).map(tuple)
     if origin is tuple:
         return st.tuples(*map(values, members))
+    if origin is list:
+        return st.lists(values(members[0]), max_size=2)
     if origin is dict:
         return st.dictionaries(*map(values, members), max_size=2)
     if members and origin is not typing.Literal:

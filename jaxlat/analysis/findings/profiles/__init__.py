@@ -27,7 +27,7 @@ RULES: tuple[Callable[[Case], Iterable[Finding]], ...] = (
     hot_spot.check,
     execution.check,
 )
-"""In order: each sees only the cost that those before it left unexplained."""
+"""The rules run in this order. Each sees only the cost that those before it left unexplained."""
 
 
 def find(case: Case) -> list[Finding]:

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from jaxlat.analysis.attribution import Attribution, PricedSite
-from jaxlat.analysis.costliest import ready_stages
-from jaxlat.host.cells import spell_place
+from jaxlat.analysis.profile.attribution import Attribution, PricedSite
+from jaxlat.host.cells import format_location
 from jaxlat.protocol.profile import SourceFrame
-from jaxlat.schema.report import Environment, Point
+from jaxlat.protocol.records import Environment
+from jaxlat.protocol.rewrites import REWRITES
+from jaxlat.schema.report import Point
 
 LEAST_SECONDS, LEAST_SHARE = 0.25, 0.2
 QUICK_SECONDS = 1.0
@@ -19,14 +20,10 @@ _SLOW_RUN_SECONDS, _FEW_CALLS = 0.1, 3
 _MOST_NAMED = 6
 
 
-def ready_seconds(point: Point) -> float:
-    return sum(ready_stages(point).values())
-
-
 def execution_dominates(point: Point) -> bool:
     """Whether a few calls run for longer than the program took to get ready."""
     run = point.seconds.run or 0.0
-    return run >= _SLOW_RUN_SECONDS and _FEW_CALLS * run > ready_seconds(point)
+    return run >= _SLOW_RUN_SECONDS and _FEW_CALLS * run > point.ready_seconds()
 
 
 @dataclass
@@ -34,16 +31,22 @@ class Case:
     point: Point
     environment: Environment
     shares: Attribution
+    mention_fix: bool = True
     explained: set[PricedSite] = field(default_factory=set)
     """Rules run in order, and each adds the sites whose cost it accounts for: one cause gets one finding."""
 
     @property
     def sites(self) -> list[PricedSite]:
-        """Those that no rule has explained yet."""
+        """The sites that no rule has explained yet."""
         return [site for site in self.shares.sites if site not in self.explained]
 
     def matters(self, seconds: float) -> bool:
-        return seconds >= max(LEAST_SECONDS, LEAST_SHARE * ready_seconds(self.point))
+        return seconds >= max(LEAST_SECONDS, LEAST_SHARE * self.point.ready_seconds())
+
+    def with_fix(self, code: str, advice: str) -> str:
+        """Adds to a finding's advice that `jaxlat fix` has a rewrite for it, if it has one."""
+        has_rewrite = any(code in rewrite.codes for rewrite in REWRITES.values())
+        return f"{advice} jaxlat fix tries it, and measures the result." if has_rewrite and self.mention_fix else advice
 
     def count(self, sites: Iterable[PricedSite]) -> str:
         unit = "equations" if self.shares.operations == self.shares.equations else "operations that XLA receives"
@@ -63,8 +66,10 @@ def heaviest_line(
 def name_lines(frames: Iterable[SourceFrame], home: str | None) -> str:
     """`lines 3, 9 and other.py:4`, for a finding in the file `home`."""
     places = sorted({(frame.file != home, frame.file, frame.line) for frame in frames})
-    names = [spell_place(file, line) if away else str(line) for away, file, line in places]
+    names = [format_location(file, line) if away else str(line) for away, file, line in places]
     if len(names) > _MOST_NAMED:
         names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} more"]
     listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-    return listed if not places or places[0][0] else f"line{'s' * (len(names) > 1)} {listed}"
+    if not places or places[0][0]:
+        return listed
+    return f"lines {listed}" if len(names) > 1 else f"line {listed}"

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from jaxlat import rewrites
-from jaxlat.analysis.attribution import FOLDING
 from jaxlat.analysis.findings.profiles.case import Case, heaviest_line
-from jaxlat.analysis.locations import place_of
-from jaxlat.host.cells import spell_place
+from jaxlat.analysis.profile.attribution import FOLDING
+from jaxlat.host.cells import format_location
 from jaxlat.notation.units import format_bytes
 from jaxlat.protocol.profile import Capture
+from jaxlat.protocol.records import place_of
 from jaxlat.schema.report import Finding
 
 _MEASURABLE = 0.01
@@ -43,14 +42,11 @@ def _folded(case: Case) -> Iterator[Finding]:
     elif number is not None:
         capture = case.shares.profile.captures[number]
         message = f": the function closes over {_described(capture)}"
-        message += f" at {spell_place(capture.at.file, capture.at.line)}" if capture.at else ""
+        message += f" at {format_location(capture.at.file, capture.at.line)}" if capture.at else ""
         advice = f"Pass {capture.name or 'that array'} as an argument. The work then moves to every run, so do once "
         advice += "beforehand what you can."
-        advice += (
-            f" JAX 0.12 no longer folds captured arrays.{rewrites.pointer('folded-constant')}"
-            if case.environment.jax_before(0, 12)
-            else ""
-        )
+        if case.environment.jax_before(0, 12):
+            advice = case.with_fix("folded-constant", f"{advice} JAX 0.12 no longer folds captured arrays.")
     yield Finding(
         code="folded-constant",
         message=f"XLA computes this line from constants while it compiles, slowly{message}.",
@@ -76,7 +72,7 @@ def _carried(case: Case, even_if_cheap: bool) -> Iterator[Finding]:
             code="captured-constants",
             message=f"The function closes over {_described(largest)}{others}. That is copied into the program while "
             "it is lowered and compiled.",
-            advice=f"Pass {remedy}{rewrites.pointer('captured-constants')}"
+            advice=case.with_fix("captured-constants", f"Pass {remedy}")
             if costly
             else f"Carrying it costs little here. If it grows, pass {remedy}",
             seconds=seconds if seconds >= _MEASURABLE else None,

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from jaxlat.analysis.attribution import PricedSite
 from jaxlat.analysis.findings.profiles.case import Case, heaviest_line, name_lines
-from jaxlat.host.cells import spell_place
+from jaxlat.analysis.profile.attribution import PricedSite
+from jaxlat.host.cells import format_location
 from jaxlat.protocol.profile import SourceFrame
 from jaxlat.schema.report import Finding
 
@@ -45,7 +45,7 @@ def check(case: Case) -> Iterator[Finding]:
         file, line = frame.file, frame.line
     where = f" Derivatives are taken at {name_lines(calls, file)}." if len(calls) > 1 else ""
     for loop in case.shares.profile.derivative_loops[:1]:
-        where = f" This loop builds the function, which is called at {spell_place(file, line)}."
+        where = f" This loop builds the function, which is called at {format_location(file, line)}."
         file, line = loop.file, loop.line
     case.explained.update(sites)
     yield Finding(

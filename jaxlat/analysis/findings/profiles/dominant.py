@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from jaxlat.analysis.attribution import FOLDING, KERNEL_STAGES
 from jaxlat.analysis.findings.profiles.case import Case, heaviest_line
+from jaxlat.analysis.profile.attribution import FOLDING, KERNEL_STAGES
 from jaxlat.schema.report import Finding
 
 _SHARE, _LEAST_SECONDS = 0.35, 0.5
 _SMALL = 500
-"""Operations. XLA usually compiles so many in well under a second."""
+"""XLA usually compiles this many operations in well under a second."""
 
 
 def check(case: Case) -> Iterator[Finding]:

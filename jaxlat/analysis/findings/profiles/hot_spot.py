@@ -4,26 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from jaxlat.analysis import costliest, library_parts
-from jaxlat.analysis.costliest import STAGE_NAMES, Spot
-from jaxlat.analysis.findings.profiles.case import (
-    COSTLY_SECONDS,
-    QUICK_SECONDS,
-    Case,
-    execution_dominates,
-    name_lines,
-    ready_seconds,
-)
+from jaxlat.analysis.findings.profiles.case import COSTLY_SECONDS, QUICK_SECONDS, Case, execution_dominates, name_lines
+from jaxlat.analysis.profile import costliest, library_parts
+from jaxlat.analysis.profile.costliest import STAGE_NAMES, Spot
 from jaxlat.schema.report import Finding
 
 _CONCENTRATED, _NOTABLE = 0.4, 0.1
 _USUAL_TRACING = 0.005
-"""Seconds for an equation: several times what JAX needs, even under transformations."""
+"""Tracing an equation takes several times less than this many seconds, even under transformations."""
 
 
 def check(case: Case) -> Iterator[Finding]:
     spot = costliest.find(case.shares, case.sites)
-    if spot is None or spot.share < _CONCENTRATED or ready_seconds(case.point) < QUICK_SECONDS:
+    if spot is None or spot.share < _CONCENTRATED or case.point.ready_seconds() < QUICK_SECONDS:
         return
     # XLA may put the cost of a line's repeated work on the one operation that it fuses that work into.
     named = sum(site.operations for site in case.explained if site.shown == spot.frame)

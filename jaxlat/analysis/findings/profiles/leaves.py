@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from jaxlat.analysis.attribution import PricedSite
 from jaxlat.analysis.findings.profiles.case import Case, heaviest_line
-from jaxlat.analysis.library_parts import is_optimizer
-from jaxlat.analysis.multipliers import Multiplier
+from jaxlat.analysis.profile.attribution import PricedSite
+from jaxlat.analysis.profile.library_parts import is_optimizer
+from jaxlat.analysis.profile.multipliers import Multiplier
 from jaxlat.schema.report import Finding
 
 _MANY, _VERY_MANY = 32, 1000
@@ -14,7 +14,7 @@ _ALIKE = 8
 
 
 def gather(case: Case, found: list[Multiplier]) -> tuple[list[Multiplier], list[Multiplier]]:
-    """One multiplier for all that go over leaves, and the others."""
+    """Merges the multipliers that go over a pytree's leaves into one. Returns that one, and the others."""
     merged, others = Multiplier("leaves", "", 0), []
     counts = set(case.point.evidence.leaves_by_argument.values())
     for multiplier in found:

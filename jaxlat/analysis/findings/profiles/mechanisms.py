@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from jaxlat import rewrites
-from jaxlat.analysis.attribution import Link, PricedSite
 from jaxlat.analysis.findings.profiles.case import Case, heaviest_line, name_lines
-from jaxlat.analysis.multipliers import Kind, Multiplier
-from jaxlat.host.cells import spell_place
+from jaxlat.analysis.profile.attribution import Link, PricedSite
+from jaxlat.analysis.profile.multipliers import Kind, Multiplier
+from jaxlat.host.cells import format_location
+from jaxlat.host.libraries import library
 from jaxlat.protocol.profile import SourceFrame
 from jaxlat.schema.report import Finding
 
@@ -26,19 +26,6 @@ _INSIDE = {
     "associative_scan": "Each level has shapes of its own. jax.lax.scan traces one step, but runs them in sequence: "
     "measure the run too, above all on an accelerator.",
 }
-
-
-_OWN_LOOPS = {
-    "numpyro": (
-        "Make the rounds' sample sites one, under a numpyro.plate.",
-        "Use numpyro.contrib.control_flow.scan to trace it once: sample sites cannot be inside jax.lax.scan.",
-    ),
-    "haiku": (
-        "Stack the rounds' inputs, and use whole-array operations or hk.vmap.",
-        "Use hk.scan, or hk.layer_stack for layers with weights of their own. Measure the run time too.",
-    ),
-}
-"""For independent and for sequential rounds, in libraries whose hidden state JAX's own loops would break."""
 
 
 def _equations_by_call(sites: Iterable[PricedSite]) -> Counter[tuple[int, bool]]:
@@ -82,25 +69,25 @@ class Repeat:
 
     @property
     def reshaped(self) -> bool:
-        """One round may hold many shapes. If all rounds hold the same ones, each comes at least once a round."""
+        """Whether shapes change from round to round. A shape that all rounds share comes at least once a round."""
         equations = _equations_by_call(self.sites)
         varied = (site for site in self.sites if site.shapes >= max(self.rounds / 2, 3))
         return any(equations[site.step, site.backward] / site.shapes < self.rounds / 2 for site in varied)
 
     @property
     def layers(self) -> bool:
-        """As opposed to one cell, applied many times."""
+        """Whether the rounds are different layers, and not one cell that is applied many times."""
         return len({site.module for site in self.sites}) >= self.rounds / 2 + 1
 
     def remedy(self) -> str:
         if self.reshaped:
             how = "jax.lax.scan" if self.sequential else "jax.lax.scan or jax.vmap"
             return f"Shapes change from round to round. Pad to the largest and mask, so that {how} can trace it once."
-        for library, remedies in _OWN_LOOPS.items():
-            if (
-                sum(s.operations for s in self.sites if s.library == library)
-                > sum(s.operations for s in self.sites) / 2
-            ):
+        by_library: Counter[str] = Counter()
+        for site in self.sites:
+            by_library[site.library] += site.operations
+        for name, operations in by_library.items():
+            if (remedies := library(name).loop_advice) and operations > by_library.total() / 2:
                 return remedies[self.sequential]
         if not self.sequential:
             return (
@@ -148,14 +135,14 @@ def _loop(repeat: Repeat) -> Finding:
         return Finding(
             code="indexed-updates",
             message=f"{max(site.updates for site in updating):,} indexed updates are chained on one array, by the "
-            f"loop at {spell_place(repeat.multiplier.file, repeat.multiplier.line)}: {repeat.count}",
+            f"loop at {format_location(repeat.multiplier.file, repeat.multiplier.line)}: {repeat.count}",
             advice="Compute the new values as one array, and make one update: x.at[indices].set(values), or .add.",
             seconds=repeat.where["seconds"],
             file=file,
             line=line,
         )
     file, line = heaviest_line(repeat.sites, repeat.case.shares.price)
-    costliest = f" Its costliest line is {spell_place(file, line)}." if line != repeat.multiplier.line else ""
+    costliest = f" Its costliest line is {format_location(file, line)}." if line != repeat.multiplier.line else ""
     return Finding(
         code="unrolled-loop",
         message=f"This loop's body is traced about {repeat.rounds:,} times: {repeat.count}{costliest}",
@@ -215,7 +202,7 @@ def _recursion(repeat: Repeat) -> Finding:
 
 def _library(repeat: Repeat) -> Finding:
     caller, _ = repeat.multiplier.holder
-    holder = f", by a loop at {spell_place(caller.file, caller.line)}" if caller else ""
+    holder = f", by a loop at {format_location(caller.file, caller.line)}" if caller else ""
     return Finding(
         code="repeated-block",
         message=f"The same operations are traced about {repeat.rounds:,} times from here{holder}: {repeat.count}",
@@ -265,12 +252,12 @@ _NAMES = {"loop": "the loop", "unroll": "the unroll", "branches": "the switch", 
 def finding(case: Case, chosen: Multiplier, sites: list[PricedSite], others: list[Multiplier]) -> Finding:
     operations = sum(site.operations for site in sites)
     also = [
-        f"{_NAMES[other.kind]} at {spell_place(other.file, other.line)} (×{other.rounds:,})"
+        f"{_NAMES[other.kind]} at {format_location(other.file, other.line)} (×{other.rounds:,})"
         for other in others
         if other.kind in _NAMES and sum(site.operations for site in sites if site in other.sites) > operations / 2
     ]
     nested = f" The same work is also multiplied by {' and '.join(also[:3])}." if also else ""
     repeat = Repeat(case, chosen, sites, chosen.rounds, nested)
     found = _FINDINGS[chosen.kind](repeat)
-    rollable = not repeat.reshaped and not any(site.library in _OWN_LOOPS for site in sites)
-    return found.model_copy(update={"advice": found.advice + rewrites.pointer(found.code) * rollable})
+    rollable = not repeat.reshaped and not any(library(site.library).loop_advice for site in sites)
+    return found.model_copy(update={"advice": case.with_fix(found.code, found.advice)}) if rollable else found

@@ -3,20 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from jaxlat.analysis.attribution import PricedSite
 from jaxlat.analysis.findings.profiles.case import Case, heaviest_line
+from jaxlat.analysis.profile.attribution import PricedSite
+from jaxlat.host.libraries import library
 from jaxlat.notation.units import format_seconds
 from jaxlat.schema.report import Finding
 
 _OUTSIDE = "Compute this once outside the traced function, and pass the result in."
-_CHECKS = "Switch run-time type checks off where start-up matters (JAXTYPING_DISABLE=1 for jaxtyping)."
-_REMEDIES = {
-    "opt_einsum": 'It searches for an order of contraction. Give einsum optimize="auto" or "greedy", or a path that '
-    "jnp.einsum_path found once.",
-    "jaxtyping": _CHECKS,
-    "beartype": _CHECKS,
-    "typeguard": _CHECKS,
-}
 
 
 def _package(site: PricedSite) -> str:
@@ -24,7 +17,10 @@ def _package(site: PricedSite) -> str:
     called = ""
     for link in site.path:
         package = link.frame.package
-        called = "" if package in ("", "jax") else package if package in _REMEDIES else called or package
+        if package in ("", "jax"):
+            called = ""
+        elif not called or library(package).tracing_advice:
+            called = package
     return called
 
 
@@ -45,7 +41,7 @@ def check(case: Case) -> Iterator[Finding]:
         yield Finding(
             code="tracing-python",
             message=f"{format_seconds(seconds)} of tracing is plain Python or NumPy, {where}.",
-            advice=_REMEDIES.get(package, _OUTSIDE),
+            advice=library(package).tracing_advice or _OUTSIDE,
             seconds=seconds,
             file=file,
             line=line,

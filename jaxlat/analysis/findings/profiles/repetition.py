@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from jaxlat.analysis import multipliers
 from jaxlat.analysis.findings.profiles import leaves, mechanisms
 from jaxlat.analysis.findings.profiles.case import COSTLY_SECONDS, Case
-from jaxlat.analysis.multipliers import Multiplier
+from jaxlat.analysis.profile import multipliers
+from jaxlat.analysis.profile.multipliers import Multiplier
 from jaxlat.schema.report import Finding
 
 _MANY_ROUNDS = 8

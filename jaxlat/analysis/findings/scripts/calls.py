@@ -3,20 +3,10 @@
 from collections.abc import Iterator
 
 from jaxlat.analysis.findings.scripts.case import ScriptCase
+from jaxlat.host.libraries import library
 from jaxlat.notation.units import format_seconds
 from jaxlat.schema.report import Finding
 
-_WRAPPERS = {
-    "flax": (
-        "nnx.jit walks its modules' graph on every call",
-        "Split once, before the loop (graph, state = nnx.split(model)), and pass state to a plain jax.jit function "
-        "that merges them.",
-    ),
-    "equinox": (
-        "eqx.filter_jit flattens and sorts its modules' leaves on every call",
-        "Flatten once, before the loop (jax.tree.flatten), pass the leaves, and unflatten inside the jitted function.",
-    ),
-}
 _PLAIN = (
     "Each call of a jitted function flattens and checks its arguments",
     "Make fewer calls: move the loop into the jitted function, with jax.lax.scan or jax.vmap.",
@@ -27,8 +17,8 @@ def check(case: ScriptCase) -> Iterator[Finding]:
     for busy in case.dispatch().values():
         if busy.how == "call" and busy.library is None:
             cause, advice = _PLAIN
-        elif busy.how == "wrapper" and busy.library in _WRAPPERS:
-            cause, advice = _WRAPPERS[busy.library]
+        elif busy.how == "wrapper" and (overhead := library(busy.library).call_overhead):
+            cause, advice = overhead
         else:
             continue
         yield Finding(

@@ -16,7 +16,7 @@ class ScriptCase:
     wall_seconds: float = 0.0
 
     def dispatch(self) -> dict[tuple[str | None, int | None], BusyLine]:
-        """By place, where there is enough of it to stand out from the samples' noise."""
+        """Returns the lines whose dispatch time stands out from the samples' noise, by file and line."""
         least = max(_LEAST_SECONDS, _LEAST_SHARE * self.wall_seconds)
         return {(x.file, x.line): x for x in self.lines if x.name == "dispatch" and x.file and x.seconds >= least}
 

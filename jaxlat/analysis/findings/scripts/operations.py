@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from jaxlat.analysis.findings.scripts.case import ScriptCase
-from jaxlat.host.cells import spell_place
+from jaxlat.host.cells import format_location
+from jaxlat.host.libraries import library
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.schema.report import Finding
 from jaxlat.schema.wall_time import BusyLine
@@ -32,14 +33,6 @@ _EAGER = {
         "Put the loop's work in one function, jit that once, and call it. For single numbers or indexing, use NumPy.",
     ),
 }
-_INITIALISE = {
-    "flax.linen": ("jax.jit(model.init)(key, x)", "jax.eval_shape"),
-    "flax.nnx": ("nnx.jit(lambda: Model(…))()", "nnx.eval_shape"),
-    "equinox": ("eqx.filter_jit(Model)(…)", "eqx.filter_eval_shape"),
-    "haiku": ("jax.jit(model.init)(key, x)", "jax.eval_shape"),
-    "optax": ("jax.jit(tx.init)(params)", "jax.eval_shape"),
-}
-"""Each library's way to initialise in one program, and with none."""
 
 
 def check(case: ScriptCase) -> Iterator[Finding]:
@@ -72,16 +65,16 @@ def _is_costly(operation: Operation) -> bool:
     return operation.compiles > 0 and operation.seconds / operation.compiles >= _COSTLY_SECONDS
 
 
-def _initialising(library: str, program: WatchedProgram) -> str:
-    if library not in _INITIALISE:
+def _initialising(program: WatchedProgram) -> str:
+    known = library(program.initialiser)
+    if not known.init_in_one_program:
         return f"It makes its weights one at a time, outside any jit. {_CACHE}"
-    jitted, abstract = _INITIALISE[library]
     drawing = sum(op.seconds for op in program.operations if any(word in op.name for word in _DRAWS))
     if drawing < program.seconds / 2:
-        return f"Compile the initialiser as one program: {jitted}."
+        return f"Compile the initialiser as one program: {known.init_in_one_program}."
     return (
         f"Most of that is random draws, which a jit would have to compile too. {_CACHE} If a checkpoint will replace "
-        f"the weights, {abstract} compiles nothing."
+        f"the weights, {known.init_without_compiling} compiles nothing."
     )
 
 
@@ -114,19 +107,19 @@ def _of_line(program: WatchedProgram) -> Finding | None:
         return None
     compiles = plural(program.compiles, "small program")
     message, advice = f"This line runs op by op, and compiles {compiles}.", "Wrap what it calls in jax.jit."
-    if program.library not in (None, "optax"):
+    if program.library and not library(program.library).holds_operations:
         message = f"{program.library} runs op by op under this line, and compiles {compiles}."
         advice = f"If {program.library} allows it, make this call inside one jitted function. Otherwise: {_CACHE}"
     reshaped = [operation for operation in program.operations if (operation.shapes or 0) >= _MANY_SHAPES]
     if program.initialiser:
         message = f"This line initialises with {program.initialiser} op by op, and compiles {compiles}."
-        advice = _initialising(program.initialiser, program)
+        advice = _initialising(program)
     elif sum(operation.compiles for operation in reshaped) > program.compiles / 2:
         most = max(reshaped, key=lambda operation: operation.shapes or 0)
         message = f"This line runs op by op on shapes that keep changing, and compiles {compiles}: {most.name} alone "
         message += f"meets {most.shapes:,} shapes"
         message += (
-            f", at {spell_place(most.file, most.line)}."
+            f", at {format_location(most.file, most.line)}."
             if (most.file, most.line) != (program.file, program.line)
             else "."
         )

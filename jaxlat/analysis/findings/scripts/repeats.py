@@ -1,10 +1,10 @@
 """A program that is compiled, or loaded from the persistent cache, more than once."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from jaxlat.analysis.findings.scripts.case import ScriptCase
+from jaxlat.host.libraries import library
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.schema.report import Finding
 from jaxlat.schema.watch import Recompile, WatchedProgram
@@ -30,42 +30,27 @@ _BY_DETAIL = {
     "class a frozen dataclass.",
     "optimizer": "Each Optax optimizer is made of new functions. Make one, with optax.inject_hyperparams, and set "
     "what changes in its state.",
+    "flag": "A flag has two values, so this happens once. One program for training and one for evaluation is normal; "
+    "if only arithmetic depends on the flag, pass it as an array.",
+    "text": "Text is always static. Keep it out of the arguments; if the function must know it, pass an index as an "
+    "array.",
+    "number-and-array": "Here a Python number is static, and an array is not. Always pass an array: "
+    "jnp.asarray(x, dtype).",
+    "resharded": "It was placed already, so if it is a result of the call before, XLA chose another sharding for it. "
+    "Pin the results to the inputs' shardings: out_shardings, or jax.lax.with_sharding_constraint.",
 }
-_NUMBER_AND_ARRAY = re.compile(r"(-?\d[\d.e+-]*|True|False) \w+\[\]")
-_TEXT = "Text is always static. Keep it out of the arguments; if the function must know it, pass an index as an array."
-_FLAG = (
-    "A flag has two values, so this happens once. One program for training and one for evaluation is normal; if only "
-    "arithmetic depends on the flag, pass it as an array."
-)
-_PIN = (
-    "It was placed already, so if it is a result of the call before, XLA chose another sharding for it. Pin the "
-    "results to the inputs' shardings: out_shardings, or jax.lax.with_sharding_constraint."
-)
 
 
-def _advice(again: Recompile, library: str | None) -> str:
-    if again.detail == "cell-run-again":
-        return _BY_DETAIL[again.detail]
-    if library == "keras" and again.cause == "new-function":
-        return (
-            "Keras makes its steps anew for each model, and at each model.compile(). Compile one model once, and "
-            "assign what changes, such as optimizer.learning_rate or the weights."
+def _advice(again: Recompile, maker: str | None) -> str:
+    """`maker` is the library that makes the function, if it is not the user's."""
+    if maker and again.cause == "new-function" and again.detail != "cell-run-again":
+        return library(maker).new_function_advice or (
+            f"{maker} makes that function anew for each call from this line. Put the call, and the making of its "
+            f"{maker} objects, in a function of what changes; jit that once, and call it instead."
         )
-    if library and again.cause == "new-function":
-        return (
-            f"{library} makes that function anew for each call from this line. Put the call, and the making of its "
-            f"{library} objects, in a function of what changes; jit that once, and call it instead."
-        )
-    if again.cause == "static-value" and again.count == 1 and {again.before, again.after} == {"True", "False"}:
-        return _FLAG
-    if again.cause == "static-value" and (again.before or "").startswith("'"):
-        return _TEXT
-    sides = sorted(filter(None, (again.before, again.after)))
-    if again.cause == "structure" and _NUMBER_AND_ARRAY.fullmatch(" ".join(sides)):
-        return "Here a Python number is static, and an array is not. Always pass an array: jnp.asarray(x, dtype)."
-    if again.cause == "placement" and all(" on a mesh " in (side or "") for side in (again.before, again.after)):
-        return _PIN
-    return _BY_DETAIL[again.detail] if again.detail else _ADVICE[again.cause]
+    if again.detail is None or (again.detail == "flag" and again.count > 1):
+        return _ADVICE[again.cause]
+    return _BY_DETAIL[again.detail]
 
 
 def cause_text(again: Recompile) -> str:
@@ -109,7 +94,9 @@ def _of_program(program: WatchedProgram) -> Iterator[Finding]:
         for first, *others in groups.values():
             count = first.count + sum(again.count for again in others)
             times = "once more" if count == 1 else f"{count:,} times"
-            named = [str(again.argument) for again in others[:_MOST_NAMED]] + ["…"] * (len(others) > _MOST_NAMED)
+            named = [str(again.argument) for again in others]
+            if len(named) > _MOST_NAMED:
+                named[_MOST_NAMED:] = ["…"]
             likewise = f"; likewise {', '.join(named)}" if others else ""
             yield Finding(
                 code=f"{code}-{first.cause}",

@@ -4,6 +4,7 @@ It takes itself out of sight, hands over to any `sitecustomize` that it hides, a
 load in any Python, since a script may start any.
 """
 
+import atexit
 import os
 import sys
 from importlib.machinery import SourceFileLoader
@@ -41,6 +42,14 @@ def _wait_for_jax(boot: "Any", events: str) -> None:
 
         hooks.install_in_script(events, imports)
 
+    def note_a_crash() -> None:
+        """The recorder says this itself once JAX has been imported. Python reports a missing script without raising."""
+        crashed = is_missing or hasattr(sys, "last_value")
+        if crashed and "jax" not in sys.modules and os.path.exists(events):
+            os.close(os.open(events + ".crashed", os.O_CREAT))
+
+    is_missing = sys.argv[0].endswith(".py") and not os.path.exists(sys.argv[0])
+    atexit.register(note_a_crash)
     imports.install()
     boot.when_jax_arrives(watch)
 

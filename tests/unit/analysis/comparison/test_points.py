@@ -3,7 +3,8 @@
 import pytest
 
 from jaxlat.analysis.comparison.points import Thresholds, changes
-from jaxlat.schema.report import Counts, Evidence, Failure, Identity, Point, Sample, Seconds
+from jaxlat.protocol.records import Counts, Evidence, Failure
+from jaxlat.schema.report import Identity, Point, Sample, Seconds
 
 
 def timed(name="a", sweep=0, **times):

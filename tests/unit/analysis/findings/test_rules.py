@@ -6,7 +6,7 @@ import pytest
 import jaxlat
 from jaxlat.analysis.findings import points, profiles, scripts
 from jaxlat.analysis.findings.scripts.case import ScriptCase
-from jaxlat.protocol.profile import KernelSeconds
+from jaxlat.protocol.records import Kernel
 from jaxlat.schema.report import Seconds
 from jaxlat.schema.wall_time import BusyLine
 from jaxlat.schema.watch import Operation, Recompile, WatchedProgram
@@ -14,7 +14,6 @@ from support.evidence import called, case, frame, library, point, site
 from support.findings import EXAMPLES, eager, spread
 
 SOURCE = Path(jaxlat.__file__).parent
-MESH = " on a mesh {'x': 2}"
 
 
 @pytest.mark.parametrize("code", EXAMPLES)
@@ -68,9 +67,9 @@ def test_a_jit_is_not_advised_where_eager_shapes_change(shapes, advised):
     assert advised in finding.advice
 
 
-@pytest.mark.parametrize(("before", "advised"), [("uncommitted", "device_put"), (f"P('x'){MESH}", "out_shardings")])
-def test_a_change_of_sharding_gets_the_remedy_that_suits(before, advised):
-    again = Recompile(cause="placement", argument="w", before=before, after=f"P(){MESH}", count=1, seconds=1)
+@pytest.mark.parametrize(("detail", "advised"), [(None, "device_put"), ("resharded", "out_shardings")])
+def test_a_change_of_sharding_gets_the_remedy_that_suits(detail, advised):
+    again = Recompile(cause="placement", argument="w", detail=detail, count=1, seconds=1)
     (finding,) = scripts.find(ScriptCase([WatchedProgram(name="step", recompiles=[again])]))
     assert advised in finding.advice
 
@@ -90,7 +89,7 @@ def test_arguments_that_change_in_one_way_at_one_line_are_one_finding():
 def test_a_line_with_a_cause_is_no_hot_spot_as_well():
     repeated = site(frame(5, 4), called(rounds=50), equations=1000, kernels=1.5)
     fused = site(frame(5, 4), called(), equations=1, kernels=2.5)
-    found = profiles.find(case(repeated, fused, passes={"LLVM": 4}, kernels=[KernelSeconds("fusion", 2.5)]))
+    found = profiles.find(case(repeated, fused, passes={"LLVM": 4}, kernels=[Kernel("fusion", 2.5)]))
     assert [finding.code for finding in found] == ["unrolled-loop"]
 
 

@@ -5,7 +5,8 @@ from collections import Counter
 import pytest
 
 from jaxlat.analysis.growth.curves import growth_of
-from jaxlat.schema.report import Counts, Sample, Seconds
+from jaxlat.protocol.records import Counts
+from jaxlat.schema.report import Sample, Seconds
 from support.evidence import point
 
 

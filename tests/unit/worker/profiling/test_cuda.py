@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from jaxlat.worker.compat import xla_output
+from jaxlat.jax_compat import xla_output
 from jaxlat.worker.profiling import cuda, xla
 from jaxlat.worker.profiling.xla import Interval
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from jaxlat.protocol.facts import GradientValue
+from jaxlat.protocol.records import Result
 from jaxlat.worker.program.inspection import summarise_gradient
 
 
@@ -12,4 +12,4 @@ from jaxlat.worker.program.inspection import summarise_gradient
      ([np.array([1e-40], np.float32)], "ok", pytest.approx(1e-40, rel=1e-3, abs=0))],
 )  # fmt: skip
 def test_gradient_summary(leaves, state, norm):
-    assert summarise_gradient(leaves) == GradientValue(state, norm)
+    assert summarise_gradient(leaves) == Result(gradient=state, gradient_norm=norm)

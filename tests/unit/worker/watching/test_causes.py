@@ -9,12 +9,14 @@ import equinox as eqx
 import jax
 import numpy as np
 import optax
+import pytest
 from flax import struct
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jax.sharding import NamedSharding
 
 from jaxlat.worker.watching.causes import nearest_change
-from jaxlat.worker.watching.signature import Signature
+from jaxlat.worker.watching.signature import Entry, Signature
 from support.flax_nnx import nnx
 
 
@@ -115,3 +117,27 @@ def test_static_objects_with_equal_fields_and_new_optimizers_are_told_from_other
     assert change(kept[0], kept[1]).detail == "equal-fields"
     assert change(kept[0], kept[2]).detail is None
     assert change(kept[3], kept[4]).detail == "optimizer"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "detail"),
+    [
+        (Entry("static", "", 1, python_type=bool), Entry("static", "", 0, python_type=bool), "flag"),
+        (Entry("static", "", 1, python_type=int), Entry("static", "", 0, python_type=int), None),
+        (Entry("static", "", "a", python_type=str), Entry("static", "", "b", python_type=str), "text"),
+        (Entry("static", "", 1, python_type=float), Entry("array", "", ((), "f", False, None)), "number-and-array"),
+        (Entry("static", "", 1, python_type=float), Entry("array", "", ((2,), "f", False, None)), None),
+        (
+            Entry("array", "", ((), "f", False, "P()"), python_type=NamedSharding),
+            Entry("array", "", ((), "f", False, "P('x')"), python_type=NamedSharding),
+            "resharded",
+        ),
+        (
+            Entry("array", "", ((), "f", False, None)),
+            Entry("array", "", ((), "f", False, "P('x')"), python_type=NamedSharding),
+            None,
+        ),
+    ],
+)
+def test_the_kind_of_a_change_comes_from_the_values_and_not_from_their_text(before, after, detail):
+    assert nearest_change([{"x": before}], {"x": after}).detail == detail

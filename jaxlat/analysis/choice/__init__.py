@@ -1,0 +1,1 @@
+"""Compare the candidates of `tune` and `fix` with the original, and choose one."""

@@ -1,0 +1,1 @@
+"""Check figures against a config's budgets and against the limits of `watch`."""

@@ -1,0 +1,1 @@
+"""Work out from a program's profile which lines its seconds belong to."""

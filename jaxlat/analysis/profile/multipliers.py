@@ -1,0 +1,129 @@
+"""Find the places at which one piece of work becomes many, and what each would save if it were done once."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from jaxlat.analysis.profile.attribution import Attribution, Link, PricedSite
+from jaxlat.protocol.profile import SourceFrame
+
+Kind = Literal["loop", "builtin", "leaves", "branches", "unroll", "recursion", "library", "inside", "calls"]
+_LEAST_ROUNDS, _MANY_PIECES = 3, 16
+
+
+class Key(NamedTuple):
+    kind: Kind
+    file: str
+    line: int
+
+
+@dataclass
+class Multiplier:
+    kind: Kind
+    file: str
+    line: int
+    """The user's nearest to it, or a library's where there is none."""
+    sites: dict[PricedSite, int] = field(default_factory=dict)
+    """How many times it repeats each site."""
+    holders: dict[PricedSite, tuple[SourceFrame | None, Link]] = field(default_factory=dict)
+    """For each site, the frame that makes the rounds, and the call that it repeats."""
+
+    @property
+    def rounds(self) -> int:
+        """How many times it repeats its median operation."""
+        left = sum(site.operations for site in self.sites) / 2
+        for site, rounds in sorted(self.sites.items(), key=lambda item: item[1]):
+            left -= site.operations
+            if left <= 0 and site.operations:
+                return rounds
+        return 1
+
+    @property
+    def holder(self) -> tuple[SourceFrame | None, Link]:
+        return self.holders[max(self.holders, key=lambda site: site.operations)]
+
+
+class _Finder:
+    def __init__(self, shares: Attribution) -> None:
+        self._own_rounds: dict[tuple[str, int], int] = defaultdict(int)
+        """The rounds of each loop, counted from the calls that are in no inner loop."""
+        self._iterated: set[SourceFrame] = set()
+        callers: dict[tuple[str, str], set[SourceFrame]] = defaultdict(set)
+        for path in shares.paths:
+            if len(path) < 2 or (caller := path[-2].frame).package:
+                continue
+            link = path[-1]
+            if caller.loops:
+                loop = caller.file, caller.loops[-1]
+                self._own_rounds[loop] = max(self._own_rounds[loop], link.step.rounds)
+            if link.frame.package == "jax" and link.frame.function in ("__iter__", "_iter", "<genexpr>", "_unstack"):
+                self._iterated.add(caller)
+            if not link.frame.package and link.step.how != "recursion" and link.frame.function[0] != "<":
+                callers[link.frame.file, link.frame.function].add(caller)
+        # Two functions of one name count as one here, so methods that every class has are left out.
+        self._callers = {key: lines for key, lines in callers.items() if not key[1].startswith("__")}
+
+    def along(self, path: tuple[Link, ...]) -> Iterator[tuple[Key, int, SourceFrame | None, Link]]:
+        """Each multiplier on a chain of calls, with its rounds."""
+        users: SourceFrame | None = None
+        library = caller = users
+        for link in path:
+            step, near = link.step, users or library
+            if step.rounds >= _LEAST_ROUNDS and (near or step.how):
+                if step.how or caller is None or caller.package:
+                    kind: Kind = "inside" if caller is None or caller.package == "jax" else "library"
+                    if step.how and not (step.how == "recursion" and link.frame.package):
+                        kind = "branches" if step.how == "alike-branches" else step.how
+                    at = near or link.frame
+                    yield Key(kind, at.file, at.line), step.rounds, caller, link
+                else:
+                    yield from ((key, rounds, caller, link) for key, rounds in self._in_users(caller, step.rounds))
+            lines = self._callers.get((link.frame.file, link.frame.function), ())
+            if len(lines) >= _LEAST_ROUNDS and caller in lines:
+                first = min(lines, key=lambda frame: (frame.file, frame.line))
+                yield Key("calls", first.file, first.line), len(lines), caller, link
+            caller = link.frame
+            if not caller.package:
+                users = caller
+            elif caller.package != "jax":
+                library = caller
+
+    def _in_users(self, caller: SourceFrame, rounds: int) -> Iterator[tuple[Key, int]]:
+        """Divide a line's rounds among the loops around it, the outermost first."""
+        if not caller.loops or (caller.builtin and caller in self._iterated):
+            yield Key("builtin", caller.file, caller.line), rounds
+        done = 1
+        for first in caller.loops:
+            until = min(self._own_rounds[caller.file, first] or rounds, rounds)
+            if until >= _LEAST_ROUNDS * done:
+                yield Key("loop", caller.file, first), until // done
+            done = max(until, done)
+
+
+def find(shares: Attribution) -> list[Multiplier]:
+    finder, found = _Finder(shares), {}
+    along: dict[int, list[tuple[Key, int, SourceFrame | None, Link]]] = {}
+    for site in shares.sites:
+        if site.step not in along:
+            along[site.step] = list(finder.along(site.path))
+        for key, rounds, caller, link in along[site.step]:
+            if key not in found:
+                found[key] = Multiplier(*key)
+            multiplier = found[key]
+            if rounds >= multiplier.sites.get(site, 0):
+                multiplier.sites[site], multiplier.holders[site] = rounds, (caller, link)
+    every = [multiplier for multiplier in found.values() if any(site.operations for site in multiplier.sites)]
+    _add_joins(every, [site for site in shares.sites if site.pieces >= _MANY_PIECES and site.frames])
+    return every
+
+
+def _add_joins(every: list[Multiplier], joins: list[PricedSite]) -> None:
+    """Stacking the results of many rounds is one equation, but it costs as the rounds do, and goes with them."""
+    for multiplier in every if joins else ():
+        if (rounds := multiplier.rounds) >= _MANY_PIECES:
+            frames = (f for site in multiplier.sites for f in site.frames if multiplier.line in (f.line, *f.loops))
+            functions = {(frame.file, frame.function) for frame in frames}
+            for site in joins:
+                if (site.frames[-1].file, site.frames[-1].function) in functions:
+                    multiplier.sites.setdefault(site, rounds)

@@ -1,0 +1,1 @@
+"""Put reports together from measurements, with their findings."""

@@ -1,0 +1,90 @@
+"""An `explain` report from a measured point and its profile."""
+
+from jaxlat.analysis.findings import profiles, ranked
+from jaxlat.analysis.findings.profiles.case import LEAST_SECONDS, Case, execution_dominates
+from jaxlat.analysis.profile import breakdowns, costliest
+from jaxlat.analysis.profile.attribution import Attribution
+from jaxlat.notation.units import format_seconds
+from jaxlat.protocol.profile import Profile
+from jaxlat.schema.explain import Conclusion, Costliest, ExplainReport
+from jaxlat.schema.report import STAGES, Point, Report
+
+_QUICK_SECONDS = 0.25
+_NAMES = {"trace": "Tracing", "lower": "Lowering", "compile": "XLA compilation", "first_run": "The first run"}
+# A finding of a sweep's, and those here that say the same with more evidence.
+_SUPERSEDED = {"captured-constants": {"captured-constants", "folded-constant"}, "import-in-trace": {"tracing-imports"}}
+
+
+def verdict_of(point: Point) -> Conclusion:
+    if point.error is not None:
+        error, phase = point.error, (point.error.phase or "start")
+        after = f" after {format_seconds(error.seconds)}" if error.seconds else ""
+        return Conclusion(
+            stage=error.phase,
+            message=f"{_NAMES.get(phase, f'The {phase} phase')} did not finish ({point.status}{after}).",
+        )
+    stages = {stage: seconds for stage in STAGES if (seconds := point.figure(stage)) is not None}
+    total, stage = sum(stages.values()), max(stages, key=stages.__getitem__)
+    whole = "a first call" if "first_run" in stages else "tracing, lowering and compiling"
+    if execution_dominates(point):
+        run, once = format_seconds(point.seconds.run or 0.0), format_seconds(total - stages["first_run"])
+        message = f"every call runs for {run}, while tracing and compiling take {once}, once."
+        return Conclusion(stage="run", message=f"This is not a compile problem: {message}")
+    if total < _QUICK_SECONDS:
+        return Conclusion(
+            stage=stage, message=f"This is not a compile problem: {format_seconds(total)} in all for {whole}."
+        )
+    share = stages[stage] / total
+    part = f"{format_seconds(stages[stage])} of {format_seconds(total)} ({share:.0%}) for {whole}"
+    return Conclusion(
+        stage=stage, message=f"{_NAMES[stage]} {'dominates' if share >= 0.5 else 'is the largest stage'}: {part}."
+    )
+
+
+def _costliest(spot: costliest.Spot) -> Costliest:
+    at = spot.frame
+    return Costliest(
+        file=at.file, line=at.line, function=at.function, stage=spot.stage, seconds=spot.seconds, share=spot.share
+    )
+
+
+def explain(
+    measured: Report, profile: Profile, notes: list[str], analysis_seconds: float | None, mention_fix: bool = True
+) -> ExplainReport:
+    (point,) = measured.points
+    environment, shares = measured.environment_of(point), Attribution(point, profile)
+    found = profiles.find(Case(point, environment, shares, mention_fix))
+    codes = {finding.code for finding in found}
+    # The build is no part of the first call that is being explained.
+    kept = [f for f in measured.findings if not _SUPERSEDED.get(f.code, set()) & codes and f.code != "slow-build"]
+    named = any((f.seconds or 0) >= LEAST_SECONDS and f.code != "hot-spot" for f in found)
+    spot = costliest.find(shares, shares.sites)
+    if profile.compile is not None and not shares.kernels:
+        missing = "its kernels" if shares.passes else "its passes or kernels"
+        notes = [
+            *notes,
+            f"XLA does not report {missing} here ({environment.platform}, jax {environment.packages.get('jax')}), "
+            "so findings estimate compile seconds from shares of the equations.",
+        ]
+    return ExplainReport(
+        **measured.measurements(),
+        verdict=verdict_of(point),
+        # A cause comes before a place with none, whatever they cost.
+        findings=sorted(ranked([*found, *kept]), key=lambda finding: finding.code == "hot-spot" and named),
+        costliest=_costliest(spot) if spot else None,
+        lines=breakdowns.lines(shares),
+        library_lines=breakdowns.library_lines(shares),
+        packages=breakdowns.packages(shares),
+        chains=breakdowns.chains(shares),
+        calls=breakdowns.calls(shares),
+        modules=breakdowns.modules(shares),
+        passes=shares.pass_list(),
+        kernels=shares.kernels,
+        autotuned=shares.tuned,
+        run_kernels=shares.run_kernels,
+        attributed=shares.cost(site for site in shares.sites if site.frames),
+        notes=notes,
+        sources=profile.sources,
+        timeline=list(profile.timeline),
+        analysis_seconds=analysis_seconds,
+    )

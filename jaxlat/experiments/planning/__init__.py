@@ -1,1 +1,0 @@
-"""From requests to the points that they ask for."""

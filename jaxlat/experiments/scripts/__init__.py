@@ -1,1 +1,0 @@
-"""Experiments on an unmodified script, which runs once, and on its capture."""

@@ -1,0 +1,1 @@
+"""Take the measurements: start the processes, schedule their samples, and collect what they report."""

@@ -1,0 +1,56 @@
+"""The state of a run that every part of it shares: when it began, whether it is to stop, and who is told about it."""
+
+import os
+import signal
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Self
+
+RELAYED = (
+    signal.SIGUSR1,
+    signal.SIGUSR2,
+    signal.SIGQUIT,
+    signal.SIGALRM,
+    signal.SIGXCPU,
+    signal.SIGURG,
+    signal.SIGWINCH,
+)
+"""These ask nothing of jaxlat: what they mean is for a watched script to say."""
+
+
+@dataclass
+class Stop:
+    signal: int | None = None
+    """The first signal that asked to stop."""
+    pending: list[int] = field(default_factory=list)
+    """The signals that a watched script has not been given yet."""
+
+    def request(self, number: int = 2) -> None:
+        """Any thread may call this. `number` is the signal that a watched script gets, and SIGINT by default."""
+        self.signal = self.signal or number
+        self.pending.append(number)
+
+    def __bool__(self) -> bool:
+        return self.signal is not None
+
+
+class Observer:
+    """Is told what a worker is doing. This base class ignores all of it."""
+
+    def phase(self, name: str) -> None: ...
+
+    def output(self, data: bytes) -> None: ...
+
+    def tick(self) -> None:
+        """This is called several times a second while a worker runs."""
+
+
+@dataclass(frozen=True)
+class Start:
+    created: str
+    load: float
+    """The machine's, before jaxlat added its own."""
+
+    @classmethod
+    def now(cls) -> Self:
+        return cls(datetime.now(UTC).isoformat(timespec="seconds"), round(os.getloadavg()[0], 2))

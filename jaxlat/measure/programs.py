@@ -1,0 +1,163 @@
+"""Resolve the target of `explain`, `tune` or `fix` into the programs to measure.
+
+A builder is one program. A script is run once, and leaves a capture of all that it compiles. From here on, a command
+need not know which kind of target it was given.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jaxlat.analysis.script.saved_programs import summarise_run
+from jaxlat.errors import InputError, JaxlatError, Stopped
+from jaxlat.files.captures import OpenCapture, read_capture
+from jaxlat.measure.progress import OnlyNotes
+from jaxlat.measure.runner import Runner
+from jaxlat.measure.scripts import running
+from jaxlat.notation.units import parse_seconds
+from jaxlat.protocol import wire
+from jaxlat.protocol.saved import VARIANTS, Variants
+from jaxlat.schema.config import SweepRequest
+from jaxlat.schema.report import Finding
+from jaxlat.schema.script_run import CapturedProgram, ScriptRun
+from jaxlat.targets import captured, grid, planner, resolving
+from jaxlat.targets.grid import PlannedPoint
+from jaxlat.targets.interpreters import own_jax_warning
+from jaxlat.targets.script import ScriptRequest
+
+
+@dataclass(frozen=True)
+class Program:
+    point: PlannedPoint
+    in_script: CapturedProgram | None = None
+    """If a script made it, this is what was measured there."""
+    has_own_inputs: bool = True
+    variants: Variants | None = None
+    """If a script made it under `fix`, these are the rewritten forms that were saved there."""
+
+
+class Programs:
+    """The one program of a builder. `CapturedPrograms` gives the same answers for a script."""
+
+    capture: OpenCapture | None = None
+
+    def __init__(self, point: PlannedPoint) -> None:
+        self._program = Program(point)
+
+    def costliest(self) -> list[Program]:
+        """Returns the few programs that are worth explaining, the costliest first."""
+        return [self._program]
+
+    def rewritable(self) -> list[Program]:
+        return [self._program]
+
+    def together(self) -> Program:
+        """Returns one point that compiles all the programs that a compiler setting matters to."""
+        return self._program
+
+    def script_run(self) -> ScriptRun | None:
+        return None
+
+    def script_findings(self) -> list[Finding]:
+        return []
+
+
+class CapturedPrograms(Programs):
+    capture: OpenCapture
+
+    def __init__(self, request: SweepRequest, capture: OpenCapture, command: str) -> None:
+        self._request, self.capture, self._command = request, capture, command
+
+    def costliest(self) -> list[Program]:
+        return list(map(self.program, self._costliest(captured.named(self.capture, self._request.program))))
+
+    def rewritable(self) -> list[Program]:
+        script, name = self._request.named, self._request.program
+        jitted = [program for program in captured.named(self.capture, name) if not program.eager]
+        if not jitted and (problems := self.capture.index.run.problems()):
+            raise JaxlatError(" ".join([f"{script} stopped before it compiled a jitted function.", *problems]))
+        if not jitted:
+            raise InputError(
+                f"{script} runs {name or 'everything'} op by op, and only a jitted function can be "
+                f"rewritten. jaxlat explain {script} says what to do."
+            )
+        return [self._with_variants(program, jitted) for program in self._costliest(jitted)]
+
+    def together(self) -> Program:
+        return Program(self._point(captured.worth_tuning(self.capture, self._request.program)))
+
+    def script_run(self) -> ScriptRun:
+        return summarise_run(self.capture.index)
+
+    def script_findings(self) -> list[Finding]:
+        return [] if self._request.program else self.capture.index.run.findings
+
+    def program(self, one: CapturedProgram, variants: Variants | None = None) -> Program:
+        return Program(self._point([one]), one, self.capture.has_inputs(one), variants)
+
+    def _costliest(self, among: Sequence[CapturedProgram]) -> list[CapturedProgram]:
+        costliest = captured.costliest(among)
+        return costliest[:1] if self._request.program else costliest
+
+    def _with_variants(self, program: CapturedProgram, among: Sequence[CapturedProgram]) -> Program:
+        """If a function was compiled several times, the script has rewritten only one of those programs."""
+        for other in among:
+            file = self.capture.folder / f"{other.stem}{VARIANTS}"
+            if (other.name, other.file, other.line) == (program.name, program.file, program.line) and file.exists():
+                return self.program(other, wire.loads(Variants, file.read_bytes()))
+        refusal = program.refusal or "it is called under a grad or vmap that is outside any jit"
+        return self.program(program, Variants({}, refusal))
+
+    def _point(self, programs: Sequence[CapturedProgram]) -> PlannedPoint:
+        request = self._request.model_copy(update={"args": [], "until_quiet": None})
+        return _only_point(request, captured.target_of(self.capture, programs), self._command)
+
+
+def resolve(runner: Runner, request: SweepRequest, command: str, **order: Any) -> Programs:
+    """`order` has the fields of the `CaptureOrder` that a script gets."""
+    kind, name = resolving.kind_of(request, Path()), request.named
+    if kind == "builder":
+        return Programs(planner.only(runner.plan([request]), command))
+    if kind == "capture" and "rewrites" in order:
+        raise InputError(f"{name} is a capture, and a rewrite needs the Python. Give fix the script itself.")
+    # Whatever is wrong with the request is said before the script has run for an hour.
+    point = _only_point(request, resolving.Target(name, name, "", open=False, kind=kind), command)
+    if kind == "script":
+        return CapturedPrograms(request, _run_script(runner, point, command, order), command)
+    if order.get("into"):
+        raise InputError("--into needs the script: whose code is whose is settled as a capture is made.")
+    if order.get("jaxprs"):
+        runner.progress.warn("a capture holds no jaxpr, so --dump writes no jaxpr.txt. Give it the script for that.")
+    return CapturedPrograms(request, read_capture(Path(name), name), command)
+
+
+def _only_point(request: SweepRequest, target: resolving.Target, command: str) -> PlannedPoint:
+    return planner.only(grid.expand(0, planner.with_default_python(request), target, Path()), command)
+
+
+def _run_script(runner: Runner, point: PlannedPoint, command: str, order: dict[str, Any]) -> OpenCapture:
+    request, limits = point.sweep.request, point.sweep.limits
+    timeout = min(limits.timeout if "timeout" in request.model_fields_set else math.inf, runner.seconds_left)
+    script = ScriptRequest(
+        (request.named, *request.args),
+        python=point.settings.python,
+        timeout=timeout if timeout < math.inf else None,
+        until_quiet=None if request.until_quiet is None else parse_seconds(request.until_quiet),
+        max_memory=limits.memory,
+        output_aside=True,
+        only_startup=True,
+    )
+    if script.runs_own_python and (warning := own_jax_warning()):
+        runner.progress.warn(warning)
+    progress, portable = OnlyNotes(runner.progress), request.jax is not None
+    capture = running.capture(script, runner.scratch, progress, runner.stop, portable, **order)
+    run = capture.index.run
+    if capture.index.programs:
+        return capture
+    if runner.stop:
+        raise Stopped
+    if run.problems():
+        raise JaxlatError(" ".join([f"{request.named} compiled nothing.", *run.problems(), *run.notes]))
+    raise InputError(" ".join([f"{request.named} compiled nothing, so there is nothing to {command}.", *run.notes]))

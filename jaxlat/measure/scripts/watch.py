@@ -1,0 +1,221 @@
+"""Follow a script until it ends, and report what it compiled."""
+
+import contextlib
+import math
+import os
+import re
+import signal
+import sys
+import time
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from jaxlat.analysis.limits.scripts import ScriptLimits
+from jaxlat.analysis.reports.watch import report_of
+from jaxlat.analysis.script import activity
+from jaxlat.analysis.script.saved_programs import SavedPrograms
+from jaxlat.host.cells import format_location
+from jaxlat.host.places import shorten
+from jaxlat.measure.control import RELAYED, Start, Stop
+from jaxlat.measure.environments import git
+from jaxlat.measure.processes import process_tree, script_children
+from jaxlat.measure.processes.safe_cut import SafeCut
+from jaxlat.measure.processes.script import Script
+from jaxlat.measure.progress import Progress
+from jaxlat.notation.units import format_bytes, format_seconds
+from jaxlat.protocol.script_events import StageStarted, WroteFile
+from jaxlat.schema.wall_time import BusyLine, WallPart
+from jaxlat.schema.watch import OP_BY_OP, LooseChild, Operation, Totals, Unfinished, WatchedProgram, WatchReport
+from jaxlat.targets.script import ScriptRequest
+
+_POLL = 0.2
+_ANNOUNCE_SECONDS = 5.0
+_GRACE_SECONDS = 5.0
+_QUIET_SECONDS = 30
+_MODELS = (WatchReport, Totals, WatchedProgram, Operation, WallPart, BusyLine)
+DOING = {"trace": "tracing", "lower": "lowering", "compile": "compiling"}
+_JAXS_OWN = {OP_BY_OP, "scan", "while", "cond", "<lambda>"}
+
+
+class Watch:
+    def __init__(
+        self, script: Script, request: ScriptRequest, progress: Progress, stop: Stop, saved: SavedPrograms | None = None
+    ) -> None:
+        self.script, self.request, self.progress, self.stop = script, request, progress, stop
+        self.activity = activity.Activity(script.started, script.pid, saved)
+        self.timed_out, self._hints = False, request.only_startup
+        self._children: dict[LooseChild, None] = {}
+        self.out_of_memory, self._cut = False, SafeCut(script.pid, progress.note)
+        self._quiet_since: float | None = None
+        """When `--until-quiet` asked the script to end."""
+        self._start, self._git = Start.now(), git.state(Path(request.name).absolute().parent)
+        self._due: dict[StageStarted, float] = {}
+        """When each long stage is next announced."""
+        self._interrupted: list[Unfinished] = []
+        self._stuck: StageStarted | None = None
+        """The compile that was keeping the script from a signal."""
+        self._stuck_since = 0.0
+
+    def run(self) -> WatchReport:
+        self.progress.begin(self.request.name)
+        for model in _MODELS:
+            model.model_rebuild()  # While there is time to spare.
+        while (code := self.script.wait(_POLL)) is None:
+            children = {start.thread[0] for start in self.activity.innermost()} - {self.script.pid}
+            dead = [child for child in children if not process_tree.is_alive(child)]
+            if self._read():
+                self.progress.offer(lambda: self._report(time.monotonic(), None))
+            now = time.monotonic()
+            for child in dead:
+                self.activity.process_died(child, now)
+            self._announce(now)
+            self._pass_on_signals(now)
+            self._enforce_limits(now)
+            self._end_if_quiet(now)
+            self.progress.tick()
+        now = self.script.ended
+        if self.request.must_be_whole and code == 0 and script_children.any_left_running(self.script, self.stop):
+            self._children["left-running"] = None
+        self._read()
+        self.activity.close(now)
+        self.out_of_memory |= self.activity.peak_rss > (self.request.max_memory or math.inf)
+        report = self._report(now, code if code >= 0 else 128 - code)
+        request, defined = self.request, self.defined(self.request.forbidden_names)
+        limits = ScriptLimits(request.max_compiles, request.max_programs, request.max_compile_seconds, defined=defined)
+        budgets = limits.apply(report, observed=self.activity.environment is not None)
+        return report.model_copy(update={"budgets": list(budgets)})
+
+    def defined(self, wanted: Collection[str]) -> set[str]:
+        """Returns those of the names that a function in the script, or in a module that it loaded, has."""
+        return defined_among(wanted, [self.request.name, *(self.activity.modules or {}).values()])
+
+    def _enforce_limits(self, now: float) -> None:
+        timeout, memory = self.request.timeout, self.request.max_memory
+        if self.request.must_be_whole and script_children.any_unwatched(self.script):
+            self._children["unwatched"] = None
+        if timeout is not None and now - self.script.started > timeout and not self.timed_out:
+            self.timed_out = self._cut.try_to(self.script.kill, now)
+        if memory is not None and process_tree.use_more_than(process_tree.tree_of(self.script.pid), memory):
+            self.out_of_memory = True
+            self.script.kill()
+
+    def _read(self) -> bool:
+        events = self.script.read()
+        for event in events:
+            self.activity.add(event)
+            if isinstance(event, WroteFile) and not self.activity.innermost():
+                self._cut.wrote(event.at)
+        return bool(events)
+
+    @property
+    def _events_lost(self) -> bool:
+        return self.script.events_lost or self.activity.lost
+
+    def _end_if_quiet(self, now: float) -> None:
+        """The wait begins with the first stage: imports and loading data may take longer than the quiet time."""
+        limit, last = self.request.until_quiet, self.activity.last_stage
+        if self._quiet_since is not None:
+            if now - self._quiet_since > _GRACE_SECONDS:  # Its handler may be saving a checkpoint.
+                self._cut.try_to(self.script.kill, now, new_after=last or 0.0)
+            return
+        if limit is not None:
+            self._cut.look(now)
+        if last is None or self.activity.innermost() or self.activity.rewriting:
+            return
+        if limit is not None and now - last > limit:
+            self._quiet_since = now if self._cut.try_to(self.script.terminate, now, new_after=last) else None
+        elif limit is None and self._hints and now - last > _QUIET_SECONDS:
+            self._hints = False
+            self.progress.note(
+                f"jaxlat: nothing has been compiled for {_QUIET_SECONDS} s, and the script goes on. "
+                f"--until-quiet {_QUIET_SECONDS}s would end it here."
+            )
+
+    def _announce(self, now: float) -> None:
+        for start in self.activity.innermost():
+            due = self._due.get(start, _ANNOUNCE_SECONDS)
+            if now - start.at >= due:
+                self._due[start] = 3 * due
+                going = activity.unfinished(start, now - start.at)
+                place = f" at {format_location(going.file, going.line)}" if going.file else ""
+                doing = f"still {DOING[going.stage]} {going.name}{place}"
+                self.progress.note(f"jaxlat: {doing}, after {format_seconds(going.seconds)}.")
+
+    def _pass_on_signals(self, now: float) -> None:
+        """Python takes no signal until XLA has finished, which may be hours, so there must be a way out."""
+        compiling = [s for s in self.activity.innermost() if s.thread[0] == self.script.pid and s.stage == "compile"]
+        waited_for = [*compiling, *filter(None, [self.activity.abandoned])]
+        stuck = self._stuck in waited_for
+        while self.stop.pending:
+            number = self.stop.pending.pop(0)
+            if number in RELAYED:
+                self.script.pass_on(number)
+                continue
+            if stuck and now > self._stuck_since:
+                self.script.kill()
+                continue
+            self._interrupted = self._interrupted or self.activity.unfinished(now)
+            self.script.pass_on(number)
+            if waited_for:
+                self._stuck, self._stuck_since = waited_for[0], time.monotonic()
+                if number == signal.SIGINT and sys.stderr.isatty():
+                    self.progress.note("\njaxlat: the script stops when this compile ends. Ctrl-C again kills it now.")
+        if stuck and now - self._stuck_since > _GRACE_SECONDS and not sys.stderr.isatty():
+            self._cut.try_to(self.script.kill, now, new_after=self._stuck_since)
+
+    def _report(self, now: float, exit_code: int | None) -> WatchReport:
+        seen, quiet = self.activity, self._quiet_since is not None
+        unfinished = seen.unfinished(now) or (self._interrupted if exit_code else [])
+        if exit_code and not unfinished and seen.aborted:
+            unfinished = [activity.unfinished(seen.aborted.start, seen.aborted.wall)]
+        found = seen.environment
+        ended_well = exit_code == 0 and not quiet
+        has_crash = seen.has_crashed_child(self.script.pid) or self.script.crashed_before_jax
+        crashed: list[LooseChild] = ["crashed"] if ended_well and has_crash else []
+        return report_of(
+            seen,
+            now,
+            self._notes(),
+            created=self._start.created,
+            complete=exit_code is not None and not (self.stop or self.timed_out or self.out_of_memory),
+            environments=[seen.environment_with(found, self._start.load, self._git)] if found else [],
+            script=self.request.name,
+            exit_code=None if quiet else exit_code,
+            ended_quiet=quiet,
+            timed_out=self.timed_out,
+            events_lost=self._events_lost,
+            unfinished=unfinished,
+            loose_children=[*self._children, *crashed],
+        )
+
+    def _notes(self) -> list[str]:
+        notes = ["The script passed its --timeout and was killed."] if self.timed_out else []
+        if self.out_of_memory:
+            notes.append(f"The script passed its --max-memory of {format_bytes(self.request.max_memory or 0)}.")
+        if cut := self._cut.cut_files:
+            notes.append(f"It still had {shorten(cut[0], os.getcwd())} open for writing, which may be incomplete.")
+        elif self._cut.was_writing:
+            notes.append("It was still writing one file after another, so the last of them may not belong together.")
+        if self._quiet_since is not None:
+            notes.append(
+                f"The script was ended with SIGTERM, after {format_seconds(self.request.until_quiet or 0.0)} without a "
+                "trace or a compile. Whatever it compiles later is not here."
+            )
+        if self.activity.environment is None and not self._events_lost:
+            notes.append("Nothing in this run imported JAX. If JAX is in another environment, add --python PATH.")
+        if self._events_lost:
+            notes.append("Events were lost, so these figures are too low. Is the temporary disk (TMPDIR) full?")
+        return notes
+
+
+def defined_among(names: Collection[str], files: Iterable[str]) -> set[str]:
+    """Returns those of `names` that one of the files defines as a function."""
+    found = _JAXS_OWN.intersection(names)
+    definition = re.compile(rb"\bdef\s+(%s)\s*[(\[]" % b"|".join(re.escape(name.encode()) for name in names))
+    for file in files:
+        if len(found) == len(set(names)):
+            break
+        with contextlib.suppress(OSError):
+            if not file.endswith(".so"):
+                found.update(name.decode() for name in definition.findall(Path(file).read_bytes()))
+    return found

@@ -1,0 +1,1 @@
+"""`jaxlat.roll`, which turns a program's repeated work into loops. It runs inside users' own programs."""

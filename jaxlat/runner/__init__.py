@@ -1,1 +1,0 @@
-"""Everything that the parent starts: workers, scripts, git and uv."""

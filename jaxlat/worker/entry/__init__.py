@@ -1,0 +1,1 @@
+"""The programs that `boot.py` can start: the fork server, a worker, the probes, and a notebook."""

@@ -1,0 +1,112 @@
+"""Save a lowered program for the later samples of a run, which then need not build, trace or lower it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from jax import tree_util
+
+from jaxlat.jax_compat import features, internals, jaxprs, modules
+from jaxlat.protocol.features import Feature
+from jaxlat.worker.program.arguments import flatten, is_array, without_keys
+from jaxlat.worker.program.program import Lowered, Program, Traced
+from jaxlat.worker.program.replay import array_types
+from jaxlat.worker.program.stages import Stages
+
+MOST_BYTES = 1 << 30
+_VARIABLES = ("JAX_", "XLA_", "CUDA_", "NVIDIA_", "TF_", "OMP_", "OPENBLAS_", "MKL_", "NPROC")
+"""The starts of the names that XLA and its libraries read."""
+
+
+@dataclass(frozen=True)
+class SavedLowering:
+    module: bytes
+    inputs: list[Any]
+    """Arrays and Python's numbers, or only shapes."""
+    donated: tuple[int, ...]
+    loss: int | None
+    gradient: list[int] | None
+    """These two are places among its outputs."""
+    rows: list[tuple[int, int | None]] | None
+    options: dict[str, Any]
+    config: dict[str, Any]
+    variables: dict[str, str]
+
+
+def keep(path: str, traced: Traced, lowered: Lowered, stages: Stages, across_rewrites: bool) -> None:
+    """Whatever goes wrong here only means that later samples trace again."""
+    if not features.works(Feature.LOWERING_ONCE):
+        return
+    with contextlib.suppress(Exception):
+        reshaped = across_rewrites and lowered.program.outcome is not Program.outcome
+        if stages.cards or reshaped or jaxprs.calls_out(traced.jaxpr):
+            return
+        if (kept := describe(lowered, stages.device)) is not None:
+            save(path, kept)
+
+
+def save(path: str, kept: SavedLowering) -> None:
+    with open(path + ".partial", "wb") as file:
+        pickle.dump(kept, file, pickle.HIGHEST_PROTOCOL)
+    os.replace(path + ".partial", path)
+
+
+def load(path: str) -> SavedLowering:
+    """Unpickling is safe here, because a process of this run wrote the file, in the run's private folder."""
+    with open(path, "rb") as file:
+        kept: SavedLowering = pickle.load(file)
+    return kept
+
+
+def describe(lowered: Lowered, device: Any) -> SavedLowering | None:
+    """Returns `None` if a replay would not compile and run just as this program does."""
+    program, stage = lowered.program, internals.jax_stage(lowered.stage)
+    module = stage.compiler_ir("stablehlo")
+    if not modules.is_for_one_device(module) or (program.execute and _calls_need_python(lowered)):
+        return None
+    if any(isinstance(leaf, jax.Array) and leaf.devices() != {device} for leaf in program.leaves):
+        return None
+    parameters, results = array_types(modules.parameter_types(module)), array_types(modules.result_types(module))
+    outputs = tree_util.tree_leaves(stage.out_info)
+    if parameters is None or results is None or len(outputs) != len(results):
+        return None
+    if any(output.dtype == jax.dtypes.float0 for output in outputs):
+        return None
+    donated = modules.operands(
+        stage, [info.donated for info in tree_util.tree_leaves(stage.args_info)], lambda _: False
+    )
+    inputs: list[Any] = [jax.ShapeDtypeStruct(*parameter) for parameter in parameters]
+    if program.execute:
+        if sum(map(jaxprs.bytes_of, inputs)) > MOST_BYTES:
+            return None
+        leaves = modules.operands(stage, tree_util.tree_leaves(program.dynamic(program.first_call)), np.asarray)
+        inputs = [np.asarray(without_keys(leaf)) if is_array(leaf) else leaf for leaf in leaves]
+    if [list(np.shape(leaf)) for leaf in inputs] != [shape for shape, _ in parameters]:
+        return None
+    places = flatten(stage.out_info)[1].unflatten(range(len(outputs)))
+    loss = program.loss(places) if program.execute else None
+    return SavedLowering(
+        module=modules.native(module),
+        inputs=inputs,
+        donated=tuple(place for place, given in enumerate(donated) if given),
+        loss=loss if type(loss) is int else None,
+        gradient=tree_util.tree_leaves(program.gradient(places)) if program.execute and program.gradient else None,
+        rows=program.rows,
+        options=internals.own_compiler_options(stage),
+        config=dict(jax.config.values),
+        variables={name: value for name, value in os.environ.items() if name.startswith(_VARIABLES)},
+    )
+
+
+def _calls_need_python(lowered: Lowered) -> bool:
+    """A library's wrapper, or a pytree class of the user's, is part of what each call costs."""
+    if internals.wrapper_kind(lowered.program.fn) != "jax":
+        return True
+    trees = repr((lowered.stage.in_tree, lowered.stage.out_tree))
+    return trees.count("CustomNode(") > trees.count("CustomNode(namedtuple")

@@ -1,0 +1,53 @@
+"""Programs from a capture, on a backend that is set up as their script's was."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jaxlat.protocol import wire
+from jaxlat.protocol.errors import CannotReplay
+from jaxlat.protocol.events import ModeChosen
+from jaxlat.protocol.jobs import HOST_DEVICES, FromCapture
+from jaxlat.protocol.saved import DETAILS, CompileSettings, ProgramDetails, is_harmless
+from jaxlat.worker.sources.backend import Backend
+
+if TYPE_CHECKING:
+    from jaxlat.worker.program.replay import SavedProgram
+    from jaxlat.worker.program.stages import Stages
+
+UseSaved = Callable[[list["SavedProgram"], "Stages"], None]
+
+
+def serve(source: FromCapture, backend: Backend, use: UseSaved) -> None:
+    job, channel = backend.job, backend.channel
+    channel.send(ModeChosen("replay"))
+    if source.refusal is not None:
+        importlib.import_module("jax")  # So that the report names its release, and what is unavailable on it.
+        raise CannotReplay(source.refusal)
+    paths = {stem: os.path.join(source.folder, stem) for stem in source.stems}
+    with channel.phase("import"):
+        details = {stem: wire.loads(ProgramDetails, Path(path + DETAILS).read_bytes()) for stem, path in paths.items()}
+        _set_flags([entry.settings for entry in details.values()])
+        importlib.import_module("jax")
+        from jaxlat.worker.program.replay import SavedProgram
+    stages = backend.stages(backend.start())
+    # Under `--jax` even the capture's own release reads the portable form, so that all get the same program.
+    programs = [
+        SavedProgram(stem, paths[stem], details[stem], job.execute and stem in source.runnable, job.jax is not None)
+        for stem in source.stems
+    ]
+    use(programs, stages)
+
+
+def _set_flags(settings: list[CompileSettings]) -> None:
+    """The script's come first, so that those of this shell win."""
+    flags = [f"--{flag}" for flag in settings[0].flags if is_harmless(flag)]
+    flags += [os.environ.get("XLA_FLAGS", "")]
+    if (devices := max(one.devices for one in settings if one.platform == settings[0].platform)) > 1:
+        flags.append(f"--{HOST_DEVICES}={devices}")
+    if text := " ".join(dict.fromkeys(filter(None, flags))):
+        os.environ["XLA_FLAGS"] = text

@@ -1,0 +1,69 @@
+"""A program that an earlier sample of this run has lowered and saved.
+
+A stand-in with the same inputs and outputs is lowered, and the saved module is put in its place. From there on, JAX
+compiles and calls it as it would have the original.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxlat.jax_compat import modules
+from jaxlat.protocol.jobs import LoweredFile
+from jaxlat.worker.program import lowered_files
+from jaxlat.worker.program.contract import Built
+from jaxlat.worker.program.program import Program, Traced
+from jaxlat.worker.program.replay import array_types
+from jaxlat.worker.sources.backend import Backend, Use
+
+
+@dataclass(frozen=True)
+class _StandIn:
+    traced: Any
+    module: Any
+
+    def lower(self) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Of donated arguments: the original has said it.
+            return modules.with_module(self.traced.lower(), self.module)
+
+
+def serve(source: LoweredFile, backend: Backend, use: Use) -> None:
+    with backend.channel.phase("import"):
+        kept = lowered_files.load(source.path)
+        os.environ.update(kept.variables)
+        for name, value in kept.config.items():
+            if name in jax.config.values and jax.config.values[name] != value:
+                jax.config.update(name, value)
+    device = backend.start()
+    with backend.channel.phase("load"):
+        module = modules.parse(kept.module, is_portable=False)
+        results = array_types(modules.result_types(module)) or []
+        inputs = [jax.device_put(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in kept.inputs]
+    options: dict[str, Any] = {"compiler_options": kept.options} if kept.options else {}
+    stand_in = jax.jit(
+        lambda *_: [jax.lax.full(shape, 0, dtype) for shape, dtype in results],
+        keep_unused=True,
+        donate_argnums=kept.donated,
+        **options,
+    )
+    program, stages = backend.prepare(Built(stand_in, tuple(inputs)), device)
+    loss, gradient = kept.loss, kept.gradient
+
+    def tracing(program: Program) -> Traced:
+        return Traced(program, _StandIn(program.trace(), module))
+
+    program = dataclasses.replace(
+        program,
+        rows=kept.rows,
+        loss=lambda outputs: None if loss is None else outputs[loss],
+        gradient=None if gradient is None else lambda outputs: [outputs[place] for place in gradient],
+    )
+    use(program, dataclasses.replace(stages, tracing=tracing))
