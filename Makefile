@@ -7,7 +7,7 @@ OLDEST_JAX := 0.7.2
 NEWEST_JAX = $(shell echo jax | $(BIN)/uv pip compile - --quiet --no-deps --python-version 3.99 | sed -n 's/^jax==//p')
 PYTEST := pytest -q -n 2 --dist worksteal
 # The tests whose outcome can depend on the release of JAX.
-BY_RELEASE := tests/unit/worker tests/unit/jax_compat $(addprefix tests/integration/,explain fix python roll scripts tune watch worker \
+BY_RELEASE := tests/unit/worker tests/unit/jax_compat tests/unit/rolling $(addprefix tests/integration/,explain fix python roll scripts tune watch worker \
 	test_probes.py check/test_against.py sweep/test_devices.py sweep/test_targets.py)
 
 .PHONY: sweep test test-unit test-oldest test-newest test-renames test-cuda test-slurm test-manual lint check bench clean

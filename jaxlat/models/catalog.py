@@ -47,7 +47,7 @@ _ALL = (
     ),
     Workload(
         "drift",
-        "Why do ten tiny custom layers take so long, and which spelling compiles fastest?",
+        "Why do ten tiny custom layers take so long, and which form compiles fastest?",
         (
             _count("layers", 10, "Layers, with one trainable length each."),
             _count("particles", 100, "Columns of the input."),

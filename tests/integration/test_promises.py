@@ -13,6 +13,7 @@ import jsonschema
 import pytest
 import typer
 
+import jaxlat
 from jaxlat.cli.app import app
 from jaxlat.render.formats import FORMATS
 from jaxlat.worker.program.contract import Built
@@ -136,3 +137,10 @@ def test_parsing_a_command_line_imports_nothing_of_the_users(cli, write):
     assert cli("sweep t.py --devices 2 --help").status == 0
     assert cli("sweep t.py --devices 2 --format nonsense").status == 2
     assert not Path("imported").exists()
+
+
+def test_python_warns_of_a_keyword_that_is_also_a_parameter(write, in_process):
+    write("t.py", "import jax\ndef build(samples=7):\n    return jax.numpy.sin, (1.0,)")
+    with pytest.warns(UserWarning, match=re.escape('params={"samples": ...}')):
+        (point,) = jaxlat.sweep("t.py", samples=1).points
+    assert (point.params, len(point.samples)) == ({"samples": 7}, 1)

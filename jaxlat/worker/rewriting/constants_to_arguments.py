@@ -18,7 +18,6 @@ _LEAST_BYTES = 10_000
 
 
 def _largest_constant(traced: Traced) -> CapturedArray:
-
     if jax.__version_info__ >= (0, 12):
         raise NotApplicable("this JAX passes captured arrays as arguments already")
     counts = jaxprs.count(traced.jaxpr)
@@ -28,10 +27,10 @@ def _largest_constant(traced: Traced) -> CapturedArray:
 
 
 def apply(program: Program, trace: Trace) -> tuple[Traced, Edit]:
-
     traced = trace(program)
     largest = _largest_constant(traced)
-    if not jax.config.values.get(CONSTANTS_VARIABLE.lower()):
+    # Before 0.8.1, JAX has the option but raises a TypeError under it.
+    if jax.__version_info__ < (0, 8, 1) or not jax.config.values.get(CONSTANTS_VARIABLE.lower()):
         raise NotApplicable("this JAX cannot do it for you, so pass the arrays yourself")
     comment = "# Before JAX is imported. From JAX 0.12 it is the default."
     paste = f'{comment}\nimport os\nos.environ["{CONSTANTS_VARIABLE}"] = "1"'
@@ -39,7 +38,6 @@ def apply(program: Program, trace: Trace) -> tuple[Traced, Edit]:
 
 
 def apply_in_script(program: Program, trace: Trace) -> tuple[Traced, Edit]:
-
     traced = as_written(program)
     largest = _largest_constant(traced)
     if not traced.jaxpr.consts:

@@ -26,7 +26,6 @@ def _paste(function: tuple[str, Location] | None) -> str:
 
 
 def apply(program: Program, trace: Trace) -> tuple[Traced, Edit]:
-
     traced = trace(program)
     rolled = roll.mark(binding.jaxpr_to_lower(internals.jax_stage(traced.stage)))
     if rolled.jaxpr is None:

@@ -14,7 +14,6 @@ from jaxlat.worker.program.program import Program, Trace, Traced
 
 
 def apply(program: Program, trace: Trace) -> tuple[Traced, Edit]:
-
     traced = trace(program)
     copies: dict[Location, int] = {}
     changed: dict[int, Any] = {}

@@ -30,7 +30,6 @@ _MANY_OPERANDS = 8
 
 
 def apply(program: Program, trace: Trace) -> tuple[Traced, Edit]:
-
     stacked = Stacked(program, trace)
     loops = [loop for loop in stacked.rolled if loop.sequential]
     if not loops:

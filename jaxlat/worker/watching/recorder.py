@@ -59,6 +59,8 @@ class _OpenStage:
     followed: Followed | None = None
     capturing: ExitStack | None = None
     nested: float = 0.0
+    inner_traces: int = 0
+    """How many traces are open inside it. Only older releases of JAX announce those, and they count as part of it."""
     started: float = field(default_factory=time.monotonic)
 
     def start(self) -> StageStarted:
@@ -153,6 +155,9 @@ class Recorder:
     @_guarded
     def start(self, event: str, _: float, fun_name: object = None, **__: Any) -> None:
         if event not in tracing.STAGE_EVENTS or self._thread.saving:
+            return
+        if tracing.STAGE_EVENTS[event] == "trace" and self._thread.stages:
+            self._thread.stages[-1].inner_traces += 1
             return
         name = callees.jax_name(fun_name)
         opened = _OpenStage(tracing.STAGE_EVENTS[event], Owner(name), sys.exc_info()[1])
@@ -272,8 +277,13 @@ class Recorder:
 
     @_guarded
     def end(self, event: str, _: float, **__: Any) -> None:
-        if event in tracing.STAGE_EVENTS and self._thread.stages and not self._thread.saving:
-            self._finish(self._thread.stages.pop(), time.monotonic())
+        stages = self._thread.stages
+        if event not in tracing.STAGE_EVENTS or not stages or self._thread.saving:
+            return
+        if stages[-1].inner_traces:
+            stages[-1].inner_traces -= 1
+        else:
+            self._finish(stages.pop(), time.monotonic())
 
     def _finish(self, opened: _OpenStage, now: float, announced: bool = True, counted: bool = True) -> None:
         seconds = now - opened.started
@@ -372,7 +382,7 @@ def cannot_count(feature: Feature) -> CannotCount:
 
 
 def _fingerprint(error: BaseException) -> object:
-    """OpenJournal the exception itself would keep its frames alive, and their tracers."""
+    """Holding on to the exception itself would keep its frames alive, and their tracers."""
     return id(error), type(error), tuple(text for text in error.args if type(text) is str)
 
 

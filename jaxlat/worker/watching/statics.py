@@ -106,10 +106,10 @@ def describe(value: Any, depth: int = 0) -> tuple[str, Any]:
         return cut(function_name(value)), (serials.of(value.__func__), serials.of(value.__self__))
     if depth >= _DEEPEST:
         return "…", kind
-    return _spell_composite(value, depth + 1)
+    return _describe_composite(value, depth + 1)
 
 
-def _spell_composite(value: Any, depth: int) -> tuple[str, Any]:
+def _describe_composite(value: Any, depth: int) -> tuple[str, Any]:
     kind = type(value)
     stored, by_value = attributes(value), compares_by_value(value)
     base: Any = next((base for base in _CONTAINERS if is_a(value, base)), None)

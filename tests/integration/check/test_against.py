@@ -185,6 +185,7 @@ def test_what_is_not_in_the_module_can_still_change_the_work(before, after, top,
     assert (digest(before) == digest(after, top)) is same
 
 
+@pytest.mark.skipif(jax.__version_info__ < (0, 8, 1), reason="this JAX raises when it hoists a constant")
 def test_a_hoisted_constant_is_part_of_the_work(cli, write, forked, repository, monkeypatch):
     monkeypatch.setenv("JAX_USE_SIMPLIFIED_JAXPR_CONSTANTS", "1")
     source = WORK.replace("build()", "build(n=0)").format(

@@ -129,7 +129,7 @@ def test_several_values_are_refused(cli):
 def test_a_run_is_profiled_by_kernel_and_line():
     job = Job(TakeProfile("."), Builder(str(PROGRAMS), "execution", {"fixed": True}), execute=True)
     kernels = workers.run(job).fact(Profile).run.kernels
-    assert set(marked(PROGRAMS, "# execution-dominates")) == {kernel.at.line for kernel in kernels if kernel.at}
+    assert set(marked(PROGRAMS, "# execution-dominates")) == {kernel.line for kernel in kernels if kernel.line}
 
 
 def test_a_builder_that_silences_xlas_log_still_has_its_kernels_timed(cli, write):

@@ -143,6 +143,8 @@ def test_captured_arrays_become_arguments(cli, write, every_rewrite):
     (found,) = (one for one in done.json["candidates"] if one["rewrite"] == "constants-to-arguments")
     if jax.__version_info__ >= (0, 12):
         assert "already" in found["reason"]
+    elif jax.__version_info__ < (0, 8, 1):
+        assert "pass the arrays yourself" in found["reason"]
     else:
         assert (found["outputs_match"], found["file"], found["line"]) == (True, "lookup.py", 4)
         assert [point["memory"]["arguments"] for point in done.points] == [200_000, 400_000]
@@ -213,5 +215,5 @@ def test_a_capture_is_refused(cli):
 
 
 def test_listing_the_rewrites_imports_no_jax():
-    code = "import sys; from jaxlat.rewrites import every; sys.exit(not every() or 'jax' in sys.modules)"
+    code = "import sys; from jaxlat.protocol.rewrites import REWRITES; sys.exit(not REWRITES or 'jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

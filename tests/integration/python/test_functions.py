@@ -27,9 +27,9 @@ def test_keywords_win_over_a_config_and_progress_is_asked_for(write, monkeypatch
     assert capfd.readouterr().err.count("\n") == 2
 
 
-def test_a_parameter_keeps_its_name(write, in_process):
+def test_params_reaches_a_parameter_with_an_options_name(write, in_process):
     path = write("m.py", "import jax\ndef build(devices=1, mode='a', cap: int | None = 3): return abs, (1.0,)")
-    (point,) = jaxlat.sweep(path, devices=2, cap=None, params={"mode": "b"}, samples=1).points
+    (point,) = jaxlat.sweep(path, cap=None, params={"mode": "b", "devices": 2}, samples=1).points
     assert (point.params, point.settings.devices) == ({"devices": 2, "mode": "b", "cap": None}, None)
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from jaxlat.analysis.choice import script_tuning, tuning
+from jaxlat.analysis.choice import script_tuning
+from jaxlat.analysis.choice.rule import Rule
 from support.commands import marked, program
 
 
@@ -58,7 +59,7 @@ def test_into_a_package_that_the_script_lacks_is_named(cli, training):
 
 
 def test_what_tune_prints_can_be_pasted(cli, training, monkeypatch):
-    monkeypatch.setattr(tuning, "_usable", lambda *_: True)  # No clock decides.
+    monkeypatch.setattr(Rule, "choose", lambda _, effects: effects[0])  # No clock decides.
     monkeypatch.setattr(script_tuning.ScriptTuning, "_shortens", lambda *_: True)
     done = cli(
         "tune training.py --samples 1 --calls 1 --try xla_backend_optimization_level=0 --try cache --json -o r.txt"

@@ -71,9 +71,9 @@ def test_a_file_that_loads_only_with_its_devices_and_a_program_that_leaves_some_
     assert cli("sweep --devices 2 --samples 1 --no-run --json", write("model.py", text)).codes == ["unused-devices"]
 
 
-def test_a_targets_own_parameter_keeps_its_name(cli, write, in_process):
+def test_set_reaches_a_parameter_called_devices(cli, write, in_process):
     write("model.py", "import jax.numpy as jnp\ndef build(devices: int = 1):\n    return jnp.sin, (jnp.ones(devices),)")
-    (point,) = cli("sweep model.py --devices 3 --samples 1 --json").points
+    (point,) = cli("sweep model.py --set devices=3 --samples 1 --json").points
     assert point["params"] == {"devices": 3} and "devices" not in point["settings"]
 
 

@@ -31,7 +31,7 @@ def test_a_silent_controller_is_waited_for_and_a_forgotten_job_is_lost(write, mo
         write(f"bin/{name}", f"#!/bin/sh\n{body}").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
     # In a process of its own, because importing submitit closes every logging handler.
-    hasty = "from jaxlat.runner.executors import slurm; slurm._FILE_DELAY = slurm._SOONEST_POLL = 0"
+    hasty = "from jaxlat.measure.cluster import slurm; slurm._FILE_DELAY = slurm._SOONEST_POLL = 0"
     command = [sys.executable, "-c", f"{hasty}; from jaxlat.cli.main import main; main()"]
     line = "sweep drift --layers 1,2 --executor slurm --json"
     done = subprocess.run([*command, *line.split()], capture_output=True)

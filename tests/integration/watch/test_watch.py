@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import pytest
 
 from support.commands import JAX, SCRIPTS, marked, program
@@ -31,6 +32,12 @@ def test_every_recompile_gets_its_cause_argument_and_line(cli):
     under_nnx = re.search(r"(?s)def under_nnx.*?\n\n\n", script.read_text())[0]
     if not NNX_WORKS:
         expected = {entry for entry in expected if script.read_text().splitlines()[entry[0] - 1] not in under_nnx}
+    if jax.__version_info__ < (0, 8):  # Its pmap is not built on jit, and nothing shows one function's clear_cache.
+        older = {"_fun": "double", "cache-cleared": "unknown"}
+        expected = {
+            tuple(older.get(part, part) for part in entry) if entry[1] in ("_fun", "step") else entry
+            for entry in expected
+        }
     recompiles = [(entry["name"], again) for entry in done.json["programs"] for again in entry["recompiles"]]
     assert {(r["line"], name, r["cause"], str(r["argument"])) for name, r in recompiles} == expected
     assert (done.status, done.json["notes"]) == (0, [])

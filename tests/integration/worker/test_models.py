@@ -105,7 +105,7 @@ def test_drift_has_the_closed_form_loss_and_gradient(rule, spelling):
 
 def test_drift_inputs_only_gives_zeros():
     result = measure(drift.build(rule="inputs-only")).result
-    assert dict(result) == {"loss": pytest.approx(11), "loss_is_finite": True, "gradient": "zero", "gradient_norm": 0}
+    assert vars(result) == {"loss": pytest.approx(11), "loss_is_finite": True, "gradient": "zero", "gradient_norm": 0}
 
 
 @pytest.mark.parametrize("loop", ["unrolled", "scan", "vectorized"])
