@@ -54,7 +54,7 @@ if not TYPE_CHECKING:
 
 
 def roll(fn: "Callable[P, R]") -> "Callable[P, R]":
-    """The same function, with its repeated work as loops, so that it compiles sooner.
+    """Returns the same function, with its repeated work as loops, so that it compiles sooner.
 
     Use it anywhere inside a `jax.jit`, as in `jax.jit(jax.grad(jaxlat.roll(loss)))`. The loops of that jit's program
     are rolled when it is lowered, after every transformation. If none is, the logger `jaxlat` says why.

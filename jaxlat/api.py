@@ -29,7 +29,7 @@ _OPTIONS = {*SweepRequest.model_fields, "progress"} - {"target", "script", "budg
 
 
 def watch() -> Watcher:
-    """A context manager that records what this process traces and compiles, and why again.
+    """Returns a context manager that records what this process traces and compiles, and why again.
 
         with jaxlat.watch() as watcher:
             train()
@@ -43,7 +43,7 @@ def watch() -> Watcher:
 
 
 def explain(fn: Callable[..., Any] | FilePath, /, *args: Any, **kwargs: Any) -> ExplainReport:
-    """Where the first call of `fn(*args, **kwargs)` spends its time, down to the line.
+    """Finds where the first call of `fn(*args, **kwargs)` spends its time, down to the line.
 
     `fn` is plain or jitted. It is traced and lowered here, and compiled and run in a cold process, so your arguments
     and JAX's caches stay as they were. In place of `fn`, it takes a target with keywords as for `sweep`.
@@ -79,7 +79,7 @@ def sweep(target: FilePath, /, **values: Any) -> SweepReport:
 
 
 def load(path: FilePath, /, *more: FilePath) -> Report:
-    """A saved report of any kind, or the parts of a sweep as one."""
+    """Returns a saved report of any kind, or the parts of a sweep as one."""
     from jaxlat.commands import show
 
     return show.load(*map(_text, (path, *more)))

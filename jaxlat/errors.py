@@ -26,7 +26,7 @@ class Stopped(JaxlatError):
 
 
 def did_you_mean(word: str, known: Iterable[str], prefix: str = "") -> str:
-    """A sentence to append to an error, with its leading space; empty if nothing is close."""
+    """Returns a sentence to append to an error, with its leading space; empty if nothing is close."""
     from difflib import get_close_matches
 
     close = get_close_matches(word.lower(), list(known), n=1)

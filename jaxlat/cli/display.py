@@ -50,11 +50,13 @@ class Screen(Quiet):
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     def begin(self, label: str, done: int = 0, total: int = 0, seconds_left: float | None = None) -> None:
-        self._label, self._count = one_line(label), f"sample {done + 1} of {total}" if total else ""
+        self._label = one_line(label)
+        self._count = f"sample {done + 1} of {total}" if total else ""
         self._finish = None if seconds_left is None else time.monotonic() + seconds_left
 
     def phase(self, name: str) -> None:
-        self._phase, self._phase_started = phase_name(name), time.monotonic()
+        self._phase = phase_name(name)
+        self._phase_started = time.monotonic()
 
     def update(self, snapshot: Callable[[], Report]) -> None:
         if self._table_fits:

@@ -17,7 +17,7 @@ class Except:
 
 
 def with_groups(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The command as Typer must see it: with a parameter for each option."""
+    """Returns the command as Typer must see it: with a parameter for each option."""
     groups: dict[str, tuple[Any, list[str]]] = {}
     flat = []
     for parameter in inspect.signature(command).parameters.values():

@@ -56,7 +56,8 @@ def measure_with_journal(
         if resume:
             raise InputError("--resume needs the -o FILE of the run to go on with.")
         return measure(ctx, run, output, judge)
-    journal, status = Journal([file.path for file in (*output.writable, *output.files)], resume), None
+    journal = Journal([file.path for file in (*output.writable, *output.files)], resume)
+    status = None
     try:
         status = measure(ctx, functools.partial(run, journal=journal), output, judge)
     finally:
@@ -66,7 +67,10 @@ def measure_with_journal(
 
 @contextmanager
 def catching_signals(for_script: bool = False) -> Iterator[Stop]:
-    """A script is to get its other signals too, and to inherit those that are ignored."""
+    """Turns signals into a `Stop`.
+
+    With `for_script`, other signals are passed on too, and ignored ones stay ignored.
+    """
     stop = Stop()
 
     numbers = [

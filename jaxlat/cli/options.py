@@ -195,7 +195,7 @@ class Measuring:
 
 
 def assignments(given: list[str] | None, option: str) -> dict[str, str | None]:
-    """`NAME=VALUES` pairs. A name alone has the value `None`."""
+    """Parses `NAME=VALUES` pairs. A name alone has the value `None`."""
     pairs: dict[str, str | None] = {}
     for text in given or ():
         name, equals, value = text.partition("=")

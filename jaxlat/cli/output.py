@@ -25,7 +25,8 @@ class Output:
         self.format = formats.by_name("json" if options.json else options.format or "table")
         self.details, self.quiet = options.details, options.quiet
         wanted = [(path, formats.by_extension(path)) for path in options.save or ()]
-        wanted += [(options.trace, "trace")] if options.trace else []
+        if options.trace:
+            wanted.append((options.trace, "trace"))
         for name in (self.format, *(name for _, name in wanted)):
             formats.require_for(kind, name)
         files: dict[Path, ReportFile] = {}
@@ -36,7 +37,7 @@ class Output:
         self.writable = self._try_out()
 
     def _try_out(self) -> list[ReportFile]:
-        """A full disk stops the command only if it leaves no file to write."""
+        """Returns the files that can be written. A full disk stops the command only if it leaves none."""
         writable, full = [], []
         for file in self.files:
             try:
@@ -51,7 +52,7 @@ class Output:
         return writable
 
     def save(self, report: "Report", succeeded: bool = False) -> None:
-        """Each file is tried by itself."""
+        """Saves the report in each file. One file that fails does not stop the others."""
         problems = []
         for file in self.files:
             try:
@@ -96,7 +97,7 @@ class Output:
 
 
 def _show_private_values(report: "Report") -> None:
-    """A report hides static strings, but the user's own terminal need not."""
+    """Prints the static strings that changed. The report hides them, but the user's own terminal need not."""
     changes = [
         (one.name, again) for one in getattr(report, "programs", ()) for again in (*one.recompiles, *one.reloads)
     ]

@@ -41,7 +41,9 @@ class Saving(Progress):
     """Shows progress, and keeps the `-o` files up to date."""
 
     def __init__(self, shown: Progress, output: Output) -> None:
-        self._shown, self._output, self._throttle = shown, output, Throttle()
+        self._shown = shown
+        self._output = output
+        self._throttle = Throttle()
         self._said: set[str] = set()
 
     def begin(self, label: str, done: int = 0, total: int = 0, seconds_left: float | None = None) -> None:

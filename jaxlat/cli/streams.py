@@ -26,6 +26,7 @@ _ASCII = str.maketrans(
         "…": "~",
         "→": ">",
         "≥": ">",
+        "≈": "~",
     }
 )
 
@@ -46,7 +47,7 @@ def for_display(text: str, stream: TextIO) -> str:
 
 
 def write(stream: TextIO, data: bytes) -> None:
-    """A reader that has left is no error, and what follows goes nowhere."""
+    """Writes and flushes. If the reader has left, that is no error, and later output is dropped."""
     try:
         stream.flush()
         stream.buffer.write(data)
@@ -81,7 +82,7 @@ def write_error(message: str) -> None:
 
 
 def reopen_closed() -> None:
-    """A standard stream that the caller closed leads nowhere, and no file that is opened later takes its place."""
+    """Opens /dev/null for each standard stream that the caller closed, so that no later file takes its descriptor."""
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
             nowhere = os.open(os.devnull, os.O_RDWR)

@@ -81,7 +81,7 @@ def _offering(words: list[str]) -> Any:
 
 
 def _as_option(name: str, option: Any) -> Any:
-    """Typer builds options only from functions' signatures, so give it one."""
+    """Builds one of Typer's options. Typer does that only from a function's signature, so this makes up a function."""
 
     def holder(value: str | None = option) -> None: ...
 

@@ -74,7 +74,9 @@ class _Search:
         low, high = self._narrow(releases, cut)
         if self.runner.stop:
             return self._report(fields, f"The change is between {releases[low]} and {releases[high]}.")
-        last, first, skipped = releases[low], releases[high], releases[low + 1 : high]
+        last = releases[low]
+        first = releases[high]
+        skipped = releases[low + 1 : high]
         final = self._pair(last, first)
         confirmed = final is not None and final.verdict == "regressed"
         message = f"{first} is the first bad release, and {last} the last good one."
@@ -152,10 +154,12 @@ class _Search:
         words += [
             word for name, value in point.settings.xla.items() for word in ("--xla", f"{name}={format_value(value)}")
         ]
-        words += ["--program", request.program] if request.program else []
+        if request.program:
+            words += ["--program", request.program]
         words += [word for package in request.packages for word in ("--with", package)]
         for name in ("mode", "device", "cache", "compile_for", "devices"):
-            words += [f"--{name.replace('_', '-')}", str(value)] if (value := getattr(request, name)) else []
+            if value := getattr(request, name):
+                words += [f"--{name.replace('_', '-')}", str(value)]
         return shlex.join([*words, "--no-run"] if request.no_run else words)
 
     def _report(self, fields: dict[str, Any], message: str) -> BisectReport:
@@ -177,7 +181,7 @@ class _Search:
 
 
 def _request_for(request: SweepRequest, good: str, bad: str, metric: str) -> SweepRequest:
-    """The request for the good end, which executes the program only if there is a reason to."""
+    """Returns the request for the good end, which executes the program only if there is a reason to."""
     if metric not in METRICS:
         raise InputError(
             f"there is no metric {metric!r}.{did_you_mean(metric, METRICS)} Metrics: {', '.join(METRICS)}."

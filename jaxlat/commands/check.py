@@ -52,7 +52,10 @@ def run(
     threshold: float = THRESHOLD,
     control: Control | None = None,
 ) -> CheckReport:
-    """`requests` are the sweeps of `config`. `baseline` is a report's path, and `against` is a git revision."""
+    """Runs `requests`, which are the sweeps of `config`.
+
+    `baseline` is a report's path, and `against` a git revision.
+    """
     if baseline is not None and against is not None:
         raise InputError("--baseline and --against both say what to compare with. Give one of them.")
     saved = None if baseline is None else show.load(baseline)

@@ -90,7 +90,8 @@ def profile(
         )
         # It would only repeat what the user's code printed, amid XLA's log.
         outcome = runner.run(planned, task, execute=execution_dominates(point), variables=LOG_KERNELS, muted=True)
-        found, seconds = outcome.fact(Profile) or found, outcome.wall.get("analyse")
+        found = outcome.fact(Profile) or found
+        seconds = outcome.wall.get("analyse")
         if outcome.error is not None and outcome.error.usage:
             raise InputError(outcome.error.message)
         if outcome.error is not None:
@@ -146,7 +147,7 @@ class Dump:
                 self._progress.warn(str(error))
 
     def finish(self) -> None:
-        """An earlier run's text of a stage that this one did not reach would pass for this one's."""
+        """Saves the rest, and removes an earlier run's text of any stage that this run did not reach."""
         self.collect()
         if len(self._waiting) < len(_FILES):
             for stale in self._waiting.values():

@@ -48,7 +48,10 @@ def run(
 
 class _Fixing:
     def __init__(self, runner: Runner, program: Program, calls: int | None, selection: Selection) -> None:
-        self._runner, self._program, self._rule, self._selection = runner, program, Rule(calls), selection
+        self._runner = runner
+        self._program = program
+        self._rule = Rule(calls)
+        self._selection = selection
         self._race = Race(runner, program, "ready")
         self._findings: list[Finding] = []
         self._untried: list[Remedy] = []
@@ -83,8 +86,10 @@ class _Fixing:
         self._untried.append(remedies.not_applicable(name, reason))
 
     def _applicable(self) -> list[str]:
-        """A finding needs a fifth of the cost, so a slow program gets every rewrite, with or without a finding."""
-        chosen, codes, in_script = [], {finding.code for finding in self._findings}, self._program.in_script
+        """Returns the rewrites to try: those that a finding calls for, or all of them if the program is slow."""
+        chosen = []
+        codes = {finding.code for finding in self._findings}
+        in_script = self._program.in_script
         for name in filter(self._selection.has, sorted(rewrites.REWRITES)):
             rewrite = rewrites.REWRITES[name]
             if rewrite.by_hand and in_script and in_script.is_made_by_a_library:
@@ -104,7 +109,7 @@ class _Fixing:
         return chosen
 
     def _combine(self, winners: list[str]) -> None:
-        """Settings are tried on the rewritten program, which they would apply to, and which compiles sooner."""
+        """Enters the winning rewrites together, and then tries the compiler settings on that rewritten program."""
         rewritten = self._enter(winners)
         self._race.sample_new_points()
         setting = self._best_setting(winners, self._race.point(rewritten))
@@ -141,7 +146,8 @@ class _Fixing:
         return [effect for effect in effects if effect.point.status == "ok" and effect.outputs_match is not False]
 
     def _report(self) -> FixReport:
-        measured, rule = self._race.report(), Rule(self._rule.calls, out_of_time=not self._runner.seconds_left)
+        measured = self._race.report()
+        rule = Rule(self._rule.calls, out_of_time=not self._runner.seconds_left)
         candidates, advice = remedies.advise(rule, self._effects(), self._findings)
         if self._runner.stop or (self._original.status != "ok" and advice.paste is None):
             advice = FixAdvice(message=UNFINISHED)

@@ -26,7 +26,7 @@ def run(
     cluster: Cluster | None = None,
     control: Control | None = None,
 ) -> SweepReport:
-    """`base` is the folder that the requests' paths start from. `shard` is a part, and the number of parts."""
+    """Runs the sweeps. Their paths start from `base`. `shard` is the number of a part, and how many parts there are."""
     with open_runner(control) as runner, open_scheduler(runner, cluster, journal) as scheduler:
         points = runner.plan(requests, base)
         if shard is None:

@@ -41,7 +41,8 @@ def run(
             places.append(race.enter(cache="warm"))
 
         def assess() -> Tuning | ScriptTuning:
-            points, rule = list(map(race.point, (0, *places))), Rule(calls, out_of_time=not runner.seconds_left)
+            points = list(map(race.point, (0, *places)))
+            rule = Rule(calls, out_of_time=not runner.seconds_left)
             if programs.capture is None:
                 return Tuning(points, rule)
             return ScriptTuning(programs.capture.index, points, rule, whole=request.program is None)
@@ -69,7 +70,8 @@ def run(
 
 
 def _works_as_flags(runner: Runner, default: PlannedPoint, settings: Settings) -> bool:
-    """XLA has compiler options that are not flags, and ends the process if XLA_FLAGS holds one."""
-    python, keep_waiting = runner.launcher.python(default), probes.shown(runner.progress, runner.stop)
+    """Whether XLA takes these settings in XLA_FLAGS. It ends the process for a compiler option that is not a flag."""
+    python = runner.launcher.python(default)
+    keep_waiting = probes.shown(runner.progress, runner.stop)
     probed = probes.probe("flags", python, flags=as_flags(settings), keep_waiting=keep_waiting)
     return probed is not None and not probed.failed

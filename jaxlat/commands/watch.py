@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @redacts
 def run(request: ScriptRequest, *, control: Control | None = None, focusing: Progress | None = None) -> WatchReport:
-    """The script gets this process's streams. `focusing` follows the workers that explain `request.focus`."""
+    """Runs the script on this process's streams. `focusing` follows the workers that explain `request.focus`."""
     control = control or Control()
     request.command_line()  # It refuses a script that is not there.
     if request.runs_own_python and (warning := own_jax_warning()):

@@ -34,7 +34,7 @@ def watch_and_capture(
 
 
 def _save(folder: CaptureFolder, request: ScriptRequest, capture: OpenCapture) -> SavedCapture:
-    """A capture that cannot be saved does not cost the report."""
+    """Saves the capture, and returns how that went. A failure is not raised, so that the report is not lost too."""
     path = str(request.capture)
     if not capture.index.programs:
         return SavedCapture(path=path, error=f"Nothing was compiled, so nothing was saved in {path}.")
@@ -56,6 +56,8 @@ def _explain_focus(script: ScriptRequest, capture: OpenCapture, control: Control
 
     first = min(captured.named(capture, script.focus), key=capture.index.programs.index)
     timeout = NO_TIMEOUT if script.timeout is None else script.timeout
-    request = SweepRequest(script=script.name, samples=1, timeout=timeout, python=script.python and [script.python])
+    request = SweepRequest(
+        script=script.name, samples=1, timeout=timeout, python=[script.python] if script.python else None
+    )
     with open_runner(control) as runner:
         return explain_program(runner, CapturedPrograms(request, capture, "explain").program(first))

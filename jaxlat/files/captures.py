@@ -112,7 +112,10 @@ class CaptureFolder:
         return os.path.relpath(aside)
 
     def save(self, capture: OpenCapture, most_bytes: int) -> CaptureIndex:
-        """The earlier capture stays whole until the index is replaced, since files are named by their contents."""
+        """Copies the capture here.
+
+        Files are named by content, so an earlier one stays whole until the index is replaced.
+        """
         target, kept = self._path / PROGRAMS, {}
         files: dict[str, str] = {}
         try:
@@ -142,7 +145,8 @@ class CaptureFolder:
         while stem + DETAILS in files:  # The same program was compiled twice.
             stem = hashlib.sha256(stem.encode()).hexdigest()[:16]
         for path, wanted in zip(paths, digests, strict=True):
-            files[stem + path.suffix], copy = wanted, target / (stem + path.suffix)
+            files[stem + path.suffix] = wanted
+            copy = target / (stem + path.suffix)
             if digest(copy) != wanted:
                 shutil.copyfile(path, copy)
         return stem

@@ -52,7 +52,7 @@ def _parse(content: str, path: Path) -> dict[str, Any]:
 
 
 def _lookalike(bare: str, complaint: str) -> str:
-    """Word processors and web pages bring characters that look like TOML's own."""
+    """Returns a hint if the bad line has a character that only looks like TOML's own, such as a curly quote."""
     place = re.search(r"at line (\d+)", complaint)
     found = re.search(r"[^\x00-\x7f]", bare.split("\n")[int(place[1]) - 1 if place else -1])
     if found is None:

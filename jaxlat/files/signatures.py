@@ -19,7 +19,8 @@ _TITLE = (
     r"(jaxlat (watch|check|compare) |No points\b"
     r"|[^\n]{0,600}?\s·\s((cpu|gpu|tpu|pullback|forward|vjp|backward|step)\s+·|jax\s\d|fails\sover|\w+\sfrom\sJAX))"
 )
-_LOOKS = {
+"""A table's first line, such as `jaxlat watch train.py` or `srgan · pullback · cpu`."""
+_FORMAT_PATTERNS = {
     "table": _TITLE,
     "markdown": f"### {_TITLE}",
     "csv": r"id,target,mode,(params\.|settings\.|status,samples)|file,line,function,equations,|name,traces,compiles,"
@@ -84,11 +85,15 @@ def author_of(path: Path, kind: str) -> Author:
         return Author.JAXLAT
     if kind == "json":
         return _author_of_json(path, was_written_here=bool(_noted(path)))
-    return Author.PERHAPS_JAXLAT if kind in _LOOKS and re.match(_LOOKS[kind], head, re.DOTALL) else Author.OTHER
+    return (
+        Author.PERHAPS_JAXLAT
+        if kind in _FORMAT_PATTERNS and re.match(_FORMAT_PATTERNS[kind], head, re.DOTALL)
+        else Author.OTHER
+    )
 
 
 def _author_of_json(path: Path, was_written_here: bool) -> Author:
-    """A report from another machine or release is proven by its contents: it has jaxlat's fields, and no other."""
+    """Says who wrote a JSON file. It counts as jaxlat's if it has a report's fields, and no others."""
     from jaxlat.schema.kinds import KINDS, model_of
 
     try:

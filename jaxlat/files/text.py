@@ -14,7 +14,7 @@ def name_of(path: str) -> str:
 
 
 def read(path: str, limit: int) -> str:
-    """The text of a file, or of standard input for `-`, with `\\n` for line ends."""
+    """Returns the text of a file, or of standard input for `-`, with `\\n` for line ends."""
     name = name_of(path)
     too_large = InputError(f"{name} is too large: the limit is {format_bytes(limit)}.")
     try:
@@ -36,7 +36,7 @@ def read(path: str, limit: int) -> str:
 
 
 def decode(data: bytes, name: str) -> str:
-    """TOML starts in ASCII as JSON does, so JSON's way of telling UTF-8, 16 and 32 apart serves both."""
+    """Decodes UTF-8, 16 or 32. TOML starts in ASCII as JSON does, so JSON's way of telling them apart serves both."""
     try:
         return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read().lstrip("\ufeff")
     except UnicodeDecodeError as error:

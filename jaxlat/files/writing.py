@@ -16,12 +16,12 @@ from jaxlat.files.signatures import Author, author_of, note_written
 
 
 class DiskFull(InputError):
-    """Unlike the other reasons not to start, this one may pass."""
+    """The disk is full. Unlike the other reasons why a file cannot be written, that may be temporary."""
 
 
 @contextlib.contextmanager
 def _temporary(folder: Path) -> Iterator[Path]:
-    """A name that no other writer has, and that is gone afterwards."""
+    """Yields a name that no other writer has, and that is gone afterwards."""
     path = folder / f".jaxlat-{os.urandom(8).hex()}.tmp"
     try:
         yield path
@@ -53,16 +53,18 @@ class Destination:
     """A path that holds nothing, or an earlier output of `kind`, which is a key of the signatures."""
 
     def __init__(self, given: Path, kind: str, inputs: Iterable[str | Path] = ()) -> None:
-        self.given, self.kind, self.path = given, kind, Path(os.path.realpath(given))
-        self._empty_at_first = self._emptiness()
+        self.given = given
+        self.kind = kind
+        self.path = Path(os.path.realpath(given))
+        self._empty_at_first = self._identity_if_empty()
         try:
             if problem := self._problem(inputs):
                 raise InputError(f"cannot write {given}: {problem}")
         except OSError as error:
             raise InputError(f"cannot write {given}: {error.strerror}.") from None
 
-    def _emptiness(self) -> tuple[int, int] | None:
-        """Identifies the file if it is empty. One that has become empty since is one that something is writing."""
+    def _identity_if_empty(self) -> tuple[int, int] | None:
+        """Returns the file's inode and time if it is empty. If those change, another process is writing to it."""
         with contextlib.suppress(OSError):
             status = self.path.stat()
             return None if status.st_size else (status.st_ino, status.st_mtime_ns)
@@ -80,7 +82,7 @@ class Destination:
             return "it is an input of this command. Save the output under another name."
         if not os.access(path, os.W_OK):
             return "it is read-only."
-        if self._emptiness() not in (None, self._empty_at_first) or author_of(path, self.kind) is Author.OTHER:
+        if self._identity_if_empty() not in (None, self._empty_at_first) or author_of(path, self.kind) is Author.OTHER:
             return f"it is there already, and is not an earlier {self.kind} output of jaxlat's. Choose another name."
         return None
 
@@ -103,7 +105,7 @@ class Destination:
                     shutil.copymode(self.path, temporary)
                 note_written(self.path, data)
                 os.replace(temporary, self.path)
-            self._empty_at_first = self._emptiness()
+            self._empty_at_first = self._identity_if_empty()
         except OSError as error:
             raise JaxlatError(f"cannot write {self.given}: {error.strerror}.") from None
 
@@ -121,7 +123,7 @@ class Destination:
 
 
 class ReportFile(Destination):
-    """What was there before a run waits as `NAME.previous` until a run has succeeded.
+    """A file for a report. An earlier report there is kept as `NAME.previous` until a run has succeeded.
 
     A hidden file lists those copies with their digests. Only a copy that it lists, unchanged, is ever deleted.
     A file that jaxlat cannot prove that it wrote is not listed, so its copy stays.
@@ -136,7 +138,7 @@ class ReportFile(Destination):
         self._list = self.path.with_name(f".{self.path.name}.backups")
 
     def save(self, text: str, succeeded: bool = False) -> None:
-        author = author_of(self.path, self.kind) if self.path.is_file() and not self._emptiness() else None
+        author = author_of(self.path, self.kind) if self.path.is_file() and not self._identity_if_empty() else None
         if author is Author.PERHAPS_JAXLAT:
             self.kept = self._copy_aside()
         elif author is Author.JAXLAT and not succeeded and not self._written and self.backup is None:

@@ -20,7 +20,7 @@ def shell() -> Any:
 
 
 def name_of(file: str) -> str | None:
-    """`cell 3`, if code with this file's name comes from one."""
+    """Returns a name such as `cell 3` if code with this file name comes from a notebook's cell."""
     if _NAME.fullmatch(file):
         return file
     number = getattr(getattr(shell(), "compile", None), "_filename_map", _numbers).get(file) or _look_up(file)
@@ -32,16 +32,17 @@ def remember(file: str, number: int) -> None:
 
 
 def _look_up(file: str) -> int | None:
-    """IPython 7 keeps a cell's text by its file's name, but not its number. Its history has both text and number."""
+    """Finds a cell's number under IPython 7, which keeps only its text by file name, by looking in the history."""
     entry = getattr(linecache, "_ipython_cache", {}).get(file)
     if entry is None or shell() is None:
         return None
-    text, history = "".join(entry[2]).strip(), shell().history_manager.input_hist_parsed
+    text = "".join(entry[2]).strip()
+    history = shell().history_manager.input_hist_parsed
     return next((number for number in reversed(range(len(history))) if history[number].strip() == text), None)
 
 
 def format_location(file: str | None, line: int | None) -> str:
-    """The result is one line, so that a file's name cannot become code in a comment."""
+    """Formats a place as `file:line`. The result is one line, so that a file's name cannot become code in a comment."""
     file = re.sub(r"[\x00-\x1f\x85\u2028\u2029]", lambda found: ascii(found[0])[1:-1], file or "")
     if not file or not line:
         return file
@@ -59,7 +60,7 @@ class Cell(NamedTuple):
 
 
 def read_notebook(path: str) -> list[Cell]:
-    """The code cells that are not empty. A `ValueError` completes "The notebook cannot be run: …"."""
+    """Returns the code cells that are not empty. A `ValueError` completes "The notebook cannot be run: …"."""
     with open(path, "rb") as file:
         data = file.read(LARGEST_NOTEBOOK + 1)
     if len(data) > LARGEST_NOTEBOOK:

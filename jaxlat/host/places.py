@@ -32,7 +32,10 @@ class Ownership:
         return not (path.startswith(("<", *self.foreign)) or not path.endswith(".py") or is_installed(path))
 
     def package_of(self, path: str) -> str | None:
-        """The top-level name: empty for the user's own code, and `None` for Python's or jaxlat's."""
+        """Returns a file's top-level package.
+
+        That is empty for the user's code, and `None` for Python's or jaxlat's.
+        """
         if self.is_users(path):
             return ""
         if path.startswith(_PACKAGE + os.sep):
@@ -61,7 +64,7 @@ def is_installed(path: str) -> bool:
 
 
 def in_package(path: str) -> str:
-    """An installed file's path from its package on, as `optax/_src/alias.py`. Any other is unchanged."""
+    """Returns an installed file's path from its package on, as `optax/_src/alias.py`. Any other is unchanged."""
     for part in _INSTALLED:
         if part in path:
             return path.rpartition(part)[2]
@@ -73,7 +76,7 @@ ownership = Ownership()
 
 
 def shorten(path: str, folder: str | None = None) -> str:
-    """A path as reports give it: relative to the working folder or the package, where it is inside one."""
+    """Returns a path as reports give it: relative to the working folder or the package, where it is inside one."""
     if cell := cells.name_of(path):
         return cell
     if path.startswith(_PACKAGE + os.sep):
@@ -88,7 +91,7 @@ def start_here() -> None:
 
 
 def users_frame(frame: FrameType | None) -> FrameType | None:
-    """The innermost frame of the user's, from `frame` outwards."""
+    """Returns the innermost frame of the user's, from `frame` outwards."""
     while frame is not None and not ownership.is_users(frame.f_code.co_filename):
         frame = frame.f_back
     return frame

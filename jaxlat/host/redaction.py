@@ -21,23 +21,28 @@ _HARMLESS = re.compile(r"(pad|eos|bos|unk|sep|cls|mask|start|end|stop|special|ne
 _NOT_A_SECRET = re.compile(r"[-+]?[\d.e-]{0,9}|true|false|none|null", re.IGNORECASE)
 
 _LOGIN = re.compile(r"(?<=://)(?:[^\s/:@]{0,200}:(?!\d+/)[^\s]{1,500}|[^\s/]{1,500})(?=@)")
+"""The `user:password` in `https://user:password@host`."""
 _QUERY = re.compile(r"(://[^\s?'\"]{0,2000}\?)([^\s'\"#)>]+)")
 _SIGNED = re.compile(r"(?:^|[&;])[\w.-]*(?:sig|token|key|secret|credential|passw|auth|code)[\w.-]*=", re.IGNORECASE)
+"""A URL's query that holds a secret, such as `X-Amz-Signature=…`."""
 _ASSIGNED = re.compile(
     r"""(?<![\w-])(?P<head>(?P<name>[\w-]{3,60})['"]?\]?"""
     r"""(?:(?:\s?:\s?str(?:\s?\|\s?None)?)?\s?[=:]\s?(?P<quote>['"])|=|:\s(?=\S+\s*$)))"""
     r"""(?P<value>(?(quote)[^'"\n]*|[^\s'"&;,()<]*))""",
     re.MULTILINE,
 )
-_ISSUED = re.compile(
+"""A name with its value, as in `--token=abc`, `password = "abc"` or `{"api_key": "abc"}`."""
+_KNOWN_TOKEN = re.compile(
     r"\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abprs]-|AKIA|ASIA|AIza|eyJ)(?=[\w.-]*[A-Z\d])[A-Za-z\d][\w.-]{15,}"
     r"|(?<=Bearer )[\w.~+/=-]{8,}"
 )
+"""Tokens that services issue with a fixed prefix, such as Hugging Face's `hf_…` and GitHub's `ghp_…`."""
 _WORD = re.compile(r"[A-Za-z\d]+")
 _PLAIN_WORD = re.compile(
     r"\d{1,12}([a-zA-Z]{1,5}|e\d+)?|(\d+x)+(\d+|[a-z]+\d*)|0x[\da-f]{1,16}|float8|e\dm\d[a-z]*"
     r"|([a-z]{1,20}|[A-Z]{1,16}|[A-Z]{0,5}([A-Z][a-z]{1,14}){1,6}[A-Z]{0,4})(\d{1,4}[A-Za-z]?)?"
 )
+"""A word that cannot be a key, such as `128`, `3x3`, `float32`, `ValueError` or `Conv2D`."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 _known: set[str] = set()
@@ -64,11 +69,14 @@ def is_secret(name: str, value: object) -> bool:
 
 
 def learn(values: Mapping[str, object]) -> None:
-    """A short or plain value is left out: hiding it everywhere would hide ordinary words."""
+    """Remembers the secret values, to hide them anywhere.
+
+    Short, plain ones are left out: they may be ordinary words.
+    """
     for name, value in values.items():
         text = str(value)
-        telling = _looks_random(text) or len(text) >= 12
-        if telling and text not in _known and is_secret(name, value) and not os.path.isabs(text):
+        is_distinctive = _looks_random(text) or len(text) >= 12
+        if is_distinctive and text not in _known and is_secret(name, value) and not os.path.isabs(text):
             _known.add(text)
             public.cache_clear()
 
@@ -89,12 +97,13 @@ def _escape_byte(found: re.Match[str]) -> str:
 
 @functools.lru_cache(maxsize=1 << 14)
 def public(text: str) -> str:
+    """Returns the text with every secret that can be recognised in it hidden."""
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
     if "://" in text:
         text = _LOGIN.sub(HIDDEN, text)
         text = _QUERY.sub(lambda found: found[1] + HIDDEN if _SIGNED.search(found[2]) else found[0], text)
-    text = _ASSIGNED.sub(_hide_assigned, _ISSUED.sub(HIDDEN, text))
+    text = _ASSIGNED.sub(_hide_assigned, _KNOWN_TOKEN.sub(HIDDEN, text))
     return _SURROGATE.sub(_escape_byte, text)
 
 
@@ -113,6 +122,6 @@ def plain_words(text: str) -> str:
 
 
 def clip(text: str, length: int) -> str:
-    """Cutting first could leave a secret without the part that gives it away."""
+    """Hides secrets, and then truncates. Truncating first could cut off the part that shows a secret to be one."""
     text = public(text[: length + 2000])
     return text if len(text) <= length else text[: length - 1] + "…"

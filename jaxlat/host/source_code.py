@@ -25,7 +25,10 @@ def quote(file: str, line: int, length: int = 200) -> str:
 
 @functools.lru_cache(maxsize=64)
 def blanked(source: tuple[str, ...], is_cell: bool = False) -> list[str]:
-    """Every line keeps its number. A line that cannot be tokenized is blanked whole, as are those after it."""
+    """Blanks every string and comment.
+
+    Lines keep their numbers, and all from one that cannot be tokenized are blanked.
+    """
     lines = [line.rstrip("\r\n") for line in source]
     if is_cell:
         lines = [_SHELL_COMMAND.sub(rf"\1 # {BLANK}", line) for line in lines]

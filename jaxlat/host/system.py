@@ -32,12 +32,12 @@ def _field(path: str | Path, name: str) -> str | None:
 
 
 def can_fork_after_imports() -> bool:
-    """macOS's system libraries do not survive a fork."""
+    """Whether workers may be forks. On macOS they may not, because its system libraries do not survive a fork."""
     return LINUX
 
 
 def resident_pages() -> list[tuple[int, int, bool]] | None:
-    """This process's resident memory as (address, length, written) runs, if `repopulate` would work."""
+    """Returns this process's resident memory as (address, length, written) runs, if `repopulate` would work."""
     page = os.sysconf("SC_PAGE_SIZE")
     if not LINUX or ctypes.CDLL(None).madvise(None, ctypes.c_size_t(0), _MADV_POPULATE_READ) != 0:
         return None  # Linux before 5.14.
@@ -77,7 +77,7 @@ def reset_peak_rss() -> None:
 
 
 def peak_rss(process: int | str = "self") -> int | None:
-    """Bytes since the last reset. `ru_maxrss` is no fallback: a child inherits its parent's peak."""
+    """Returns the peak memory since the last reset. `ru_maxrss` would not do: a child inherits its parent's peak."""
     value = _field(f"/proc/{process}/status", "VmHWM")
     return None if value is None else int(value.split()[0]) * 1024
 
@@ -100,7 +100,7 @@ def die_with_parent() -> None:
 
 
 def children() -> list[int]:
-    """This process's children, adopted ones included."""
+    """Returns this process's children, adopted ones included."""
     if not LINUX:
         return []
     me = str(os.getpid())
@@ -121,7 +121,7 @@ def nvidia_driver() -> str | None:
 
 
 def _control_groups(controller: str, root: Path, membership: str) -> Iterator[Path]:
-    """This process's cgroup folders and their ancestors, in either version's layout."""
+    """Yields this process's cgroup folders and their ancestors, in either version's layout."""
     for line in membership.splitlines():
         _, controllers, path = line.split(":", 2)
         if controllers == "" or controller in controllers.split(","):
@@ -131,7 +131,7 @@ def _control_groups(controller: str, root: Path, membership: str) -> Iterator[Pa
 
 
 def usable_cores(root: Path = Path("/sys/fs/cgroup"), membership: str | None = None) -> float:
-    """The cores this process may run on, or its container's CPU quota if that is less."""
+    """Returns the cores this process may run on, or its container's CPU quota if that is less."""
     cores = float(len(os.sched_getaffinity(0)) if LINUX else os.cpu_count() or 1)
     for folder in _control_groups("cpu", root, membership or _read("/proc/self/cgroup")):
         quota = (
@@ -143,7 +143,10 @@ def usable_cores(root: Path = Path("/sys/fs/cgroup"), membership: str | None = N
 
 
 def container_memory_left(root: Path = Path("/sys/fs/cgroup"), membership: str | None = None) -> int | None:
-    """Bytes below the tightest cgroup limit. Page cache does not count as used: the kernel reclaims it."""
+    """Returns the bytes left below the tightest cgroup limit.
+
+    Page cache counts as free, since the kernel reclaims it.
+    """
     left = []
     for folder in _control_groups("memory", root, membership or _read("/proc/self/cgroup")):
         limit = (_read(folder / "memory.max") or _read(folder / "memory.limit_in_bytes")).strip()

@@ -39,7 +39,7 @@ os.register_at_fork(after_in_child=uncollected.reset)
 
 
 def frames_by_thread(whole: int) -> dict[int, FrameType]:
-    """Each thread's innermost frame. Only the stack of the thread `whole` is safe to walk.
+    """Returns each thread's innermost frame. Only the stack of the thread `whole` is safe to walk.
 
     Python 3.11 makes a frame's object when it is first asked for. A collection at that moment can let the other thread
     run and free the frame, so they are all made here.

@@ -37,7 +37,7 @@ def load_ipython_extension(shell: Any) -> None:
 
 
 def _running_cell(shell: Any) -> int:
-    """Releases of IPython differ in when they advance their own count."""
+    """Returns the running cell's number from the stack. Releases of IPython differ in when they advance their count."""
     frame: FrameType | None = sys._getframe()
     while frame is not None:
         if name := cells.name_of(frame.f_code.co_filename):
@@ -47,14 +47,14 @@ def _running_cell(shell: Any) -> int:
 
 
 def _ends_in_semicolon(source: str) -> bool:
-    """IPython then shows no result."""
+    """Whether the cell ends in a semicolon, in which case IPython shows no result."""
     tokens = tokenize.generate_tokens(io.StringIO(source).readline)
     words = [token.string for token in tokens if token.type != tokenize.COMMENT and token.string.strip()]
     return words[-1:] == [";"]
 
 
 def _compiled(shell: Any, cell: str, number: int) -> tuple[Any, Any]:
-    """The cell's statements, and the expression that it ends in. Their lines count from the magic's own."""
+    """Returns the cell's statements, and the expression that it ends in. Their lines count from the magic's own."""
     blank = cell[: len(cell) - len(cell.lstrip())].count("\n")
     source = "# %%jaxlat\n" + "\n" * blank + shell.transform_cell(cell)
     file = shell.compile.cache(source, number, raw_code=source)

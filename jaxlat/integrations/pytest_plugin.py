@@ -40,7 +40,10 @@ def _watches_all(config: pytest.Config) -> bool:
 
 @pytest.fixture
 def jaxlat_watch() -> Iterator[Watcher]:
-    """A running `jaxlat.watch()`. Its `report` is of the test's body so far, or of a `with jaxlat_watch:` block."""
+    """Gives a running `jaxlat.watch()`.
+
+    Its `report` is of the test's body so far, or of a `with jaxlat_watch:` block.
+    """
     from jaxlat.live.watcher import Watcher
 
     with Watcher("test", sampling=False) as watcher:
@@ -60,7 +63,8 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, Any, None]:
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
-    markers, fresh = list(item.iter_markers("max_compiles")), item.get_closest_marker(_FRESH) is not None
+    markers = list(item.iter_markers("max_compiles"))
+    fresh = item.get_closest_marker(_FRESH) is not None
     if not (markers or fresh or _watches_all(item.config) or "jaxlat_watch" in getattr(item, "fixturenames", ())):
         outcome = yield
         if item.get_closest_marker("max_compiles") and outcome.excinfo is None:

@@ -17,7 +17,9 @@ from jaxlat.schema.watch import WatchReport
 
 class Summary:
     def __init__(self, config: pytest.Config) -> None:
-        self._config, self._suite, self._began = config, Suite(), time.monotonic()
+        self._config = config
+        self._suite = Suite()
+        self._began = time.monotonic()
         self._file: ReportFile | None = None
         self._said: list[str] = []
         if given := config.getoption("jaxlat_report"):

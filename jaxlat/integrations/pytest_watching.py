@@ -38,7 +38,7 @@ def take_json(item: pytest.Item, phase: str) -> str | None:
 
 
 def _public_name(item: pytest.Item) -> str:
-    """A test's id spells out its parameters. One that may be a secret goes by its place among the values instead."""
+    """Returns a test's id for the report. A parameter that may be a secret is replaced by its index."""
     if (callspec := getattr(item, "callspec", None)) is None:
         return item.nodeid
     if redaction.is_plain(callspec.id) and not any(redaction.is_secret(*pair) for pair in callspec.params.items()):
@@ -64,7 +64,7 @@ def breach(markers: Sequence[pytest.Mark], report: WatchReport, fresh: bool) -> 
 
 
 def _needed_no_compile(name: str, limit: int, report: WatchReport) -> bool:
-    """An earlier test may have compiled the function. But the name may be misspelt, or part of another program."""
+    """Whether a function that the test did not compile exists and, if others were compiled, was compiled earlier."""
     if limit and not all(program.eager for program in report.programs):
         from jaxlat.jax_compat import internals
 

@@ -15,7 +15,8 @@ def usable_share() -> float:
     XLA writes a policy as `START`, `START+` or `START-CAP`. Only the preallocated default pool grows past its start.
     """
     options = importlib.import_module("jaxlib.xla_client").generate_pjrt_gpu_plugin_options()
-    allocator, flags = options["allocator"], os.environ.get("XLA_FLAGS", "")
+    allocator = options["allocator"]
+    flags = os.environ.get("XLA_FLAGS", "")
     if allocator == "platform":
         return 1.0
     policies = [options.get("memory_fraction", _XLA_DEFAULT_SHARE)]

@@ -75,7 +75,7 @@ def lowered_params(equation: Any) -> dict[str, Any]:
 
 
 def callee(equation: Any) -> Any | None:
-    """The jaxpr whose equations could stand in this one's place, if it does nothing but call them."""
+    """Returns the jaxpr whose equations could stand in this one's place, if it does nothing but call them."""
     params = equation.params
     if equation.primitive.name in _CUSTOM_RULES:
         closed = params["call_jaxpr"]
@@ -95,7 +95,7 @@ def may_enter(equation: Any) -> bool:
 
 @contextmanager
 def inside(equation: Any) -> Iterator[None]:
-    """The settings under which the jaxprs that it holds were traced."""
+    """Enters the settings under which the jaxprs that this equation holds were traced."""
     with ExitStack() as settings:
         settings.enter_context(equation.ctx.manager)
         if equation.primitive.name == _SHARD_MAP:
@@ -107,7 +107,10 @@ def inside(equation: Any) -> Iterator[None]:
 
 
 def effects_of(equation: Any) -> set[str]:
-    """A collective's use of an axis is among JAX's effects, but does nothing."""
+    """Returns the names of an equation's real effects.
+
+    JAX also lists a collective's use of an axis, which does nothing.
+    """
     return {type(effect).__name__ for effect in equation.effects} - {"NamedAxisEffect"}
 
 
@@ -131,7 +134,8 @@ def has_plain_arrays(equation: Any) -> bool:
 
 def as_if_at(equation: Any, action: Callable[[], Any], named: bool = True) -> Any:
     """Runs `action` under the equation's source line and settings, and under its name too if `named`."""
-    info, names = equation.source_info, source_info_util.current_name_stack()
+    info = equation.source_info
+    names = source_info_util.current_name_stack()
     with (
         internals.private("source_info_util", "user_context")(
             info.traceback, name_stack=names + info.name_stack if named else names
@@ -157,7 +161,10 @@ def bind(equation: Any, operands: Sequence[Any], params: dict[str, Any] | None =
 
 
 def like(value: Any, aval: Any) -> Any:
-    """Stacking and slicing can change whether a type is weak, and that would change what it is promoted to."""
+    """Gives a value the weak or strong type of `aval`.
+
+    Stacking and slicing can change that, and so change promotion.
+    """
     found = jax.api_util.shaped_abstractify(value)
     if (found.shape, found.dtype) != (aval.shape, aval.dtype):
         raise TypeError(f"it would have {found} in place of {aval}")
@@ -172,7 +179,7 @@ def zeros(aval: Any) -> Any:
 
 
 def retrace(function: Callable[..., Sequence[Any]], old: Any, outermost: bool) -> Any:
-    """A jaxpr of `function` that can stand where `old` does."""
+    """Returns a jaxpr of `function` that can stand where `old` does."""
     jaxpr = internals.open_jaxpr(old)
     # A loop's body may have no constants of its own. A jit inside it may.
     new = jax.make_jaxpr(function if outermost else jax.jit(function))(*(atom.aval for atom in jaxpr.invars))
@@ -183,7 +190,7 @@ def retrace(function: Callable[..., Sequence[Any]], old: Any, outermost: bool) -
 
 
 def replaced(closed: Any, **fields: Any) -> Any:
-    """A copy of a jaxpr, open or closed as it was, with other values in these fields."""
+    """Returns a copy of a jaxpr, open or closed as it was, with other values in these fields."""
     jaxpr = internals.open_jaxpr(closed)
     return closed.replace(**fields) if jaxpr is closed else closed.replace(jaxpr=jaxpr.replace(**fields))
 

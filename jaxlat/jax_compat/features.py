@@ -73,5 +73,5 @@ def require(*features: Feature) -> None:
 
 
 def unavailable() -> dict[str, str]:
-    """How each failed probe did so, by its feature's key."""
+    """Returns the reason why each failed probe failed, by its feature's key."""
     return {} if _probed is None else dict(_probed.failed)

@@ -54,7 +54,7 @@ def set_option(name: str, value: Any) -> None:
 
 
 def runtime_versions(device: Any) -> dict[str, str]:
-    """The accelerator's software versions, as far as the backend gives them."""
+    """Returns the accelerator's software versions, as far as the backend gives them."""
     if device.platform == "cpu":
         return {}
     versions = {"backend": " ".join(str(device.client.platform_version).split())}
@@ -94,7 +94,7 @@ def reset_cache() -> None:
 
 
 def open_jaxpr(jaxpr: Any) -> Any:
-    """`Traced.jaxpr` and equations' parameters are closed up to JAX 0.10 and open later."""
+    """Returns a jaxpr without its constants. JAX hands out closed jaxprs up to 0.10, and open ones later."""
     return getattr(jaxpr, "jaxpr", jaxpr)
 
 
@@ -111,7 +111,7 @@ def inner_jaxprs(equation: Any) -> Iterator[Any]:
 
 
 def traceback_frames(traceback: Any, keep: Callable[[CodeType], bool]) -> list[tuple[str, int, str]]:
-    """Some frames of an equation's `source_info.traceback`, innermost first, as (file, line, function)."""
+    """Returns some frames of an equation's `source_info.traceback`, innermost first, as (file, line, function)."""
     if not hasattr(traceback, "raw_frames"):
         return []
     return [
@@ -162,12 +162,12 @@ def has_programs(value: Any, name: str) -> bool:
 
 
 def is_device_array(value: Any) -> bool:
-    """It looks at the type alone, so no code of the user's runs."""
+    """Whether a value is one of JAX's arrays. This looks at the type alone, so no code of the user's runs."""
     return type(value).__name__ in ("ArrayImpl", "PRNGKeyArray")
 
 
 def wrapper_kind(fn: Any) -> str | None:
-    """`jax`, `nnx` or `equinox` if `fn` is that library's jit wrapper."""
+    """Returns `jax`, `nnx` or `equinox` if `fn` is that library's jit wrapper."""
     module, name = type(fn).__module__, type(fn).__name__
     if type(fn) is _jitted_type():
         return "jax"
@@ -177,7 +177,7 @@ def wrapper_kind(fn: Any) -> str | None:
 
 
 def static_arguments(fn: Any) -> tuple[set[int], set[str]]:
-    """The static positions and names of a `jax.jit` or `nnx.jit` wrapper."""
+    """Returns the static positions and names of a `jax.jit` or `nnx.jit` wrapper."""
     jitted = getattr(fn, "jitted_fn", fn)
     info = getattr(jitted, "_jit_info", None)
     if info is None:  # Older wrappers keep it in their methods' closures.
@@ -203,7 +203,7 @@ class _Reached(Exception):
 
 
 def arguments_reaching(compiled: Any, call: Callable[[Any], Any]) -> list[Any]:
-    """The leaves that `call(compiled)` would hand to JAX's own executable, which is not run."""
+    """Returns the leaves that `call(compiled)` would hand to JAX's own executable, which is not run."""
 
     def spy(*args: Any, **kwargs: Any) -> None:
         raise _Reached(jax.tree_util.tree_leaves((args, kwargs)))
@@ -259,7 +259,7 @@ def is_equinox_module(value: Any) -> bool:
 
 
 def nnx_modules(root: Any) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    """Each module under `root`, with its path. Newer versions have a function for what was a method."""
+    """Returns each module under `root`, with its path. Newer versions have a function for what was a method."""
     iterate = getattr(nnx(), "iter_modules", None)
     return iterate(root) if iterate else root.iter_modules()  # type: ignore[no-any-return]
 

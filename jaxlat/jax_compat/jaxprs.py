@@ -14,7 +14,7 @@ from jaxlat.protocol.saved import CapturedArray, JaxprCounts
 
 
 def innermost_first(root: Any) -> list[Any]:
-    """Every jaxpr under `root`, each once however often it is used, and after all those that it uses."""
+    """Returns every jaxpr under `root`, each once however often it is used, and after all those that it uses."""
     found: dict[int, Any] = {}
 
     def visit(closed: Any) -> None:
@@ -39,7 +39,7 @@ def calls_out(root: Any) -> bool:
 
 
 def users_line(equation: Any) -> Location | None:
-    """The innermost line of the user's that made it."""
+    """Returns the innermost line of the user's that made it."""
     frames = internals.traceback_frames(
         equation.source_info.traceback, lambda code: ownership.is_users(code.co_filename)
     )
@@ -47,7 +47,7 @@ def users_line(equation: Any) -> Location | None:
 
 
 def count(root: Any) -> JaxprCounts:
-    """A shared jaxpr's equations count at each use."""
+    """Counts a program's equations and constants. A shared jaxpr's equations count at each use."""
     sizes: dict[int, int] = {}
     constants: dict[int, tuple[Any, Any]] = {}
     has_loop = False
@@ -66,7 +66,7 @@ def count(root: Any) -> JaxprCounts:
 
 
 def _captured(closed: Any) -> dict[int, tuple[Any, Any]]:
-    """Each array that this jaxpr captures, by its id, with the first equation that reads it."""
+    """Returns each array that this jaxpr captures, by its id, with the first equation that reads it."""
     jaxpr = internals.open_jaxpr(closed)
     values = dict(zip(map(id, jaxpr.constvars), getattr(closed, "consts", ()), strict=False))
     found = {id(value): (value, None) for value in values.values() if getattr(value, "ndim", 0)}

@@ -28,6 +28,6 @@ def came_after_backend_started(error: Exception) -> bool:
 
 
 def lacks_cuda_library(error: Exception) -> bool:
-    """In some releases, the error that JAX raises when it finds no cuDNN does not name it."""
+    """Whether the error is for a missing CUDA library. In some releases, the message for cuDNN does not name it."""
     functions = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__))
     return "check_cudnn_version" in functions or any(words in str(error) for words in _LIBRARY_MISSING)

@@ -41,12 +41,15 @@ def _locals_of(function: str, frame: FrameType | None) -> dict[str, Any]:
 
 
 def being_lowered(frame: FrameType) -> Any:
-    """The jaxpr, as lowering starts. It is `None` under the `pmap` of older releases, which lowers by itself."""
+    """Returns the jaxpr, as lowering starts.
+
+    It is `None` under the `pmap` of older releases, which lowers by itself.
+    """
     return _locals_of(_LOWERING, frame).get("closed_jaxpr")
 
 
 def just_lowered(frame: FrameType) -> Any:
-    """The module, as lowering ends."""
+    """Returns the module, as lowering ends."""
     return getattr(_locals_of(_LOWERING, frame).get("lowering_result"), "module", None)
 
 
@@ -59,10 +62,14 @@ class Compiling:
 
 
 def being_compiled(frame: FrameType) -> Compiling | None:
-    """It is `None` under the `pmap` of older releases, which compiles by itself."""
+    """Returns the module and settings that are being compiled.
+
+    Under the `pmap` of older releases, it returns `None`.
+    """
     if not (local := _locals_of(_COMPILING, frame)):
         return None
-    given, devices = dict(local["compiler_options_kvs"]), list(local["da"])
+    given = dict(local["compiler_options_kvs"])
+    devices = list(local["da"])
     flags = (flag.removeprefix("--") for flag in os.environ.get("XLA_FLAGS", "").split())
     options = _harmless({name: value for name, value in given.items() if type(value) in (bool, int, float, str)})
     settings = CompileSettings(
@@ -82,7 +89,7 @@ def being_compiled(frame: FrameType) -> Compiling | None:
 
 
 def kept_operands(frame: FrameType, operands: Sequence[Any]) -> list[Any]:
-    """JAX leaves those that a program never reads out of its module."""
+    """Returns the operands that the module takes. JAX drops those that the program never uses."""
     kept = _locals_of("from_hlo", frame)["kept_var_idx"]
     return [operand for index, operand in enumerate(operands) if index in kept]
 
@@ -127,7 +134,7 @@ def result_types(module: Any) -> list[tuple[list[int], str]]:
 
 
 def _types_of_main(module: Any, which: str) -> list[tuple[list[int], str]]:
-    """Shapes, and MLIR's names for the elements."""
+    """Returns the shape and MLIR's element type of each of a module's inputs or results."""
     ir = private_module("lib.mlir").ir
     with module.context:
         tensors = map(ir.RankedTensorType, getattr(ir.SymbolTable(module.operation)["main"].type, which))
@@ -151,13 +158,13 @@ def operands(lowered: Any, by_leaf: Sequence[Any], of_constant: Callable[[Any], 
 
 
 def hidden_operands(lowered: Any) -> list[Any]:
-    """What a call passes besides its arguments: hoisted constants, and the refs that it closes over."""
+    """Returns what a call passes besides its arguments: hoisted constants, and the refs that it closes over."""
     lowering = lowered._lowering
     return [*getattr(lowering, "const_args", ()), *getattr(lowering.compile_args.get("mut"), "in_mut", ())]
 
 
 def with_module(lowered: Any, module: Any) -> Any:
-    """It must take and give the same arrays as the one that it replaces."""
+    """Replaces a lowered program's module, in place. The new one must take and return the same arrays."""
     lowered._lowering._hlo = module
     assert lowered.compiler_ir("stablehlo") is module
     return lowered

@@ -17,10 +17,16 @@ CHECKING = ("check_nans", "assert_func", "update_error", "oob_payload", "scatter
 
 class Listener(Protocol):
     def made(self, traceback: Any, frame: FrameType, renew: Callable[[], Any] | None) -> Any:
-        """The traceback for a new equation. With `renew`, the one given is that of an equation being replayed."""
+        """Returns the traceback for a new equation.
+
+        With `renew`, the one given is that of an equation being replayed.
+        """
 
     def begin_replay(self, traceback: Any, frame: FrameType) -> bool:
-        """`frame` is about to differentiate, batch, copy or lower an equation. Say whether its end is wanted."""
+        """Notes that `frame` is about to differentiate, batch, copy or lower an equation.
+
+        Returns whether to report its end.
+        """
 
     def end_replay(self) -> None: ...
 
@@ -40,7 +46,8 @@ def reported_to(listener: Listener) -> Iterator[None]:
 
     class Replay:
         def __init__(self, traceback: Any, **options: Any) -> None:
-            self._traceback, self._inner = traceback, user_context(traceback, **options)
+            self._traceback = traceback
+            self._inner = user_context(traceback, **options)
 
         def __enter__(self) -> Any:
             self._followed = listener.begin_replay(self._traceback, sys._getframe(1))
@@ -84,7 +91,7 @@ def goes_over(code: CodeType) -> Mechanism:
 
 
 def unrolling(equation: Any) -> int:
-    """How many copies of its body a scan gives XLA."""
+    """Returns how many copies of its body a scan gives XLA."""
     if equation.primitive.name != primitives.SCAN:
         return 1
     length, unroll = equation.params["length"], equation.params["unroll"]

@@ -13,7 +13,7 @@ _CHOOSING = "_get_and_check_device_assignment"
 
 @contextmanager
 def lowering_for(devices: Sequence[Any]) -> Iterator[None]:
-    """CPU number n stands for `devices[n]`. With none, nothing changes.
+    """Makes JAX lower for `devices`, with CPU number n standing for `devices[n]`. With no devices, nothing changes.
 
     Lowering asks once for a backend and devices, which pick the platform's rules and later its compiler.
     Shardings reach XLA as positions in that list, so they need no change.
@@ -41,5 +41,5 @@ def lowering_for(devices: Sequence[Any]) -> Iterator[None]:
 
 
 def drop_host_callbacks(lowered: Any) -> None:
-    """A client that only compiles refuses them. The module names each by number, and only a run looks it up."""
+    """Removes the host callbacks, which a client that only compiles refuses. Only a run would look them up."""
     lowered._lowering.compile_args["host_callbacks"] = []

@@ -22,7 +22,8 @@ JAX_FOLDER = os.path.dirname(jax.__file__) + os.sep
 _TRACING = ("_trace_for_jit", "_create_pjit_jaxpr")
 _PASSED = (JAX_FOLDER, *INSTRUMENT_FOLDERS)
 _FLOW = os.path.join(JAX_FOLDER, "_src", "lax", "control_flow") + os.sep
-_NNX, _EQUINOX = os.path.join("flax", "nnx", "transforms", "compilation.py"), os.path.join("equinox", "_jit.py")
+_NNX = os.path.join("flax", "nnx", "transforms", "compilation.py")
+_EQUINOX = os.path.join("equinox", "_jit.py")
 # Each control-flow function's primitive, and its locals that hold the user's functions, the body first.
 _CONTROL = {
     "scan": (primitives.SCAN, ("f",)),
@@ -33,7 +34,7 @@ _CONTROL = {
     "_cond": (primitives.COND, ("true_fun", "false_fun")),
     "switch": (primitives.COND, ("branches",)),
 }
-_STEERING = (*primitives.LOOPS, primitives.COND)
+_CONTROL_PRIMITIVES = (*primitives.LOOPS, primitives.COND)
 _ROLES = {
     (file, function): role
     for role, file, functions in (
@@ -76,17 +77,19 @@ class Stack:
     jaxpr: Any = None
     operands: tuple[Any, ...] = ()
     donated: tuple[int, ...] = ()
-    """The places of the operands that the call gives away."""
+    """The indices of the operands that the call gives away."""
     host_callbacks: bool = False
     caller: FrameType | None = None
     """The frame that called the jitted function."""
     outside: FrameType | None = None
-    """The innermost that is neither JAX's nor jaxlat's."""
+    """The innermost frame that is in neither JAX nor jaxlat."""
 
 
 def read(frame: FrameType | None) -> Stack:
     """Look at the JAX frames from `frame` outwards, up to their caller."""
-    stack, flow, readable = Stack(), None, features.works(Feature.FUNCTIONS)
+    stack = Stack()
+    flow = None
+    readable = features.works(Feature.FUNCTIONS)
     while frame is not None and frame.f_code.co_filename.startswith(_PASSED):
         name, file = frame.f_code.co_name, frame.f_code.co_filename
         if not readable:
@@ -94,7 +97,8 @@ def read(frame: FrameType | None) -> Stack:
         elif name == "_cached_compilation":
             stack.host_callbacks = bool(frame.f_locals.get("host_callbacks"))
         elif name == "_pjit_call_impl_python" and stack.jaxpr is None:
-            stack.jaxpr, stack.operands = frame.f_locals["jaxpr"], tuple(frame.f_locals["args"])
+            stack.jaxpr = frame.f_locals["jaxpr"]
+            stack.operands = tuple(frame.f_locals["args"])
             stack.donated = tuple(place for place, given in enumerate(frame.f_locals["donated_invars"]) if given)
         elif name == "call_impl_cache_miss" and stack.invocation is None:
             stack.transformed = True
@@ -112,8 +116,8 @@ def read(frame: FrameType | None) -> Stack:
             flow = frame
         frame = frame.f_back
     invocation, stack.outside = stack.invocation, frame
-    steers = stack.is_primitive and invocation and invocation.functions[0].__name__ in _STEERING
-    if flow is not None and (steers or (invocation is None and not stack.transformed)):
+    is_control_flow = stack.is_primitive and invocation and invocation.functions[0].__name__ in _CONTROL_PRIMITIVES
+    if flow is not None and (is_control_flow or (invocation is None and not stack.transformed)):
         stack.invocation = _control_flow(flow.f_code.co_name, flow.f_locals)
         stack.is_primitive = False
     elif invocation is not None and not stack.is_primitive:
@@ -122,7 +126,7 @@ def read(frame: FrameType | None) -> Stack:
 
 
 def being_traced(frame: FrameType | None) -> list[Any] | None:
-    """The leaves that JAX's own `.trace` was given, whatever library's wrapper repackaged them."""
+    """Returns the leaves that JAX's own `.trace` was given, whatever library's wrapper repackaged them."""
     while frame is not None and frame.f_code.co_name != "jit_trace":
         frame = frame.f_back
     if frame is None:
@@ -142,7 +146,7 @@ def _caller(frame: FrameType) -> FrameType | None:
 
 
 def role(code: CodeType) -> str | None:
-    """What a thread is at, if this function of JAX's or a library's is on its stack."""
+    """Returns what a thread is doing, such as "waiting", if this function of JAX's or a library's is on its stack."""
     if code.co_filename.endswith((_NNX, _EQUINOX)):
         return "wrapper"
     return _ROLES.get((os.path.basename(code.co_filename), code.co_name)) if JAX_FOLDER in code.co_filename else None
@@ -157,20 +161,20 @@ def _jit(local: dict[str, Any]) -> Invocation:
 
 
 def _pmap(local: dict[str, Any]) -> Invocation:
-    """`pmap` jits a function of its own, and only its closure knows the user's."""
+    """Reads a call of `pmap`. It jits a function of its own, and only that one's closure holds the user's function."""
     closure = inspect.getclosurevars(local["infer_params"]).nonlocals
     fun = closure["wrapped_fun"].f if "wrapped_fun" in closure else closure["fun" if "fun" in closure else "f"]
     return Invocation((fun,), (fun,), local["args"], dict(local["kwargs"]), set(closure["static_broadcasted_tuple"]))
 
 
 def _older_pmap(local: dict[str, Any]) -> Invocation:
-    """Before it was built on `jit`, `pmap` had a path of its own to XLA."""
+    """Reads a call of `pmap` in a release where it was not yet built on `jit`."""
     fun, _, _, static, *_ = local["prepare_pmap_fn"].args
     return Invocation((fun,), (fun,), local["args"], dict(local["kwargs"]), set(static))
 
 
 def _library_wrapper(frame: FrameType | None, inner: Invocation) -> Invocation:
-    """The call as the user made it, if NNX or Equinox repackaged it."""
+    """Returns the call as the user made it, if NNX or Equinox repackaged it."""
     if frame is None or not frame.f_code.co_filename.endswith((_NNX, _EQUINOX)):
         return inner
     local = frame.f_locals
@@ -186,7 +190,7 @@ def _library_wrapper(frame: FrameType | None, inner: Invocation) -> Invocation:
 
 
 def _holds_a_body(frame: FrameType) -> bool:
-    """Some releases have a `cond(*args)` around the function that does the work."""
+    """Whether this frame has the user's function. Some releases have a `cond(*args)` around the one that does."""
     _, holders = _CONTROL[frame.f_code.co_name]
     return features.works(Feature.CONTROL_FLOW) and holders[0] in frame.f_locals
 
@@ -213,9 +217,10 @@ def _control_flow(name: str, local: dict[str, Any]) -> Invocation:
 
 
 def origin(jaxpr: Any) -> Location | None:
-    """Where the function that a jaxpr came from is defined."""
+    """Returns where the function that a jaxpr came from is defined."""
     info = getattr(getattr(jaxpr, "jaxpr", jaxpr), "debug_info", None)
-    file, line = getattr(info, "func_filename", None), getattr(info, "func_lineno", None)
+    file = getattr(info, "func_filename", None)
+    line = getattr(info, "func_lineno", None)
     return Location(file, line) if file and line else None
 
 
@@ -224,7 +229,7 @@ def has_tracers(tree: Any) -> bool:
 
 
 def concrete(value: Any) -> tuple[Any, tuple[str, ...]]:
-    """The array under an eager transformation's tracers, and their kinds."""
+    """Returns the array under an eager transformation's tracers, and their kinds."""
     kinds: tuple[str, ...] = ()
     while issubclass(type(value), jax.core.Tracer):
         kinds += (type(value).__name__,)

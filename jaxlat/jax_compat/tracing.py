@@ -70,7 +70,7 @@ def listen(start: Callable[..., None], end: Callable[..., None], event: Callable
 
 
 def tracing_without_event() -> tuple[Any, str]:
-    """The module and the name of the function that traces a loop's body."""
+    """Returns the module and the name of the function that traces a loop's body."""
     for module, name in _TRACING_WITHOUT_EVENT:
         if hasattr(private_or_none(module, name), "cache_info"):
             return private_module(module), name
@@ -78,7 +78,7 @@ def tracing_without_event() -> tuple[Any, str]:
 
 
 def around_tracing(wrap: Callable[[Any], Any], evicted: Callable[[], None]) -> Undo:
-    """JAX has no event for tracing a loop's body, or a jitted function under an eager `grad`, so wrap both."""
+    """Wraps the tracing that JAX has no event for: a loop's body, and a jitted function under an eager `grad`."""
     module, name = tracing_without_event()
     original = getattr(module, name)
     for owner in ("source_info_util", "traceback_util"):  # Or JAX would take the wrapper for the user's code.
@@ -102,7 +102,7 @@ def when_caches_clear(listener: Any) -> None:
 
 
 def past_the_caches() -> Any:
-    """A context in which no cache of JAX's has an answer, and whose entries no other context finds.
+    """Returns a context in which no cache of JAX's has an answer, and whose entries no other context finds.
 
     This option is part of every cache's key, and means nothing while profile-guided optimisation is off.
     """
@@ -128,8 +128,9 @@ def before_compiling(action: Callable[[], None]) -> Iterator[None]:
 
 
 def trace_context() -> dict[str, Any]:
-    """The options and context managers that are part of every jit cache's key."""
-    values, names = private("config", "trace_context"), private_or_none("config", "trace_context_names")
+    """Returns the options and context managers that are part of every jit cache's key."""
+    values = private("config", "trace_context")
+    names = private_or_none("config", "trace_context_names")
     if names is not None:
         context = dict(zip(names(), values(), strict=True))
     elif inspect.isfunction(values):  # Up to JAX 0.7 it spells the tuple out, as `(first.value, second.value, …)`.
@@ -143,7 +144,7 @@ def trace_context() -> dict[str, Any]:
 
 
 def children(node: Any) -> tuple[list[tuple[Any, Any]], Any] | None:
-    """A pytree node's keyed children and its metadata; `None` for a leaf."""
+    """Returns a pytree node's keyed children and its metadata; `None` for a leaf."""
     flat = jax.tree_util.default_registry.flatten_one_level_with_keys(node)
     if flat is None:
         return None
@@ -172,7 +173,7 @@ def key_being_stored(frame: FrameType | None) -> str:
 
 
 def is_stored(key: str) -> bool:
-    """JAX records its event before it writes, and goes on if the write fails."""
+    """Whether the cache has this entry. JAX records its event before it writes, and goes on if the write fails."""
     folder = str(jax.config.values["jax_compilation_cache_dir"])
     if "://" in folder:  # Asking a bucket would take the script's time. JAX warns of a failure there.
         return bool(key)

@@ -61,7 +61,9 @@ class _Stretch:
         probed.results()  # Probing is no part of the caller's time.
         if "jax" in sys.modules:  # Loading the recorder is no part of the caller's time.
             import jaxlat.worker.watching.sharing  # noqa: F401
-        self._start, self._hooks, self._remembering = Start.now(), ExitStack(), remembering
+        self._start = Start.now()
+        self._hooks = ExitStack()
+        self._remembering = remembering
         self._events: list[ScriptEvent] = []
         self._imports = ImportClock() if sampling else None
         self._began = self._imports.began if self._imports else time.monotonic()
@@ -88,7 +90,8 @@ class _Stretch:
     def report(self, name: str) -> WatchReport:
         if self._final is not None:
             return self._final
-        seen, now = Activity(self._began, os.getpid()), self._ended or time.monotonic()
+        seen = Activity(self._began, os.getpid())
+        now = self._ended or time.monotonic()
         for event in list(self._events):
             if not isinstance(event, Environment):
                 seen.add(event)

@@ -15,7 +15,7 @@ RELAYED = (
     signal.SIGURG,
     signal.SIGWINCH,
 )
-"""These ask nothing of jaxlat: what they mean is for a watched script to say."""
+"""jaxlat passes these signals on to a watched script, and does not act on them itself."""
 
 
 @dataclass
@@ -26,7 +26,10 @@ class Stop:
     """The signals that a watched script has not been given yet."""
 
     def request(self, number: int = 2) -> None:
-        """Any thread may call this. `number` is the signal that a watched script gets, and SIGINT by default."""
+        """Asks the run to stop.
+
+        Any thread may call this. `number` is the signal for a watched script, by default SIGINT.
+        """
         self.signal = self.signal or number
         self.pending.append(number)
 
@@ -49,7 +52,7 @@ class Observer:
 class Start:
     created: str
     load: float
-    """The machine's, before jaxlat added its own."""
+    """The machine's load average, before jaxlat added to it."""
 
     @classmethod
     def now(cls) -> Self:

@@ -97,7 +97,7 @@ class Launcher:
         return self.releases.python(settings.jax, _device(point), needed)
 
     def substitution(self, point: PlannedPoint) -> str | None:
-        """What to tell the user, if this point is measured on another JAX than the one installed."""
+        """Returns what to tell the user, if this point is measured on another JAX than the one installed."""
         return self._for_workloads(point).substitution if _is_left_to_jaxlat(point) else None
 
     def _for_workloads(self, point: PlannedPoint) -> "WorkloadPython":

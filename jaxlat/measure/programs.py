@@ -1,7 +1,7 @@
 """Resolve the target of `explain`, `tune` or `fix` into the programs to measure.
 
-A builder is one program. A script is run once, and leaves a capture of all that it compiles. From here on, a command
-need not know which kind of target it was given.
+A builder is one program. A script is run once, and leaves a capture of all that it compiles. A command then asks
+only whether a program came from a script, since its report has more to say about such a program.
 """
 
 import math
@@ -102,7 +102,10 @@ class CapturedPrograms(Programs):
         return costliest[:1] if self._request.program else costliest
 
     def _with_variants(self, program: CapturedProgram, among: Sequence[CapturedProgram]) -> Program:
-        """If a function was compiled several times, the script has rewritten only one of those programs."""
+        """Returns the program with its rewritten forms.
+
+        Of a function's several compiles, only one has been rewritten.
+        """
         for other in among:
             file = self.capture.folder / f"{other.stem}{VARIANTS}"
             if (other.name, other.file, other.line) == (program.name, program.file, program.line) and file.exists():
@@ -116,7 +119,7 @@ class CapturedPrograms(Programs):
 
 
 def resolve(runner: Runner, request: SweepRequest, command: str, **order: Any) -> Programs:
-    """`order` has the fields of the `CaptureOrder` that a script gets."""
+    """Returns the programs of a request's target. `order` has the fields of the `CaptureOrder` that a script gets."""
     kind, name = resolving.kind_of(request, Path()), request.named
     if kind == "builder":
         return Programs(planner.only(runner.plan([request]), command))
@@ -151,7 +154,8 @@ def _run_script(runner: Runner, point: PlannedPoint, command: str, order: dict[s
     )
     if script.runs_own_python and (warning := own_jax_warning()):
         runner.progress.warn(warning)
-    progress, portable = OnlyNotes(runner.progress), request.jax is not None
+    progress = OnlyNotes(runner.progress)
+    portable = request.jax is not None
     capture = running.capture(script, runner.scratch, progress, runner.stop, portable, **order)
     run = capture.index.run
     if capture.index.programs:

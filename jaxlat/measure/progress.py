@@ -25,17 +25,17 @@ class Progress(Observer):
     """Is told how a command is getting on. This base class ignores all of it."""
 
     def begin(self, label: str, done: int = 0, total: int = 0, seconds_left: float | None = None) -> None:
-        """A worker is about to start, or a script has, after `done` of `total`."""
+        """Is called when a worker or a script starts, after `done` of `total` samples."""
 
     def end(self, outcome: Outcome) -> None:
-        """The worker that `begin` announced has given a sample."""
+        """Is called when the worker that `begin` announced has given a sample."""
 
     def offer(self, snapshot: Callable[[], Report]) -> None:
         """Calls `update` with a snapshot whose secrets are hidden."""
         self.update(redacts(snapshot))
 
     def update(self, snapshot: Callable[[], Report]) -> None:
-        """There is more to report. Making the snapshot takes time in proportion to the points."""
+        """Is called when there is more to report. Making the snapshot takes time in proportion to the points."""
 
     def note(self, message: str) -> None: ...
 
@@ -43,7 +43,7 @@ class Progress(Observer):
         """Says what even a user who wants no progress must see."""
 
     def close(self) -> None:
-        """There will be no more workers."""
+        """Is called when there will be no more workers."""
 
 
 class SampleLines(Progress):

@@ -83,5 +83,6 @@ class Race:
             outcome = runner.run(original, task)
         if outcome.error is not None and outcome.error.usage:
             raise InputError(outcome.error.with_traceback())
-        tried, own = outcome.fact(OptionsTried) or OptionsTried((), ()), original.settings.xla
+        tried = outcome.fact(OptionsTried) or OptionsTried((), ())
+        own = original.settings.xla
         return OptionsTried(tuple(own | one for one in tried.accepted if not one.keys() & own.keys()), tried.refused)

@@ -99,7 +99,7 @@ class Runner:
     def sample(
         self, point: PlannedPoint, task: TakeSample, execute: bool, lowered: LoweredFile | None = None
     ) -> Outcome:
-        """A warm point's first sample is preceded by one that fills its private cache."""
+        """Takes one sample. Before a warm point's first sample, another worker fills its private cache."""
         if point.settings.cache == "cold":
             return self.run(point, task, execute=execute, lowered=lowered)
         key = f"{point.sweep.side} {point.id(point.mode)}"
@@ -114,7 +114,7 @@ class Runner:
 
 
 def _rewrites(point: PlannedPoint, lowered: LoweredFile | None) -> tuple[str, ...]:
-    """A lowered program has been through them."""
+    """Returns the rewrites that the worker must apply. A program that is lowered already has been through them."""
     return () if lowered else tuple(point.settings.rewrites())
 
 
@@ -139,7 +139,8 @@ def _job(point: PlannedPoint, task: Task, execute: bool, cache_dir: str | None, 
 
 @contextmanager
 def open_runner(control: Control | None = None, time_limit: str | float | None = None) -> Iterator[Runner]:
-    control, seconds = control or Control(), math.inf if time_limit is None else parse_seconds(time_limit)
+    control = control or Control()
+    seconds = math.inf if time_limit is None else parse_seconds(time_limit)
     if seconds <= 0:
         raise InputError("--time-limit must be more than 0. Write it like 5m.")
     with scratch_folder() as scratch, LocalExecutor(control.stop) as executor, closing(control.progress):

@@ -46,7 +46,7 @@ class Selection:
 
 
 def parse_selection(given: Sequence[str], others: Collection[str]) -> Selection:
-    """`others` are the command's candidates that are no compiler settings."""
+    """Parses `--try`. `others` are the command's candidates that are not compiler settings."""
     if not given:
         return Selection()
     settings = dict.fromkeys(name for each in CANDIDATES.values() for options in each for name in options)

@@ -44,7 +44,9 @@ def loss(model: Recurrence, xs: jax.Array, ys: jax.Array) -> jax.Array:
 
 def build(steps: int = 200, batch: int = 2000, loop: str = "unrolled") -> dict[str, Any]:
     rng = np.random.default_rng(0)
-    xs, ys, v = normal(rng, steps, batch, 2), normal(rng, steps, batch, 1), normal(rng, batch, 1)
+    xs = normal(rng, steps, batch, 2)
+    ys = normal(rng, steps, batch, 1)
+    v = normal(rng, batch, 1)
     return {
         "fn": loss,
         "args": (Recurrence(v, loop), xs, ys),

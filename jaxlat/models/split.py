@@ -35,7 +35,7 @@ class FusedHeads(nnx.Module):
 
 
 def fuse(heads: SeparateHeads, features: int, sources: int, rng: np.random.Generator) -> FusedHeads:
-    """The same weights in one layer, so that both forms compute the same loss."""
+    """Returns the same weights in one layer, so that both forms compute the same loss."""
     fused = create(lambda rngs: FusedHeads(features, sources, rngs), rng)
     kernels = [np.asarray(layer.kernel[...]) for layer in (heads.positions, heads.weights)]
     fused.both.kernel = nnx.Param(jax.device_put(np.concatenate(kernels, axis=1)))

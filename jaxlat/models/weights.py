@@ -51,7 +51,7 @@ def _name(path: Any) -> str:
 
 
 def _filled(state: Any, numbers: Any) -> Any:
-    """LeCun-normal kernels, which use up `numbers` in turn, and constants elsewhere."""
+    """Fills the state with LeCun-normal kernels, which use up `numbers` in turn, and with constants elsewhere."""
 
     def fill(path: Any, leaf: Any) -> Any:
         nonlocal numbers
@@ -72,5 +72,5 @@ def stacked(layers: list[M]) -> M:
 
 
 def module_list(modules: list[M]) -> Any:
-    """Flax 0.12 wants submodules in its own list; earlier versions take Python's."""
+    """Puts submodules in a list. Flax 0.12 wants its own kind of list, and earlier versions take Python's."""
     return getattr(nnx, "List", list)(modules)

@@ -28,7 +28,7 @@ def parse_bytes(text: str | float) -> int:
 
 
 def parse_percentage(text: str) -> float:
-    """The sign is required: a bare 0.1 or 10 could mean either."""
+    """Parses a text such as `10%`. The sign is required, because a bare 0.1 or 10 could mean either."""
     return _quantity(text, {"%": 0.01}, "a percentage", "10%")
 
 

@@ -59,12 +59,12 @@ class _Range:
 
 
 def format_value(value: Value) -> str:
-    """A value as the command line takes it."""
+    """Returns a value as the command line takes it."""
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
 def parse(text: str, parameter: Parameter, label: str) -> list[Value]:
-    """The distinct values of `text`, in order. `label` names the option in errors."""
+    """Returns the distinct values of `text`, in order. `label` names the option in errors."""
     values: dict[tuple[bool, Value], Value] = {}
     words = 0
     for item in dict.fromkeys(_split(text)):

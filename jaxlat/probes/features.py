@@ -43,7 +43,7 @@ _TABLE: dict[Feature, tuple[Callable[[], None], list[Feature]]] = {
 
 
 def _probe(feature: Feature) -> None:
-    """While it runs, the features that come later are switched off: a fault of theirs must not fail it."""
+    """Runs a feature's probe. The features that come later are switched off, so that their faults cannot fail it."""
     probe, needed = _TABLE[feature]
     if missing := [other.key for other in needed if not features.works(other)]:
         raise WrongAnswer(f"it builds on {' and '.join(missing)}")

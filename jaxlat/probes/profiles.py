@@ -24,7 +24,7 @@ from jaxlat.worker.program.hlo import HloModule
 
 
 def _profile_of(function: Callable[[Any], Any]) -> tuple[Profile, Any, str]:
-    """The profile of its equations, its jaxpr, and its lowered text with their names."""
+    """Returns the profile of its equations, its jaxpr, and its lowered text with their names."""
     tree = CallTree()
     python = PythonSide(tree, functools.cache(SourceText))
     with tree.following(sys._getframe()):
@@ -65,7 +65,7 @@ def checks() -> None:
 
 @functools.cache
 def _logged_compile() -> tuple[Any, str]:
-    """XLA folds the sorting of constants, and makes a kernel of the rest."""
+    """Compiles a program in which XLA folds a sort of constants and makes one kernel. Returns it, and XLA's log."""
 
     def program(x: Any) -> Any:
         with jax.named_scope("folded"):

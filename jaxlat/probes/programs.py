@@ -43,7 +43,8 @@ def equations() -> None:
     expect("the counts", (counts.equations, counts.constant_bytes, counts.has_loop), (3, 20, True))
     expect("the unrolled copies", max(map(provenance.unrolling, jaxprs.every_equation(jaxpr))), 3)
     expect("whether it calls out", jaxprs.calls_out(jaxpr), False)
-    shape, key = jax.ShapeDtypeStruct(X.shape, X.dtype), jax.eval_shape(jax.random.key, 0)
+    shape = jax.ShapeDtypeStruct(X.shape, X.dtype)
+    key = jax.eval_shape(jax.random.key, 0)
     for what, function in {
         "a callback": lambda x: jax.pure_callback(np.sin, shape, x),
         "a print": lambda x: jax.debug.print("{}", x),
@@ -96,7 +97,7 @@ def persistent_cache(least_seconds: float = 0) -> Iterator[str]:
 
 
 def compile_anew() -> None:
-    """Each call compiles the same program, for a function that JAX has not met."""
+    """Compiles the same program at every call, for a function that JAX has not met."""
     jax.jit(lambda x: x).lower(X).compile()
 
 
@@ -168,7 +169,8 @@ def rolling() -> None:
         return x, total
 
     def mapped(x: Any) -> Any:
-        mesh, spec = jax.sharding.Mesh(jax.devices()[:1], "device"), jax.sharding.PartitionSpec("device")
+        mesh = jax.sharding.Mesh(jax.devices()[:1], "device")
+        spec = jax.sharding.PartitionSpec("device")
         return jax.shard_map(lambda x: roll(loop)(x)[0], mesh=mesh, in_specs=spec, out_specs=spec)(x)
 
     for function in (roll(loop), mapped) if hasattr(jax, "shard_map") else (roll(loop),):
@@ -178,7 +180,7 @@ def rolling() -> None:
 
 
 def compile_for() -> None:
-    """The second of two CPUs stands for the card."""
+    """Checks lowering for another device. The second of two CPUs stands for the card."""
     other = jax.devices()[1]
     with retargeting.lowering_for([other]):
         lowered = jax.jit(lambda x: jnp.sin(x)).lower(X)

@@ -65,7 +65,7 @@ def capture() -> None:
 
 
 def replaying() -> None:
-    """A Cholesky factor is a call of LAPACK, whose routines must be found."""
+    """Checks that a saved module compiles again. It holds a Cholesky factor, so LAPACK's routines must be found."""
     original = jax.jit(lambda x: jnp.linalg.cholesky(x)).lower(4 * np.eye(2, dtype=np.float32)).compiler_ir("stablehlo")
     native = modules.native(original)
     expect("the parameters", modules.parameter_types(modules.parse(native, is_portable=False)), [([2, 2], "f32")])

@@ -89,7 +89,8 @@ def functions() -> None:
         seen.append(stack.read(sys._getframe(1)))
         return lax.sin(x) ** power
 
-    jitted, here = jax.jit(step, static_argnums=1), os.path.basename(__file__)
+    jitted = jax.jit(step, static_argnums=1)
+    here = os.path.basename(__file__)
     with recorded() as events:
         jitted(X, 2)
         lax.tan(X)

@@ -9,7 +9,7 @@ _SMALL: dict[str, dict[str, object]] = {
     "drift": {"layers": 2, "particles": 2, "loop": "scan"},
     "split": {"features": 2, "sources": 2, "targets": 2, "batch": 2},
 }
-"""Between them, these use all of NNX that the others do but its layers."""
+"""Between them, these two use every part of NNX that the workloads do, except for some of its layers."""
 
 
 def builds() -> None:

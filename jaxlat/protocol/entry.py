@@ -29,7 +29,7 @@ WRITES_VARIABLE = "JAXLAT_WATCH_WRITES"
 PROBES_VARIABLE = "JAXLAT_WATCH_PROBES"
 """The `ProbeResults` for the script's interpreter."""
 WHOLE_SUFFIX = ".whole"
-"""A file beside that one, which a process deletes if it fails to record an event. Deleting needs no disk space."""
+"""The suffix of a file beside the events, which a process deletes if it loses one. Deleting needs no disk space."""
 CRASHED_SUFFIX = ".crashed"
 """A process that crashes before it has imported JAX makes a file with this suffix beside the events."""
 
@@ -38,7 +38,7 @@ LOG_KERNELS = {
     "TF_CPP_VMODULE": "ir_compiler=1,fusion_compiler=1,hlo_constant_folding=5,"
     "nvptx_compiler=1,subprocess_compilation=2,config_assigner=1",
 }
-"""XLA reads these as it loads. They have it log the lines that `worker.compat.xla_output` describes."""
+"""XLA reads these as it loads. They have it log the lines that `jax_compat.xla_output` describes."""
 
 RELEASE_MARKER = "jaxlat-release"
 """The file that says that an environment is one of `--jax`'s, and is whole."""

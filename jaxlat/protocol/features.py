@@ -12,7 +12,7 @@ Use = Literal["script", "capture", "replay", "sample", "profile", "race", "fix",
 
 
 class Feature(enum.Enum):
-    """They are probed in this order. A feature's `key` stands in saved reports, so it never changes."""
+    """The features, in the order of their probes. A feature's `key` stands in saved reports, so it never changes."""
 
     EQUATIONS = "counting a program's equations and constants", ("sample", "capture")
     INSTRUCTIONS = "counting a compiled program's instructions, kernels and bytes", ("sample", "replay")

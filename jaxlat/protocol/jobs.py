@@ -23,7 +23,7 @@ SKIP_CUDA_CHECK = "JAX_SKIP_CUDA_CONSTRAINTS_CHECK"
 
 
 def cuda_compiler(jaxlib: str) -> tuple[str, ...]:
-    """The packages that compile for NVIDIA's GPUs. They need no driver, and none of CUDA's libraries."""
+    """Returns the packages that compile for NVIDIA's GPUs. They need no driver, and none of CUDA's libraries."""
     return f"jax-cuda12-plugin=={jaxlib}", "nvidia-cuda-nvcc-cu12"
 
 
@@ -38,7 +38,7 @@ class Builder:
     before_backend: bool = False
     """Call it before the backend starts, because it configures the backend."""
     at_default: tuple[str, ...] = ()
-    """Parameters to leave out if it lacks them: a revision from before one was added behaves as its default does."""
+    """The parameters that are at their defaults. An earlier revision that lacks one is called without it."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class TakeSample:
     """Take one cold sample, with nothing switched on that could change a figure."""
 
     count: bool = True
-    """Counts do not vary, so one sample of a point takes them."""
+    """Whether to count equations, instructions and bytes. Those do not vary, so only a point's first sample does."""
     runs: int | None = None
     dump: str | None = None
     """A folder for the text of each stage."""
@@ -97,8 +97,8 @@ class TakeSample:
     identify: bool = False
     """Send a `WorkDigest`, if the program has one."""
     known_work: str | None = None
-    """Stop after lowering if it is this one."""
-    keep: str | None = None
+    """If the program's `WorkDigest` equals this, the sample stops after lowering."""
+    save_lowered: str | None = None
     """A file for the lowered program. It is written only if a replay would compile and run just the same."""
 
 

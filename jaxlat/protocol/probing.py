@@ -83,7 +83,7 @@ def probe(
 def _run_to_the_end(
     suite: Suite, python: str, variables: dict[str, str], keep_waiting: Callable[[], bool]
 ) -> ProbeProgress | None:
-    """A probe that ends its process has failed, and a new process goes on without it."""
+    """Runs a suite. If a probe ends its process, it has failed, and a new process goes on without it."""
     crashed: dict[str, str] = {}
     while True:
         with tempfile.TemporaryDirectory(prefix="jaxlat-probe-") as scratch:
@@ -98,7 +98,8 @@ def _run_to_the_end(
 
 def _run(command: list[str], variables: dict[str, str], keep_waiting: Callable[[], bool]) -> bool:
     """Returns whether the process was started, and waited for."""
-    nowhere, deadline = subprocess.DEVNULL, time.monotonic() + _LONGEST_PROBE_SECONDS
+    nowhere = subprocess.DEVNULL
+    deadline = time.monotonic() + _LONGEST_PROBE_SECONDS
     try:
         process = subprocess.Popen(
             command, stdin=nowhere, stdout=nowhere, stderr=nowhere, env=variables, start_new_session=True

@@ -40,7 +40,7 @@ def place_of(at: Location | None) -> FileAndLine:
 
 
 def relative_place_of(at: Location | None) -> FileAndLine:
-    """The same for a watched script, which sends absolute paths."""
+    """Does what `place_of` does, for a watched script, which sends absolute paths."""
     return place_of(at and Location(shorten(at.file, os.getcwd()), at.line))
 
 

@@ -37,7 +37,7 @@ class CaptureOrder:
     rewrites: tuple[str, ...] | None = None
     """The rewrites of `fix`, and their combinations, to apply to each function while the script has it."""
     program: str | None = None
-    """The one function or program that they are for."""
+    """If it is given, only this function or program is rewritten."""
     jaxprs: bool = False
 
 
@@ -86,7 +86,7 @@ def variant_path(stem_path: str, rewrite: str | None) -> str:
 
 @dataclass(frozen=True)
 class CompileSettings:
-    """What JAX told XLA beside the module. XLA's own form of it holds one release's defaults, and paths."""
+    """The options that JAX gave XLA with a module. XLA's own form would hold paths, and one release's defaults."""
 
     jaxlib: str
     platform: str

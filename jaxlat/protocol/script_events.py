@@ -40,13 +40,13 @@ class Owner:
     """The name that JAX gives the program."""
     function: str | None = None
     place: Location | None = None
-    """What tells it from others of its name."""
+    """The line that tells it from other programs of that name."""
     call: Location | None = None
     eager: bool = False
     initialiser: str | None = None
     """The library whose initialiser of a model runs this operation."""
     library: str | None = None
-    """The one that makes this call, of a function that is not the user's."""
+    """The library that makes this call, if the function is not the user's."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class StageEnded:
     """The host callback that keeps it out of the persistent cache."""
     change: Change | None = None
     shapes: str | None = None
-    """A hash of those of an eager operation's operands and results."""
+    """A hash of the shapes of an eager operation's operands and results."""
     storable: bool = True
     """Whether a persistent cache could keep it."""
 
@@ -185,7 +185,7 @@ class RewritingBegan:
 
 @dataclass(frozen=True)
 class ProgramSaved:
-    """It comes just before the start of its compile, which may never end."""
+    """A program has been captured. This is sent just before its compile starts, because that may never end."""
 
     thread: tuple[int, int]
     stem: str | None
@@ -193,7 +193,7 @@ class ProgramSaved:
     refusal: str | None = None
     trace: float = 0.0
     lower: float = 0.0
-    """These two are without the profiler's own time."""
+    """Neither this nor `trace` includes the profiler's own time."""
     overhead: float = 0.0
     """The seconds that capturing has cost this process so far."""
     runnable: bool = False

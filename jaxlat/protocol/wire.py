@@ -16,7 +16,7 @@ _TAG = "@"
 
 
 def dumps(message: object) -> str:
-    """ASCII, so that it survives any locale and any text that a file name can hold."""
+    """Encodes a message as ASCII JSON, which survives any locale and any text that a file name can hold."""
     return json.dumps(message, default=_tagged, separators=(",", ":"))
 
 
@@ -26,7 +26,7 @@ def loads(kind: type[M], text: str | bytes) -> M:
 
 
 def line(message: object) -> bytes:
-    """The leading newline ends whatever half line a killed writer left."""
+    """Encodes a message as a line. The leading newline ends whatever half line a killed writer left."""
     return f"\n{dumps(message)}\n".encode()
 
 

@@ -11,7 +11,7 @@ _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u20
 
 
 def visible(text: str) -> str:
-    """Spell out the characters that would steer a terminal or reorder a line. Newlines stay."""
+    """Escapes the characters that would control a terminal or reorder a line. Newlines stay."""
     return _CONTROL.sub(lambda found: "    " if found[0] == "\t" else ascii(found[0])[1:-1], text)
 
 

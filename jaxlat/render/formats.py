@@ -18,9 +18,10 @@ def _module(name: str) -> Any:
 
 
 def document_of(report: "Report", details: bool = False) -> "Document":
-    """Each kind of report has a module in `views`, with `document` and `records`."""
+    """Makes a report's document, with the module in `views` that is named after its kind."""
     document: Document = _module(f"views.{report.kind}").document(report, details)
-    parts, absent_gpus = _module("views.parts"), _module("views.devices").compile_only(report.environments)
+    parts = _module("views.parts")
+    absent_gpus = _module("views.devices").compile_only(report.environments)
     return replace(
         document, blocks=[*parts.substituted(report), *absent_gpus, *parts.unavailable(report), *document.blocks]
     )

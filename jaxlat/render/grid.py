@@ -26,15 +26,20 @@ def lines(table: Table, width: int) -> Iterator[Text]:
     bar = min(_NARROWEST_BAR + 1 + spare - gap, _WIDEST_BAR) if has_bar and spare >= 0 else 0
 
     def join(row: list[str]) -> str:
-        done, line, start = "", " ", 1
+        """Puts each cell under its column. After a cell that is too wide, the row goes on in the next line."""
+        done = ""  # The row's finished lines.
+        line = " "
+        start = 1  # Where the current column starts.
         for i in range(moved, len(row)):
             column = table.columns[i]
             text = shortened(row[i], widths[i]) if column.narrows == "path" and ":" in row[i] else row[i]
             padding = " " * (widths[i] - cell_len(text))
-            if text and cell_len(line) > start:  # The name before it has taken its place.
+            if text and cell_len(line) > start:  # The previous cell reaches into this column.
                 done, line = f"{done}{line.rstrip()}\n", ""
+            # A name that would pass the terminal's edge gets a line of its own, at the right.
             if padding == "" and start + cell_len(text) > width and line.strip() and column.narrows:
-                done, line = f"{done}{line.rstrip()}\n", " " * max(width - cell_len(text), 1) + text
+                done = f"{done}{line.rstrip()}\n"
+                line = " " * max(width - cell_len(text), 1) + text
             elif text:
                 line += " " * (start - cell_len(line)) + (text if column.left else padding + text)
             start += widths[i] + gap
@@ -61,7 +66,11 @@ def lines(table: Table, width: int) -> Iterator[Text]:
 
 
 def _fit(table: Table, widths: list[int], room: int) -> tuple[int, int, int]:
-    """How many label columns to move out, the gap, and the room left over. It may narrow `widths`."""
+    """Lays a table out.
+
+    Returns how many label columns to move out, the gap, and the room left. It may narrow `widths`.
+    """
+    # Each layout is a number of label columns to move out, and a gap. The first one that fits is taken.
     keeping_one = range(max(table.labels, 1))
     layouts = [
         *((moved, gap) for moved in keeping_one for gap in (3, 2)),
@@ -75,7 +84,7 @@ def _fit(table: Table, widths: list[int], room: int) -> tuple[int, int, int]:
             while spare < 0 and narrowing and widths[widest := max(narrowing, key=widths.__getitem__)] > least:
                 widths[widest] -= 1
                 spare += 1
-        if spare >= (8 if gap == 3 else 0):
+        if spare >= (8 if gap == 3 else 0):  # Wide gaps are only for a table with room to spare.
             break
     return moved, gap, spare
 

@@ -13,7 +13,7 @@ _OUTCOMES = {"regressed": "failure", "inconclusive": "skipped"}
 
 
 def _cases(report: Report) -> Iterator[tuple[str, str, str | None, str]]:
-    """Each case's group, name, outcome unless it passed, and message."""
+    """Yields each case's group, name, outcome and message. The outcome is `None` if it passed."""
     for problem in report.problems():
         yield report.kind, "the run", "error", problem
     for point in report.points:

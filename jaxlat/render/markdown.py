@@ -57,7 +57,7 @@ def _clip(text: str, length: int) -> str:
 
 
 def _cut(block: Block, most: int, length: int) -> Iterator[Block]:
-    """The block within those limits, and then what was left out of it."""
+    """Yields the block within those limits, and then what was left out of it."""
 
     def clipped(texts: Sequence[str]) -> list[str]:
         return [_clip(text, length) for text in texts]

@@ -22,7 +22,7 @@ def of_array(value: Any) -> Hashable:
 
 
 class Fingerprints:
-    """It holds whatever it has seen, so that no `id` is used twice."""
+    """Gives equal numbers to equal values. It holds on to all that it has seen, so that no `id` is used twice."""
 
     def __init__(self) -> None:
         self._numbers: dict[Hashable, int] = {}
@@ -38,14 +38,17 @@ class Fingerprints:
         return self._known[id(value)][1]
 
     def of_equation(self, equation: Any, without: Iterable[str] = ()) -> Hashable:
-        """Covers everything in an equation but the values of its operands."""
+        """Returns a key that covers everything in an equation but the values of its operands."""
         params = binding.lowered_params(equation)
         numbers = tuple((name, self.of(value)) for name, value in params.items() if name not in without)
         types = tuple(self.of(atom.aval) for atom in (*equation.invars, *equation.outvars))
         return equation.primitive, numbers, types, self.of(equation.ctx)
 
     def _key(self, value: Any) -> Hashable:
-        """Only Python's, NumPy's and JAX's own values are compared. Any other object is equal to itself alone."""
+        """Returns a key for a parameter.
+
+        Only Python's, NumPy's and JAX's values are compared; any other goes by identity.
+        """
         if type(value) in _PLAIN:
             return (value,)
         if isinstance(value, (float, complex, np.generic)) or binding.is_host_array(value):

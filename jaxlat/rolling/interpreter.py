@@ -37,7 +37,7 @@ class _Column(NamedTuple):
 
 class Interpreter:
     def __init__(self, limit_memory: bool = True, stacks_are_copies: bool = False) -> None:
-        """A loop's stack usually takes the place of values that the program holds anyway, unless it is cut up again."""
+        """With `stacks_are_copies`, the loops' results will be cut up again, and count against the memory limit."""
         self._stacks_are_copies = stacks_are_copies
         self._cut_rows: dict[tuple[LazyTable, int], int] = {}
         self.rolled: list[RolledLoop] = []
@@ -47,7 +47,7 @@ class Interpreter:
         self._rewritten: dict[int, Any] = {}
 
     def rewrite(self, closed: Any, outermost: bool = True) -> Any | None:
-        """The same jaxpr with loops in it, or `None` if it gets none."""
+        """Returns the same jaxpr with loops in it, or `None` if it gets none."""
         block, before = self.reader.read(closed), len(self.rolled)
         steps = loops.without_needless_loops(loops.plan(block.operations, block.outputs), block.outputs)
         inner_changes = any(self._params(step.equation) for step in steps if isinstance(step, Application))
@@ -66,7 +66,7 @@ class Interpreter:
         return sum(self._cut_rows.values()) > self._room
 
     def run(self, block: Block, steps: Sequence[Step], arguments: Sequence[Any]) -> list[Any]:
-        """Arguments and results may be `LazyRow`s."""
+        """Evaluates the steps of a block. Arguments and results may be `LazyRow`s."""
         values = block.captured | dict(zip(block.inputs, arguments, strict=True))
         self._steps(steps, values)
         return [_read(output, values) for output in block.outputs]
@@ -77,7 +77,9 @@ class Interpreter:
                 outputs = self._operation(step, [_read(source, values) for source in step.inputs])
                 values.update(zip(step.outputs, outputs, strict=True))
                 continue
-            first, room, before = step.written[0].equation, self._room, len(self.rolled)
+            first = step.written[0].equation
+            room = self._room
+            before = len(self.rolled)
             try:
                 binding.as_if_at(first, functools.partial(self._loop, step, values), named=False)
                 equations = [operation.call or operation.equation for operation in step.first_round]
@@ -139,7 +141,10 @@ class Interpreter:
         self._room -= size
 
     def _column(self, source: Source, values: Values, at_once: bool) -> _Column:
-        """A scan reads an earlier loop's results where they are. Anything else is copied into one array."""
+        """Returns the rounds' values of one operand.
+
+        An earlier loop's results are read in place; the rest is copied.
+        """
         parts = [_read(part, values) for part in source.parts] if isinstance(source, Pile) else []
         if not at_once and (table := tables.one_table(parts)):
             return _Column(np.array([row.index for row in parts], np.int32), table.picker())
@@ -217,7 +222,7 @@ def _origin(value: Any) -> object:
 
 
 def _distinct(found: Values) -> list[Any]:
-    """An inner loop's results leave the outer one as their one table."""
+    """Returns the values without repeats. All the rows of an inner loop's result count as that one table."""
     return list({_origin(value): value for value in found.values()}.values())
 
 
@@ -260,7 +265,9 @@ def _parts(equation: Any, operands: list[Any]) -> LazyTable | None:
     name, count = equation.primitive.name, len(equation.outvars)
     if name not in ("unstack", "split") or count < 3 or len({atom.aval for atom in equation.outvars}) > 1:
         return None
-    array, axis, split = operands[0], equation.params["axis"], functools.partial(binding.bind, equation, operands)
+    array = operands[0]
+    axis = equation.params["axis"]
+    split = functools.partial(binding.bind, equation, operands)
     if name == "unstack":
         pick = functools.partial(lax.dynamic_index_in_dim, array, axis=axis, keepdims=False)
         return LazyTable(lambda: jnp.moveaxis(array, axis, 0), split, pick)

@@ -69,7 +69,7 @@ Step = Union[Application, Loop]  # noqa: UP007
 
 
 def plan(operations: list[Application], needed: Iterable[Source]) -> list[Step]:
-    """The same operations in the same order, with loops in place of repeats. Larger repeats choose first."""
+    """Returns the same operations in the same order, with loops in place of repeats. Larger repeats choose first."""
     if len(operations) < LEAST_ROUNDS:
         return list(operations)
     found = list(repeats([operation.token for operation in operations]))
@@ -77,7 +77,7 @@ def plan(operations: list[Application], needed: Iterable[Source]) -> list[Step]:
 
 
 def without_needless_loops(steps: Sequence[Step], outputs: Iterable[Source]) -> list[Step]:
-    """Independent rounds, such as an optimizer's, stay as they are if cutting their results apart costs as much."""
+    """Undoes loops of independent rounds, such as an optimizer's, if cutting their results apart costs as much."""
     one_by_one, kept = set(outputs), list[Step]()
     for step in reversed(steps):
         parts: Sequence[Step] = [step]
@@ -149,19 +149,20 @@ class _Planner:
         return sorted(found, key=merit)
 
     def _columns(self, wiring: Wiring, place: int) -> Iterator[tuple[Source, ...]]:
-        """Each operand of one operation of the body, in every round."""
+        """Returns each operand of one operation of the body, in every round."""
         rounds = self._operations[wiring.start + place : wiring.end : wiring.period]
         return zip(*(operation.inputs for operation in rounds), strict=True)
 
     def _repeats_arrays(self, wiring: Wiring) -> bool:
-        """Two large arrays that take turns must not be stacked a thousand times."""
+        """Whether the loop would stack many copies of the same large arrays, as when two of them take turns."""
         wasted = 0
         for place in range(wiring.period):
             for number, column in enumerate(self._columns(wiring, place)):
                 first = column[0]
                 if (place, number) not in wiring.links and isinstance(first, (Variable, HostValue)):
                     distinct = len(set(column))
-                    wasted += (len(column) - distinct) * bytes_of(first.aval) if distinct > 1 else 0
+                    if distinct > 1:
+                        wasted += (len(column) - distinct) * bytes_of(first.aval)
         return wasted > memory.MOST_STACKED_BYTES
 
     def _write(self, wiring: Wiring) -> Loop | None:
@@ -215,7 +216,10 @@ class _Writer:
         return self._each.setdefault(column, Each(aval, Pile(column)))
 
     def _delayed(self, value: Variable, firsts: tuple[Source | None, ...]) -> Variable:
-        """`value` as it was some rounds ago. `firsts` are what the rounds that have no such past read instead."""
+        """Returns `value` as it was some rounds ago.
+
+        `firsts` are what the rounds that have no such past read instead.
+        """
         if not firsts:
             return value
         if (value, firsts) not in self._carries:
@@ -224,8 +228,12 @@ class _Writer:
         return self._carries[value, firsts].variable
 
     def extra_bytes(self, rounds: int, stored: dict[Variable, int]) -> int:
-        """`stored` has each collected value, with the number of rounds for which the program needs it later."""
-        each, carries = list(self._each.values()), list(self._carries.values())
+        """Estimates the memory that the loop adds.
+
+        `stored` says for how many rounds each collected value is needed later.
+        """
+        each = list(self._each.values())
+        carries = list(self._carries.values())
         carried = [carry.variable for carry in carries]
         fused = memory.not_kept_by_xla(self._body, {*each, *carried}, {*each, *carried, *(c.next for c in carries)})
         # XLA can work such a state out again from the first, through every round.
@@ -247,7 +255,8 @@ class _Writer:
         return True
 
     def finish(self, rounds: int, written: Sequence[Application], extra_bytes: int) -> Loop:
-        carries, own = list(self._carries.values()), set(self._each.values())
+        carries = list(self._carries.values())
+        own = set(self._each.values())
         inside = {*(c.variable for c in carries), *(name for operation in self._body for name in operation.outputs)}
         body = plan(self._body, [*self._collected, *(carry.next for carry in carries)])
         shared: dict[Variable, Source] = {}

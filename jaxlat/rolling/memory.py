@@ -29,14 +29,14 @@ class TooLarge(Exception):
 
 
 def widened_bytes(aval: Any) -> int:
-    """On a CPU, XLA converts an array of narrow floats to float32, whole, before a loop indexes it."""
+    """Returns the size of the float32 copy that XLA makes on a CPU before a loop indexes narrower floats."""
     if aval is None or aval.dtype.itemsize >= 4 or not jnp.issubdtype(aval.dtype, jnp.floating):
         return 0
     return 4 * int(aval.size) if jax.default_backend() == "cpu" else 0
 
 
 def held_until(operations: Sequence[Application], last_round: int, end: int) -> set[Source]:
-    """The values that the program as written must hold until a loop's last round is over.
+    """Returns the values that the program as written must hold until a loop's last round is over.
 
     Those are the operands of what waits for that round. XLA can use any other value as soon as it is made, and free it.
     """
@@ -60,7 +60,7 @@ def _keeps_size(operation: Application) -> bool:
 def not_kept_by_xla(
     body: Sequence[Application], varying: Collection[Variable], kept: Collection[Variable]
 ) -> set[Variable]:
-    """The values of one round that XLA would not store, if it had those in `kept`.
+    """Returns the values of one round that XLA would not store, if it had those in `kept`.
 
     `varying` are the round's inputs that differ from round to round. What depends on none of them is stored once.
     """

@@ -90,28 +90,28 @@ def bytes_of(aval: Any) -> int:
 
 
 class BlockReader:
-    """One reader serves a jaxpr and all those inside it."""
+    """Reads a jaxpr, and those inside it, into blocks of operations."""
 
     def __init__(self) -> None:
-        self._prints = Fingerprints()
+        self._fingerprints = Fingerprints()
         self._weights: dict[int, tuple[Any, int]] = {}
         self._captured: dict[int, Variable] = {}
 
     def read(self, closed: Any) -> Block:
         block = Block([], [Variable(atom.aval) for atom in internals.open_jaxpr(closed).invars], [], {})
         block.outputs = self._add(closed, block.inputs, block)
-        block.operations = _needed(block)
+        block.operations = _without_dead_code(block)
         _join_concatenations(block)
-        block.operations = _postponed(block)
+        block.operations = _moved_to_first_use(block)
         for operation in block.operations:
-            operation.token = self._prints.number(self._likeness(operation))
+            operation.token = self._fingerprints.number(self._likeness(operation))
             operation.weight = self._weight(operation.equation)
         return block
 
     def _add(self, closed: Any, arguments: Sequence[Source], block: Block, call: Any = None) -> list[Source]:
-        """Append a jaxpr's equations to the block, and return its outputs.
+        """Appends a jaxpr's equations to the block, and returns its outputs.
 
-        A small function is opened, so that what it computes can be seen. So is a jit with many operands or results
+        A small function is inlined, so that what it computes can be seen. So is a jit with many operands or results
         that is no round of a loop: a gradient's two passes are such jits, with each round's values between them.
         """
         jaxpr = internals.open_jaxpr(closed)
@@ -123,15 +123,13 @@ class BlockReader:
             return self._constant(atom.val, atom.aval, block) if binding.is_literal(atom) else sources[id(atom)]
 
         callees = list(map(binding.callee, jaxpr.eqns))
-        calls = Counter(self._prints.of(inner) for inner in callees if inner is not None)
+        calls = Counter(self._fingerprints.of(inner) for inner in callees if inner is not None)
         for equation, inner in zip(jaxpr.eqns, callees, strict=True):
-            inputs, wide = (
-                list(map(source, equation.invars)),
-                len(equation.invars) + len(equation.outvars) >= _WIDE_CALL,
-            )
+            inputs = list(map(source, equation.invars))
+            wide = len(equation.invars) + len(equation.outvars) >= _WIDE_CALL
             if inner is not None and self._weight(equation) <= _SMALL_CALL:
                 outputs = self._add(inner, inputs, block, call or equation)
-            elif inner is not None and wide and calls[self._prints.of(inner)] < LEAST_ROUNDS:
+            elif inner is not None and wide and calls[self._fingerprints.of(inner)] < LEAST_ROUNDS:
                 outputs = self._add(inner, inputs, block)
             else:
                 made = [Variable(atom.aval) for atom in equation.outvars]
@@ -142,21 +140,22 @@ class BlockReader:
 
     def _constant(self, value: Any, aval: Any, block: Block) -> Source:
         if isinstance(value, (int, float, complex, np.generic)) or binding.is_host_array(value):
-            return HostValue((fingerprints.of_array(value), self._prints.of(aval)), value, aval)
+            return HostValue((fingerprints.of_array(value), self._fingerprints.of(aval)), value, aval)
         variable = self._captured.setdefault(id(value), Variable(aval))
         block.captured[variable] = value
         return variable
 
     def _likeness(self, operation: Application) -> Hashable:
+        """Turns a slice's or a pad's offsets into an operand, and returns a key that equal operations share."""
         equation = operation.equation
         if len(operation.inputs) != len(equation.invars) or not binding.may_loop(equation):
             return object()
         if (offsets := _offsets(equation)) is None:
-            return self._prints.of_equation(equation)
+            return self._fingerprints.of_equation(equation)
         start, names = offsets
         operation.inputs.append(HostValue(start, np.array(start, np.int32), binding.index_type(len(start))))
         operation.has_offsets = True
-        return self._prints.of_equation(equation, without=names)
+        return self._fingerprints.of_equation(equation, without=names)
 
     def _weight(self, equation: Any) -> int:
         total = 1
@@ -168,7 +167,7 @@ class BlockReader:
 
 
 def _offsets(equation: Any) -> tuple[tuple[int, ...], tuple[str, ...]] | None:
-    """Where an equation reads or writes a block, and the parameters that say so."""
+    """Returns where an equation reads or writes a block, and the parameters that say so."""
     name, params = equation.primitive.name, equation.params
     if name == "slice" and set(params["strides"] or ()) <= {1} and equation.invars[0].aval.ndim:
         return tuple(map(int, params["start_indices"])), ("start_indices", "limit_indices", "strides")
@@ -179,7 +178,7 @@ def _offsets(equation: Any) -> tuple[tuple[int, ...], tuple[str, ...]] | None:
     return None
 
 
-def _needed(block: Block) -> list[Application]:
+def _without_dead_code(block: Block) -> list[Application]:
     needed: set[Source] = set(block.outputs)
     kept = []
     for operation in reversed(block.operations):
@@ -189,8 +188,8 @@ def _needed(block: Block) -> list[Application]:
     return kept[::-1]
 
 
-def _postponed(block: Block) -> list[Application]:
-    """Each elementwise operation moves to its first use, if its operands are kept until then anyway.
+def _moved_to_first_use(block: Block) -> list[Application]:
+    """Moves each elementwise operation to its first use, if its operands are kept until then anyway.
 
     So a loop does not collect, for the backward pass, what that can work out from other values that are collected.
     """
@@ -207,7 +206,10 @@ def _postponed(block: Block) -> list[Application]:
 
 
 def _join_concatenations(block: Block) -> None:
-    """`jnp.concatenate` joins sixteen arrays at a time, and a loop may join one a round. Make each a single step."""
+    """Merges nested concatenations into one.
+
+    `jnp.concatenate` joins sixteen arrays at a time, and a loop may join one.
+    """
     joins = {op.outputs[0]: op for op in block.operations if op.equation.primitive.name == "concatenate"}
     if not joins:
         return

@@ -19,7 +19,7 @@ class Tandem(NamedTuple):
 
 
 def repeats(tokens: Sequence[int]) -> Iterator[Tandem]:
-    """Each longest stretch of three rounds or more, under its shortest period.
+    """Yields each longest stretch of three rounds or more, under its shortest period.
 
     Windows of 1, 2, 4… items are numbered by their contents. In a stretch whose period is at most the window's width,
     each window next comes exactly a period later, so every period is found at the first width that holds it.
@@ -39,4 +39,5 @@ def repeats(tokens: Sequence[int]) -> Iterator[Tandem]:
         long = (periods > 0) & (ends - firsts >= LEAST_ROUNDS * periods)
         yield from map(Tandem, firsts[long].tolist(), ends[long].tolist(), periods[long].tolist())
         numbers[order] = np.cumsum(np.concatenate([[0], ~same]))
-        numbers, width = numbers[:-width] * len(numbers) + numbers[width:], 2 * width
+        numbers = numbers[:-width] * len(numbers) + numbers[width:]
+        width = 2 * width

@@ -89,7 +89,10 @@ def _to_lower(closed: Any) -> Any:
 
 
 def _is_marked(closed: Any) -> bool:
-    """A jit that is rolled from outside has the scope around its call, and not on its equations."""
+    """Whether `roll` has marked this program.
+
+    A jit that is rolled from outside has the scope around its call instead.
+    """
     stacks = (equation.source_info.name_stack for equation in jaxprs.every_equation(closed))
     return any(SCOPE in internals.scopes_and_transforms(names)[0] for names in {binding.current_names(), *stacks})
 

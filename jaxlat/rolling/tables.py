@@ -38,7 +38,7 @@ class LazyTable:
         return self._split is None
 
     def picker(self) -> Callable[[Any], Any]:
-        """The function from a traced index to its row."""
+        """Returns the function from a traced index to its row."""
         return self._pick or functools.partial(lax.dynamic_index_in_dim, self.array, keepdims=False)
 
     @functools.cached_property
@@ -46,7 +46,7 @@ class LazyTable:
         return self._stack()
 
     def row(self, index: int) -> Any:
-        """Many rows are cut in one step."""
+        """Returns one row. Once many have been asked for, all are cut in one step."""
         if index in self._rows:
             return self._rows[index]
         if self._split is None and len(self._rows) < max(_FEW, _SMALL_SHARE * len(self.array)):
@@ -75,13 +75,13 @@ def whole(value: Any) -> Any:
 
 
 def one_table(values: Sequence[Any]) -> LazyTable | None:
-    """The table that they are all rows of, if there is one."""
+    """Returns the table that they are all rows of, if there is one."""
     found = {value.table if isinstance(value, LazyRow) else None for value in values}
     return found.pop() if len(found) == 1 else None
 
 
 def gather(values: Sequence[Any]) -> Any:
-    """Rows, constants and arrays of one type, along a new first axis."""
+    """Stacks rows, constants and arrays of one type along a new first axis."""
     groups: dict[object, list[int]] = defaultdict(list)
     for place, value in enumerate(values):
         groups[value.table if isinstance(value, LazyRow) else None, isinstance(value, HostValue)].append(place)
@@ -110,7 +110,7 @@ def _take(array: Any, indices: Any) -> Any:
 
 
 def divided(array: Any, axis: int, count: int) -> Any:
-    """Equal parts of one axis, along a new first one."""
+    """Cuts one axis into equal parts, and stacks them along a new first axis."""
     shape = array.shape
     return jnp.moveaxis(array.reshape(*shape[:axis], count, shape[axis] // count, *shape[axis + 1 :]), axis, 0)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from jaxlat.rolling.operations import Application, Source, Variable
 
 MOST_LAG = 4
-"""Each round of lag costs a carried copy."""
+"""A round may read values from this many rounds back. Each round of lag costs a carried copy."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,10 @@ def format_figure(metric: str, value: float) -> str:
 
 
 def parse_budget(given: Mapping[str, object]) -> dict[str, float | str]:
-    """Limits in seconds, bytes or counts, and shapes of growth. One on a script's program is `compiles.NAME`."""
+    """Parses a budget into seconds, bytes, counts and shapes.
+
+    A limit on a script's program has the key `compiles.NAME`.
+    """
     limits: dict[str, float | str] = {}
     for key, value in given.items():
         if key not in BUDGET_KEYS:
@@ -43,7 +46,8 @@ def parse_budget(given: Mapping[str, object]) -> dict[str, float | str]:
             elif key == FITS:
                 if not isinstance(value, bool):
                     raise InputError(f"{value!r} is not true or false. For a limit in bytes, use needed.")
-                limits |= {key: True} if value else {}
+                if value:
+                    limits |= {key: True}
             else:
                 limits[key] = _limit(key, value)
         except InputError as error:

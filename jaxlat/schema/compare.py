@@ -63,7 +63,7 @@ class Changes(Report):
         return any(comparison.verdict == "regressed" for comparison in self.comparisons)
 
     def found(self) -> dict[str, Any]:
-        """The fields that a comparison adds to a report."""
+        """Returns the fields that a comparison adds to a report."""
         return {name: getattr(self, name) for name in Changes.model_fields if name not in Report.model_fields}
 
 

@@ -13,7 +13,7 @@ def placed(points: Iterable[Point], environments: Sequence[Environment]) -> list
 
 
 def gather(pairs: Iterable[Placed]) -> tuple[list[Environment], list[Point]]:
-    """The distinct environments, and the points with their places in that list."""
+    """Returns the distinct environments, and the points with their places in that list."""
     environments: list[Environment] = []
     points = []
     for point, environment in pairs:

@@ -51,7 +51,7 @@ def _public(value: Any) -> Any:
 
 
 def _entry(key: object, item: Any) -> Any:
-    """Parameters and variables are held by name, and a name can give a secret away."""
+    """Redacts one entry of a dict. Its value is hidden whole if its name shows it to be a secret."""
     if type(item) in _FIGURES:
         return item
     if isinstance(key, str) and redaction.is_secret(key, item) and not item.startswith(redaction.HIDDEN):

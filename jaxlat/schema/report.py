@@ -122,7 +122,7 @@ class Point(Model):
     """Whether both sides of `check --against` share its compile and run, which were then measured once."""
 
     def times(self, metric: str) -> list[float]:
-        """Each sample's wall seconds for a phase, for `first_call`, or until it was `lowered` or `ready` for that."""
+        """Returns each sample's seconds for a phase, or for a sum of phases: `lowered`, `ready` or `first_call`."""
         phases = {"first_call": STAGES, "ready": STAGES[:3], "lowered": STAGES[:2]}.get(metric, (metric,))
         return [sum(map(s.wall.__getitem__, phases)) for s in self.samples if s.wall.keys() >= set(phases)]
 
@@ -147,7 +147,7 @@ class Point(Model):
         return None if needed is None or usable is None else needed <= usable
 
     def coordinates(self) -> dict[str, Value]:
-        """Everything that can tell this point from another of its sweep. Settings start with `--`."""
+        """Returns everything that can tell this point from another of its sweep. Settings start with `--`."""
         settings: dict[str, Value] = {name: value for name, value in self.settings if name != "xla"}
         return {
             **self.params,
@@ -263,26 +263,29 @@ class Report(Model):
         return [point for point in self.points if point.status in FAILED]
 
     def problems(self) -> list[str]:
-        """Why no gate may pass on this report, whatever its figures say."""
+        """Returns the reasons why no gate may pass on this report, whatever its figures say."""
         edited = [f"{f.file} was edited during the run." for f in self.findings if f.code == "code-changed"]
         return edited if self.complete else ["This run did not finish.", *edited]
 
     def lacks(self, *features: Feature) -> list[str]:
-        """A sentence for each of these features that is unavailable in any of its environments."""
+        """Returns a sentence for each of these features that is unavailable in any of its environments."""
         return list(dict.fromkeys(line for environment in self.environments for line in environment.lacks(*features)))
 
     def lacks_to_compare(self) -> list[str]:
-        """A comparison takes in every count and time, so it needs all the features that give them."""
+        """Returns a sentence for each unavailable feature that a comparison of all counts and times would need."""
         lacking = (line for point in self.points for line in self.lacks_to_measure(point, *TIMES, *COUNTS, "compiles."))
         return list(dict.fromkeys(lacking))
 
     def lacks_to_measure(self, point: Point, *metrics: str) -> list[str]:
-        """`compiles.` stands for the compiles of any one of a script's programs."""
+        """Returns a sentence for each unavailable feature that these metrics need.
+
+        `compiles.` means any one program's.
+        """
         needs = _SCRIPT_NEEDS if point.mode == "script" else _PROGRAM_NEEDS
         return self.environment_of(point).lacks(*(feature for metric in metrics for feature in needs.get(metric, ())))
 
     def measurements(self) -> Measurements:
-        """What a report of another kind takes over from this one."""
+        """Returns what a report of another kind takes over from this one."""
         return Measurements(
             created=self.created,
             complete=self.complete,

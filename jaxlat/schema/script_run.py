@@ -42,7 +42,7 @@ class CapturedProgram(Model):
 
     @property
     def is_made_by_a_library(self) -> bool:
-        """A library's function has no line of its own, and goes by the line that calls it."""
+        """Whether a library makes this function. It then has no line of its own, and goes by the line that calls it."""
         return not self.own_jit and (self.file, self.line) == (self.call_file, self.call_line)
 
 

@@ -81,7 +81,7 @@ class WatchedProgram(Work):
     initialiser: str | None = None
     """The library, if most of this line's operations initialise a model."""
     library: str | None = None
-    """The one that makes this call, if the function is not the user's."""
+    """The library that makes this call, if the function is not the user's."""
     dispatch_seconds: float | None = None
     """The Python time of a line that runs op by op, estimated from samples. It is no part of `seconds`."""
     recompiles: list[Recompile] = []
@@ -191,7 +191,10 @@ class WatchReport(WallTime, Report):
         return None
 
     def compiles_by_name(self) -> Counter[str]:
-        """Lines move, so programs go by their names. A warm cache must not hide a program's repeats."""
+        """Counts programs by name, since lines move.
+
+        Loads from the cache count, so that a warm cache hides no repeat.
+        """
         counts: Counter[str] = Counter()
         for program in self.programs:
             counts[program.name] += program.compiles + program.cache_hits

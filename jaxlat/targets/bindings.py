@@ -16,7 +16,7 @@ _HAVE_NO_BUILDER = {*sys.stdlib_module_names, *LIBRARIES}
 
 
 def require(path: Path, name: str, named: bool) -> None:
-    """`named` is whether the user wrote the name, and so expects it to be there."""
+    """Raises unless the file can define `name`. `named` is whether the user wrote that name, and so expects it."""
     if can_bind(path, name, named):
         return
     defined = [node.name for node in ast.parse(path.read_bytes()).body if isinstance(node, ast.FunctionDef)]

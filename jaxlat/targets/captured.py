@@ -39,12 +39,11 @@ def target_of(capture: OpenCapture, programs: Sequence[CapturedProgram]) -> Targ
     # Timing each of a hundred small operations would take longer than compiling them.
     timed = (program for program in programs if len(programs) == 1 or not program.eager)
     runnable = tuple(p.stem for p in timed if p.stem and (p.runnable or capture.has_inputs(p)))
-    saved = FromCapture(
-        str(capture.folder), stems, runnable, None if stems else programs[0].refusal or "it was not saved"
-    )
-    which = f":{programs[0].id}" if len(programs) == 1 else ""
-    name = Path(capture.index.run.script).name + which
-    return Target(capture.name + which, name, str(capture.folder), open=False, kind="capture", fixed=saved)
+    refusal = None if stems else (programs[0].refusal or "it was not saved")
+    saved = FromCapture(str(capture.folder), stems, runnable, refusal)
+    suffix = f":{programs[0].id}" if len(programs) == 1 else ""
+    name = Path(capture.index.run.script).name + suffix
+    return Target(capture.name + suffix, name, str(capture.folder), open=False, kind="capture", fixed=saved)
 
 
 def worth_tuning(capture: OpenCapture, name: str | None) -> list[CapturedProgram]:
@@ -56,7 +55,8 @@ def worth_tuning(capture: OpenCapture, name: str | None) -> list[CapturedProgram
             "sooner. To tune its cold start, run it with JAX_ENABLE_COMPILATION_CACHE=false."
         )
     ranked = sorted(compiled, key=lambda program: -program.compile_seconds)[:_MOST_TUNED]
-    left, chosen = _COVERED * sum(program.compile_seconds for program in compiled), []
+    left = _COVERED * sum(program.compile_seconds for program in compiled)
+    chosen = []
     for program in ranked:
         chosen.append(program)
         if (left := left - program.compile_seconds) <= 0:

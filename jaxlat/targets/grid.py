@@ -131,7 +131,8 @@ def setting_axes(request: SweepRequest, base: Path) -> dict[str, list[Value]]:
 
 
 def _check_devices(request: SweepRequest, axes: dict[str, list[Value]]) -> None:
-    absent, counts = "compile_for" in axes, [count for count in axes.get("devices", ()) if isinstance(count, int)]
+    absent = "compile_for" in axes
+    counts = [count for count in axes.get("devices", ()) if isinstance(count, int)]
     if max(counts, default=0) > MOST_DEVICES:
         raise InputError(f"--devices takes at most {MOST_DEVICES:,}.")
     if counts and any(name.removeprefix("--") == HOST_DEVICES for name in request.xla):
@@ -200,7 +201,7 @@ def _refuse_what_does_not_apply(request: SweepRequest, target: Target) -> None:
 
 
 def axes_of(request: SweepRequest, target: Target, base: Path) -> list[dict[str, list[Value]]]:
-    """The parameters', settings' and XLA options' values, refused if their grid is too large."""
+    """Returns the parameters', settings' and XLA options' values, refused if their grid is too large."""
     _refuse_what_does_not_apply(request, target)
     groups = [_parameter_axes(request, target), setting_axes(request, base), xla_axes(request.xla)]
     count = size_of(groups)
@@ -216,7 +217,10 @@ def _grid(axes: dict[str, list[Value]]) -> list[dict[str, Any]]:
 
 
 def _aliases(target: Target, axes: dict[str, list[Value]]) -> dict[tuple[str, Value], str]:
-    """Values that are hidden alike are numbered, so that their points keep apart."""
+    """Returns what a report shows for each secret value.
+
+    Values that are hidden alike are numbered, to keep them apart.
+    """
     aliases: dict[tuple[str, Value], str] = {}
     for name, axis in ({p.name: [p.default] for p in target.parameters} | axes).items():
         uses: Counter[str] = Counter()

@@ -9,7 +9,7 @@ from jaxlat.errors import InputError
 
 
 def find_python(given: str, base: Path, asker: str = "--python") -> str:
-    """An interpreter's path, a virtual environment's folder, or a name on PATH."""
+    """Finds the interpreter for a path, a virtual environment's folder, or a name on PATH."""
     # Links stay unresolved: a virtual environment's python is one, and its place is what selects it.
     path = Path(os.path.abspath(base / os.path.expanduser(given)))
     if path.is_dir():
@@ -28,7 +28,7 @@ def default_python() -> str | None:
 
 
 def own_jax_warning() -> str | None:
-    """If the user's shell would run another JAX than jaxlat's."""
+    """Returns a warning if the user's shell would run another JAX than jaxlat's."""
     on_path = shutil.which("python") or shutil.which("python3")
     prefix = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX") or (on_path and Path(on_path).parents[1])
     if not prefix or os.path.realpath(prefix) == os.path.realpath(sys.prefix):

@@ -64,7 +64,7 @@ def with_default_python(request: SweepRequest) -> SweepRequest:
 
 
 def _resolve(request: SweepRequest, base: Path) -> Target:
-    """Only `script =` runs a whole script as a point. Under `target =`, a file without `build` is a mistake."""
+    """Returns a sweep's target. Only `script =` runs a whole script; under `target =`, a file must have a builder."""
     if request.script is not None:
         return resolving.whole_script(request, base)
     if resolving.kind_of(request, base) == "capture":

@@ -63,7 +63,10 @@ class Target:
         return dataclasses.replace(self, parameters=described.parameters, open=described.open)
 
     def parameter(self, name: str, options: tuple[str, ...] = ()) -> Parameter:
-        """`options` are the command's own, in case one of those was meant."""
+        """Looks a parameter up, or raises.
+
+        `options` are the command's own, for the hint in case one of those was meant.
+        """
         written = name.replace("-", "_")
         for parameter in self.parameters:
             if parameter.name == written:
@@ -82,7 +85,7 @@ class Target:
 
 
 def kind_of(request: SweepRequest, base: Path) -> Kind:
-    """A file is read to tell, and never run."""
+    """Says what kind of target a request names. A file is read to tell that, and never run."""
     path = base / os.path.expanduser(request.named)
     if request.script is not None or cells.is_notebook(request.target):
         return "script"
@@ -96,7 +99,7 @@ def kind_of(request: SweepRequest, base: Path) -> Kind:
 
 
 def whole_script(request: SweepRequest, base: Path) -> Target:
-    """A script's arguments may hold secrets, so only their digest tells it from another use of that script."""
+    """Makes a target of a script. Its arguments may hold secrets, so its name has only their digest."""
     path = Path(os.path.abspath(base / os.path.expanduser(request.named)))
     if not os.path.isfile(path):
         raise InputError(f"there is no script {os.path.relpath(path)}.{similar_file(path)}")
@@ -134,7 +137,7 @@ def resolve(given: str, base: Path) -> Target:
 
 
 def tell_apart(targets: Sequence[Target]) -> list[Target]:
-    """Files of one name in different folders keep as much of their paths as differs."""
+    """Renames targets whose files have the same name, so that each keeps as much of its path as differs."""
     named, by_name = [], defaultdict(set)
     for target in targets:
         by_name[target.name].add(Path(target.location).parts)

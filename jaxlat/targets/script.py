@@ -16,7 +16,7 @@ MOST_CAPTURED = 2**30
 
 
 def similar_file(missing: Path) -> str:
-    """A hint, or nothing."""
+    """Returns a "Did you mean" for a missing file, or an empty string."""
     near = [entry.name for entry in missing.parent.glob("*.py")] if os.path.isdir(missing.parent) else []
     return did_you_mean(missing.name, near)
 
@@ -86,13 +86,17 @@ class ScriptRequest:
         return *launcher, os.path.join(os.curdir, self.name), *self.command[1:]
 
     def likely_python(self) -> str:
-        """The interpreter that will import JAX. Under another kind of program, that is a guess."""
+        """Returns the interpreter that will import JAX. For a shell script or another program, that is a guess."""
         on_path = self._launcher() is not None and (shutil.which("python") or shutil.which("python3"))
         return self._chosen_python() or on_path or sys.executable
 
     def variables(self) -> dict[str, str]:
-        """Another kind of program finds the chosen Python first on PATH."""
-        python, variables = self._chosen_python(), {MODULES_VARIABLE: "1"} if self.forbidden_names else {}
+        """Returns the script's environment variables.
+
+        A shell script or another program gets the chosen Python first on PATH.
+        """
+        python = self._chosen_python()
+        variables = {MODULES_VARIABLE: "1"} if self.forbidden_names else {}
         if self.until_quiet is not None:
             variables[WRITES_VARIABLE] = "1"
         if python is not None and self._launcher() is not None:
@@ -100,7 +104,10 @@ class ScriptRequest:
         return variables
 
     def _launcher(self) -> tuple[str, ...] | None:
-        """The words before a program that is not Python's to run, such as a shell script. Its children are watched."""
+        """Returns the words that start a program which is not Python, such as a shell script.
+
+        For Python, it returns `None`.
+        """
         path = Path(self.name)
         if self.module or path.suffix == ".py" or not path.is_file() or not os.access(path, os.R_OK):
             return None

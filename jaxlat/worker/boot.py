@@ -18,7 +18,7 @@ _AT_START = frozenset(sys.modules)
 
 
 def _shadowed() -> "set[str]":
-    """The modules of Python's own that a file of the user's stands before on the path."""
+    """Returns the modules of Python's own that a file of the user's stands before on the path."""
     names: set[str] = set()
     for entry in sys.path[: sys.path.index(_PYTHON)] if _PYTHON in sys.path else ():
         if os.path.isdir(entry or ".") and os.access(entry or ".", os.R_OK):
@@ -58,7 +58,7 @@ class _OwnLoader(SourceFileLoader):
 
 
 def adopt_package(boot: "Any") -> None:
-    """`boot` is this module, under whatever name it was loaded."""
+    """Makes jaxlat importable from where this file lies. `boot` is this module, under whatever name it was loaded."""
     here = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [entry for entry in sys.path if entry != here]
     if "jaxlat" not in sys.modules:

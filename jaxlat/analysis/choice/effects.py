@@ -107,7 +107,10 @@ class Effect:
 
     @property
     def outputs_match(self) -> bool | None:
-        """This is also unknown if the original does not match itself, as when `build` draws unseeded numbers."""
+        """Whether the outputs equal the original's.
+
+        It is `None` if the original does not match itself, as with unseeded data.
+        """
         own = {sample.outputs_match for sample in self.point.samples}
         if False in (sample.outputs_match for sample in self.original.samples):
             return None

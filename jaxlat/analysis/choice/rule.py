@@ -41,7 +41,8 @@ class Rule:
         """Chooses on the samples so far, however few. More work for the user must bring clearly more."""
 
         def cost(effect: Effect) -> float:
-            seconds, changes = self.job_seconds(effect), len(effect.rewrites) + effect.changes_options
+            seconds = self.job_seconds(effect)
+            changes = len(effect.rewrites) + effect.changes_options
             if any(REWRITES[name].by_hand for name in effect.rewrites):
                 seconds = seconds / _WORTH_A_REWRITE + _A_FURTHER_STEP * effect.before
             return seconds + _A_FURTHER_STEP * effect.before if changes > 1 else seconds
@@ -101,7 +102,7 @@ def looks_sooner(effect: Effect) -> bool:
 
 
 def has_known_cost(effect: Effect) -> bool:
-    """An original that never finishes has no run time to lose against, so it is enough that the candidate ran."""
+    """Whether the cost of each call is known. If the original never finishes, it is enough that the candidate ran."""
     return effect.run_ratio is not None or (effect.original.status != "ok" and effect.was_run)
 
 

@@ -51,7 +51,7 @@ def _part(point: Point, programs: Sequence[CapturedProgram]) -> Point:
 
 
 def _worst_slowdown(effects: Sequence[ProgramEffect]) -> float:
-    """How often the script calls each program is unknown, so the one that loses most stands for all."""
+    """Returns the largest slowdown of any program. How often each is called is unknown, so that one stands for all."""
     return max([0.0, *(effect.run_ratio - 1 for effect in effects if effect.run_ratio is not None)])
 
 
@@ -69,7 +69,7 @@ def _for_the_script(settings: Settings) -> tuple[str, str]:
 
 
 class ScriptTuning:
-    """It answers the same questions as `tuning.Tuning`, in terms of the script's start-up."""
+    """Answers the same questions as `tuning.Tuning`, in terms of the script's start-up."""
 
     def __init__(self, index: CaptureIndex, points: Sequence[Point], rule: Rule, whole: bool) -> None:
         """The default is the first point. `whole` is false if `--program` has picked some of the programs."""
@@ -119,7 +119,7 @@ class ScriptTuning:
         )
 
     def _functions(self) -> list[list[CapturedProgram]]:
-        """The programs of each jit that the user could give options to, if it is a fair part of the start-up."""
+        """Returns the programs of each jit of the user's that takes a fair part of the start-up."""
         groups = defaultdict(list)
         for program in self._replayed:
             groups[program.name, program.file, program.line].append(program)
@@ -127,7 +127,7 @@ class ScriptTuning:
         return [g for g in groups.values() if all(p.own_jit for p in g) and sum(p.compile_seconds for p in g) >= least]
 
     def settled(self) -> list[bool]:
-        """A setting is sampled on while it may still win for the whole script, or for one function."""
+        """Says of each setting whether it is decided, for the whole script and for each function by itself."""
         verdicts = [self._rule.settled(self._effects(programs)) for programs in (self._replayed, *self._functions())]
         return list(map(all, zip(*verdicts, strict=True)))
 
@@ -145,7 +145,7 @@ class ScriptTuning:
     def recommend(self, works_as_flags: tuning.WorksAsFlags) -> Recommendation:
         """Recommends a setting for all programs, unless one function gains clearly more by itself."""
         for_all = [self._recommend_flags(works_as_flags)] if self._whole else []
-        options = [*for_all, *(self._recommend(group, alone=True) for group in self._functions())]
+        options = [*for_all, *(self._recommend(group, for_one_jit=True) for group in self._functions())]
         if not options:
             return Recommendation(
                 message="No recommendation: only a jax.jit of your own can take options by itself. Without --program, "
@@ -159,19 +159,20 @@ class ScriptTuning:
         return max(options, key=saved)
 
     def _recommend_flags(self, works_as_flags: tuning.WorksAsFlags) -> Recommendation:
-        advice = self._recommend(self._replayed, alone=False)
+        advice = self._recommend(self._replayed, for_one_jit=False)
         if advice.settings is not None and not works_as_flags(advice.settings):
             return Recommendation(
-                message=f"No recommendation: {title(advice.settings, self._default)} is sooner, but this JAX "
-                "does not take it in XLA_FLAGS, and no jax.jit of your own gains enough from it."
+                message=f"No recommendation: {title(advice.settings, self._default)} compiles sooner, but this JAX "
+                "does not take it in XLA_FLAGS."
             )
         if advice.to_try is None or not works_as_flags(advice.to_try):
             return advice
-        flags, script = shlex.quote(as_flags(advice.to_try)), shlex.quote(self._index.run.script)
+        flags = shlex.quote(as_flags(advice.to_try))
+        script = shlex.quote(self._index.run.script)
         trial = f"To find out, time one more run, with its usual arguments: XLA_FLAGS={flags} jaxlat watch {script}"
         return advice.model_copy(update={"message": f"{advice.message} {trial}"})
 
-    def _recommend(self, programs: Sequence[CapturedProgram], alone: bool) -> Recommendation:
+    def _recommend(self, programs: Sequence[CapturedProgram], for_one_jit: bool) -> Recommendation:
         choice = tuning.choose_setting(self._rule, self._effects(programs))
         if choice.best is None:
             return tuning.without_paste(choice)
@@ -180,15 +181,16 @@ class ScriptTuning:
             return Recommendation(message="Keep the default: no compiler setting shortens the start-up by 5%.")
         lost = _worst_slowdown(best.programs) * run.part("waiting", "dispatch")
         if lost >= self.startup_seconds - (best.startup_seconds or 0.0):
-            name, seconds = title(best.settings, self._default), format_seconds(lost)
+            name = title(best.settings, self._default)
+            seconds = format_seconds(lost)
             return Recommendation(message=f"Keep the default: {name} starts sooner, but may cost this run {seconds}.")
-        subject, paste = _for_one_jit(programs[0], best.settings) if alone else _for_the_script(best.settings)
+        subject, paste = _for_one_jit(programs[0], best.settings) if for_one_jit else _for_the_script(best.settings)
         gain = f"Start-up is {format_seconds(self.startup_seconds)}. {subject} it {self._gain(best)}."
         return Recommendation(
             message=f"{gain} {wording.terms(choice.best)}",
             settings=best.settings,
             paste=paste,
-            program=programs[0].name if alone else None,
+            program=programs[0].name if for_one_jit else None,
             startup_seconds=best.startup_seconds,
             provisional=choice.provisional,
         )

@@ -19,7 +19,7 @@ jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)"""
 
 
 def effects_of(points: Sequence[Point]) -> list[Effect]:
-    """The default is the first point."""
+    """Compares each of the points with the first, which is the default."""
     return [Effect(points[0], point, "compile") for point in points[1:]]
 
 
@@ -76,5 +76,5 @@ class Tuning:
         )
 
     def report_fields(self) -> dict[str, Any]:
-        """A builder adds nothing to the report. A script adds its start-up."""
+        """Returns the report's extra fields. A builder has none, while a script has its start-up."""
         return {}

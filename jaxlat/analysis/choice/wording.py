@@ -26,7 +26,7 @@ class Choice:
 
 
 def choose(by: rule.Rule, effects: Sequence[Effect], places: dict[str, str] | None = None) -> Choice:
-    """`places` has the line that each candidate's rewrites are about, by its point's id."""
+    """Applies the rule and words its choice. `places` has the source line of each candidate's rewrites, by point id."""
 
     def doing(effect: Effect) -> str:
         parts = [REWRITES[name].doing for name in effect.rewrites]
@@ -42,12 +42,13 @@ def choose(by: rule.Rule, effects: Sequence[Effect], places: dict[str, str] | No
         return Choice("No recommendation: nothing was plainly ahead when the time limit came.")
     if not effects:
         return Choice("Nothing to change: no candidate applies.")
-    sooner, original = list(filter(rule.looks_sooner, effects)), _ORIGINALS[effects[0].metric]
+    sooner = list(filter(rule.looks_sooner, effects))
+    original = _ORIGINALS[effects[0].metric]
     if sooner and not any(map(rule.has_known_cost, sooner)):
         soonest = max(sooner, key=lambda effect: effect.saved or 0.0)
         gain = f"{doing(soonest)} {_VERBS[soonest.metric]} {_gain(soonest)}"
         return Choice(
-            f"No recommendation. {gain}. But it was not run, so its cost at run time is unknown.", None, soonest
+            f"No recommendation. {gain}. But it was not run, so its cost at run time is unknown.", to_try=soonest
         )
     if proven := [effect for effect in sooner if effect.verdict == "improved" and rule.has_known_cost(effect)]:
         nearest = max(proven, key=lambda effect: effect.safe_calls or 0)
@@ -69,7 +70,9 @@ def terms(best: Effect) -> str:
 
 
 def _gain(effect: Effect) -> str:
-    before, after, times = format_seconds(effect.before), format_seconds(effect.after), 1 / (effect.ratio or 1)
+    before = format_seconds(effect.before)
+    after = format_seconds(effect.after)
+    times = 1 / (effect.ratio or 1)
     if not effect.is_only_a_bound:
         return f"{times:.1f}× sooner: in {after}, not {before}"
     least = f"at least {format_seconds(effect.saved or 0.0)} sooner (at least {times:.1f}×)"

@@ -34,7 +34,7 @@ def _is_absent(point: Point) -> bool:
 
 
 def _asked(point: Point, given: Sequence[str]) -> tuple[object, ...]:
-    """The point, as far as a config that gives these names says what it is."""
+    """Returns a key for the point that covers only its target, its chosen settings and the parameters in `given`."""
     chosen = {name: value for name, value in point.settings.chosen().items() if f" --{name}=" in point.id}
     values = {**point.params, "--mode": point.mode}
     return _target(point), tuple(sorted(chosen.items())), tuple(values.get(name) for name in given)

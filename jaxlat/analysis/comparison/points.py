@@ -45,7 +45,8 @@ def compare_count(name: str, metric: str, before: float, after: float, threshold
 
 
 def compare_time(name: str, metric: str, times: Times, threshold: float) -> Comparison:
-    before, after = statistics.median(times.old), statistics.median(times.new)
+    before = statistics.median(times.old)
+    after = statistics.median(times.new)
     ratio = ranks.ratio_of(times.old, times.new)
     value, lower, upper = ratio or (None, None, None)
     if times.call_bar is None:
@@ -61,13 +62,13 @@ def compare_time(name: str, metric: str, times: Times, threshold: float) -> Comp
 
 
 def times_of(point: Point, metric: str) -> list[float]:
-    """A report whose samples were stripped still has its medians, each worth one sample."""
+    """Returns a point's samples of one time. If a report has only its median, that counts as one sample."""
     figure = point.figure(metric)
     return [] if figure is None else point.times(metric) or [figure]
 
 
 def timed(base: Point, new: Point) -> dict[str, Times]:
-    """The samples of each time that can differ."""
+    """Returns the samples of each time that can differ."""
     if not (base.same_work and new.same_work):
         found = {metric: Times(times_of(base, metric), times_of(new, metric)) for metric in TIMES}
         is_same = base.identity is not None and base.identity == new.identity
@@ -118,14 +119,14 @@ def compare_points(base: Point, new: Point, thresholds: Thresholds) -> Iterator[
 
 
 def cut_short(name: str, before: Mapping[str, int], after: Mapping[str, int]) -> Iterator[Comparison]:
-    """A script that was ended for being quiet may not have got as far as the earlier run did."""
+    """Yields a failure if `--until-quiet` ended the script before a program that the earlier run compiled."""
     if unseen := [program for program, count in before.items() if count and not after.get(program)]:
         reason = f"It was ended for being quiet before it compiled {unseen[0]}, which the earlier side has."
         yield not_compared(name, f"{reason} Allow a longer quiet time or, if that program is gone, measure again.")
 
 
 def not_compared(name: str, reason: str) -> Comparison:
-    """A gate passes only on what it has compared."""
+    """Returns the failed comparison for something that could not be compared, so that no gate passes on it."""
     return Comparison(point=name, metric="status", verdict="regressed", reason=reason)
 
 

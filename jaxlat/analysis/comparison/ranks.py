@@ -13,7 +13,7 @@ LEAST_SECONDS, LEAST_SAMPLES = 0.05, 3
 LEAST_CALL_SECONDS = 20e-6
 """A rise in each call that is smaller than this is lost in the noise of dispatch."""
 _ONE_IN = 20
-"""Each bound is wrong at most this seldom: 5% a side."""
+"""Each of the two bounds is wrong at most one time in this many."""
 _MOST_EXACT_PAIRS = 2500
 
 
@@ -25,7 +25,7 @@ class Ratio(NamedTuple):
 
 @functools.cache
 def bound_rank(m: int, n: int) -> int:
-    """The largest k with P(U < k) ≤ 5% for the Mann–Whitney U: the k-th smallest ratio is the lower bound."""
+    """Returns the largest k with P(U < k) ≤ 5% for the Mann–Whitney U: the k-th smallest ratio is the lower bound."""
     if m * n > _MOST_EXACT_PAIRS:
         deviation = math.sqrt(m * n * (m + n + 1) / 12)
         return math.floor(statistics.NormalDist(m * n / 2, deviation).inv_cdf(1 / _ONE_IN) + 0.5)
@@ -41,13 +41,13 @@ def bound_rank(m: int, n: int) -> int:
 
 
 def ratio_of(before: Sequence[float], after: Sequence[float]) -> Ratio | None:
-    """It has no bounds with under three samples on a side."""
+    """Estimates after / before. The result has no bounds if a side has under three samples."""
     if not before or not after or min(before) <= 0:
         return None
     ratios = sorted(new / old for old in before for new in after)
     if not math.isfinite(ratios[-1]):
         return None
-    middle = (ratios[len(ratios) // 2] + ratios[~(len(ratios) // 2)]) / 2
+    middle = statistics.median(ratios)
     if min(len(before), len(after)) < LEAST_SAMPLES:
         return Ratio(middle)
     rank = bound_rank(len(before), len(after))
@@ -55,7 +55,7 @@ def ratio_of(before: Sequence[float], after: Sequence[float]) -> Ratio | None:
 
 
 def judge(ratio: Ratio | None, rise: float, threshold: float = THRESHOLD) -> Verdict:
-    """`rise` is in seconds."""
+    """Returns the verdict on a time that is paid once. `rise` is in seconds."""
     if ratio is None or ratio.lower is None or ratio.upper is None:
         return "inconclusive"
     if ratio.lower > 1 and ratio.value > 1 + threshold and rise > LEAST_SECONDS:

@@ -72,7 +72,8 @@ def _programs(base: WatchReport, new: WatchReport, threshold: float) -> Changes:
         was_warmer = base.totals.work.cache_hits > new.totals.work.cache_hits
         found.append(timed.model_copy(update={"verdict": "inconclusive"}) if was_warmer else timed)
         found += _tests(base, new, threshold)
-        found += cut_short("all programs", before, after) if new.ended_quiet else ()
+        if new.ended_quiet:
+            found += cut_short("all programs", before, after)
     if base.problems() or new.problems():
         found = [comparison for comparison in found if comparison.verdict == "regressed" and not base.problems()]
     return Changes(
@@ -85,7 +86,7 @@ def _programs(base: WatchReport, new: WatchReport, threshold: float) -> Changes:
 
 
 def _tests(base: WatchReport, new: WatchReport, threshold: float) -> list[Comparison]:
-    """If a test no longer compiles anything, as when it is skipped, the totals could hide another test's rise."""
+    """Compares the tests one by one if any has stopped compiling, because the totals could then hide a rise."""
     before, after = ({test.name: test.compiles + test.cache_hits for test in report.tests} for report in (base, new))
     if all(after.get(name) for name, count in before.items() if count):
         return []
@@ -94,7 +95,7 @@ def _tests(base: WatchReport, new: WatchReport, threshold: float) -> list[Compar
 
 
 def _by_text(report: ExplainReport) -> dict[tuple[str, str, str | int], list[Line]]:
-    """An edit moves the lines below it, so they go by their text where the report has it."""
+    """Groups a report's lines by their text where it has that, because an edit changes the line numbers below it."""
     groups = defaultdict(list)
     for line in report.lines:
         text = report.sources.get(line.file, {}).get(line.line, "").strip()

@@ -25,7 +25,10 @@ class Repository:
         self._touched = {str(part) for name in changed for part in (name, *PurePath(name).parents)}
 
     def strays(self, tree: str, modules: Mapping[str, str]) -> Iterator[Stray]:
-        """`modules` has each one's file, with links resolved."""
+        """Yields the changed modules that were loaded from outside `tree`.
+
+        `modules` has the real path of each module.
+        """
         for module, file in modules.items():
             if _within(file, tree) in self._files:
                 continue
@@ -34,7 +37,7 @@ class Repository:
                 yield Stray(module, file, folder)
 
     def _changed_homes(self, module: str, file: str) -> Iterator[str]:
-        """The folders from which this module could be imported, and whose package of that name has changed."""
+        """Yields the folders from which this module could be imported, and whose package of that name has changed."""
         steps, name = module.split("."), os.path.basename(file)
         if name != "__init__.py" and name != f"{steps[-1]}.py":
             return

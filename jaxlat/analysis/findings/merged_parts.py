@@ -38,7 +38,7 @@ def machine_of(environment: Environment) -> tuple[str | None, ...]:
 
 
 def unlike(named: Named) -> list[Finding]:
-    """What differs between points that asked for the same device and JAX."""
+    """Returns what differs between points that asked for the same device and JAX."""
     seen: dict[tuple[object, ...], dict[str, str]] = {}
     for name, report in named:
         for key, place in {
@@ -62,7 +62,7 @@ def unlike(named: Named) -> list[Finding]:
 
 
 def _program_differences(one: Report, other: Report) -> list[str]:
-    """What shows that two reports did not measure the same code."""
+    """Returns what shows that two reports did not measure the same code."""
     found = []
     # Machines keep the code in different folders, so files go by their names.
     mine, theirs = _digests_by_name(one), _digests_by_name(other)
@@ -81,7 +81,7 @@ def _program_differences(one: Report, other: Report) -> list[str]:
 
 
 def _compilers(report: Report) -> set[tuple[str | None, str | None]]:
-    """Another platform or JAX lowers differently, and is `unlike`'s to report."""
+    """Returns the platforms and JAX releases of a report. Programs can be compared only where these agree."""
     return {(e.platform, e.packages.get("jax")) for e in report.environments if e.platform}
 
 
@@ -93,7 +93,7 @@ def _digests_by_name(report: Report) -> dict[str, set[str]]:
 
 
 def _flags_by_request(report: Report) -> dict[tuple[str, str], dict[str, str]]:
-    """A target may set flags itself, and a setting may too: only what was asked for alike must agree."""
+    """Returns the flags that each target and setting ran under. Only points that asked for the same must agree."""
     flags: dict[tuple[str, str], list[dict[str, str]]] = {}
     for point in report.points:
         if point.status == "ok":
@@ -103,7 +103,7 @@ def _flags_by_request(report: Report) -> dict[tuple[str, str], dict[str, str]]:
 
 
 def unlike_programs(named: Named) -> list[Finding]:
-    """Each report is held against the first that measured anything."""
+    """Finds reports that measured another program than the first report with any points did."""
     (first_name, first), *others = [entry for entry in named if entry[1].points] or named
     for name, report in others:
         if differences := _program_differences(first, report):

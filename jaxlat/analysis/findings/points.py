@@ -43,7 +43,8 @@ def check_memory(point: Point) -> Finding | None:
     memory, usable, whole = point.memory, point.evidence.usable_memory, point.evidence.device_memory
     if memory.needed is None or usable is None or point.fits():
         return None
-    held, temporaries = memory.needed - (memory.temporaries or 0), memory.temporaries or 0
+    held = memory.needed - (memory.temporaries or 0)
+    temporaries = memory.temporaries or 0
     if whole is not None and memory.needed <= _MOST_USABLE * whole:
         remedy = "allocator"
         advice = f"The card has {format_bytes(whole)}. XLA_CLIENT_MEM_FRACTION={_MOST_USABLE} lets JAX use enough"
@@ -81,7 +82,7 @@ def check_use(point: Point) -> Finding | None:
 
 
 def check_gradient(point: Point) -> Finding | None:
-    """A gradient that is empty, zero or not finite suggests that the timings are not those of a working model."""
+    """Reports a gradient that is empty, zero or not finite: the times may then not be those of a working model."""
     if point.mode != "forward" and point.counts.parameters == 0:
         return _FINDINGS["empty"]
     return _FINDINGS.get(point.result.gradient or "") or (_BAD_LOSS if point.result.loss_is_finite is False else None)
@@ -184,7 +185,7 @@ RULES: tuple[Callable[[Point], Finding | None], ...] = (
 
 
 def find(points: Iterable[Point]) -> list[Finding]:
-    """A finding that many points share is given once. It is the costliest point's, and names that point first."""
+    """Applies every rule to every point. A finding that many points share is given once, for the costliest of them."""
     shared: dict[tuple[object, ...], list[Finding]] = {}
     for point in points:
         for rule in RULES:
@@ -196,7 +197,7 @@ def find(points: Iterable[Point]) -> list[Finding]:
 
 
 def find_edited_files(digests: Mapping[str, Set[str]]) -> Iterator[Finding]:
-    """`digests` has every version of each path that was loaded."""
+    """Reports each file that was edited during the run. `digests` has every version of each path that was loaded."""
     for path in sorted(digests):
         if len(digests[path]) > 1:
             yield Finding(

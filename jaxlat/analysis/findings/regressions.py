@@ -34,7 +34,8 @@ def _blame(point: Point, found: list[Comparison]) -> Finding:
         if worst
         else []
     )
-    sentences += [f"The program grew: {', '.join(counts)}."] if counts else []
+    if counts:
+        sentences.append(f"The program grew: {', '.join(counts)}.")
     sentences += [
         f"It needs {format_bytes(c.after or 0)} on one device, up from {format_bytes(c.before or 0)}."
         for c in found

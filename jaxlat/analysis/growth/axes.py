@@ -19,7 +19,7 @@ def by_sweep(points: Iterable[Point]) -> list[list[Point]]:
 
 
 def varying(points: Sequence[Point]) -> list[str]:
-    """The names of the coordinates that differ, those that change slowest first."""
+    """Returns the names of the coordinates that differ, those that change slowest first."""
     rows = [point.coordinates() for point in points]
     names = dict.fromkeys(name for row in rows for name in row)
     changes = {name: sum(a.get(name) != b.get(name) for a, b in itertools.pairwise(rows)) for name in names}
@@ -27,7 +27,7 @@ def varying(points: Sequence[Point]) -> list[str]:
 
 
 def along(points: Sequence[Point], axis: str) -> list[list[Point]]:
-    """The groups of points that differ only in `axis`."""
+    """Returns the groups of points that differ only in `axis`."""
     groups: dict[tuple[tuple[str, Value], ...], list[Point]] = defaultdict(list)
     for point in points:
         groups[tuple(item for item in point.coordinates().items() if item[0] != axis)].append(point)
@@ -35,7 +35,7 @@ def along(points: Sequence[Point], axis: str) -> list[list[Point]]:
 
 
 def numeric(points: Sequence[Point]) -> list[str]:
-    """The swept parameters whose values are all numbers, and the number of devices."""
+    """Returns the swept parameters whose values are all numbers, and the number of devices."""
     names = (name for name in varying(points) if name == DEVICES or not name.startswith("--"))
     return [name for name in names if all(type(number(point, name)) in (int, float) for point in points)]
 

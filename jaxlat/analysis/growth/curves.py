@@ -34,7 +34,8 @@ def _x(point: Point, param: str) -> float:
 
 def _growth(line: list[Point], param: str, metric: str) -> Growth:
     measured = [(point, y) for point in line if (y := point.figure(metric)) is not None]
-    xs, ys = [_x(point, param) for point, _ in measured], [y for _, y in measured]
+    xs = [_x(point, param) for point, _ in measured]
+    ys = [y for _, y in measured]
     bounded = False
     if metric == "equations":
         fit = _classify_counts(xs, ys)
@@ -44,7 +45,10 @@ def _growth(line: list[Point], param: str, metric: str) -> Growth:
         usual = max(statistics.median(known), _LEAST_NOISE) if known else _UNKNOWN_NOISE
         sigmas = [max(y * max(usual, d or 0.0), _LEAST_SECONDS) for y, d in zip(ys, deviations, strict=True)]
         if bound := _telling_timeout(line, param, metric, xs, ys):
-            xs, ys, sigmas, bounded = [*xs, bound[0]], [*ys, bound[1]], [*sigmas, bound[1] * usual], True
+            xs = [*xs, bound[0]]
+            ys = [*ys, bound[1]]
+            sigmas = [*sigmas, bound[1] * usual]
+            bounded = True
         fit = classify(xs, ys, sigmas)
         if not known and not bounded and _may_be_noise(fit, xs, ys, sigmas):
             fit = Fit("unclear")
@@ -90,7 +94,7 @@ def _classify_counts(xs: list[float], ys: list[float]) -> Fit:
 def _telling_timeout(
     line: list[Point], param: str, metric: str, xs: list[float], ys: list[float]
 ) -> tuple[float, float] | None:
-    """A timeout is a lower bound. It tells something if it lies well above where the points were heading."""
+    """Returns a timeout as a data point if it lies well above where the points were heading. It is a lower bound."""
     for point in line:
         error, x = point.error, _x(point, param)
         if point.status == "timeout" and error and error.phase == metric and error.seconds and xs and x > xs[-1]:

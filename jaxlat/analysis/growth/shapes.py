@@ -42,7 +42,10 @@ class Fit:
 
 
 def classify(xs: Sequence[float], ys: Sequence[float], sigmas: Sequence[float]) -> Fit:
-    """`xs` are distinct and rising. Two points cannot tell a line from a curve."""
+    """Finds the shape of the growth.
+
+    `xs` are distinct and rising, and there must be three to tell a curve from a line.
+    """
     if len(xs) < 3:
         return Fit("unclear")
     whole = _best(xs, ys, sigmas)
@@ -75,7 +78,7 @@ def _best(xs: Sequence[float], ys: Sequence[float], sigmas: Sequence[float]) -> 
 
 
 def _flattens(xs: Sequence[float], ys: Sequence[float]) -> bool:
-    """It never rises; or it never falls, stays above its chord, and its later half is far flatter."""
+    """Whether the values never rise, or else stay above their chord and have a far flatter second half."""
     steps = [after - before for before, after in itertools.pairwise(ys)]
     if max(steps) <= 0:
         return True

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 
 def spread(values: Sequence[float]) -> float | None:
-    """Half the range, as a share of the median: the table's ±. Unknown for a single value."""
+    """Returns half the range, as a share of the median: the table's ±. Unknown for a single value."""
     if len(values) < 2 or (middle := statistics.median(values)) <= 0:
         return None
     return (max(values) - min(values)) / 2 / middle
@@ -20,7 +20,10 @@ def relative_deviation(values: Sequence[float]) -> float | None:
 def weighted_fit(
     columns: Sequence[Sequence[float]], ys: Sequence[float], sigmas: Sequence[float]
 ) -> tuple[list[float], float] | None:
-    """Least squares for `y = a + b·columns[0] + …`: the coefficients and χ². `None` if it is singular."""
+    """Fits `y = a + b·columns[0] + …` by least squares.
+
+    Returns the coefficients and χ², or `None` if it is singular.
+    """
     rows = [
         [1 / s, *(column[i] / s for column in columns), y / s] for i, (y, s) in enumerate(zip(ys, sigmas, strict=True))
     ]

@@ -10,12 +10,13 @@ from jaxlat.schema.budget import FITS, GROWTH_KEYS, STEEPNESS, format_figure
 from jaxlat.schema.report import Budget, Growth, Point, Report
 
 _POWERS = {"constant": 0, "sublinear": 1, "linear": 1, "superlinear": 3}
+"""The highest power of the parameter that each shape allows. Superlinear is taken to mean at most cubic."""
 
 
 def apply_if_measurable(
     key: str, limit: float | str, points: Sequence[Point], growth: Sequence[Growth], measured: Report
 ) -> Iterator[Budget]:
-    """A budget that needs a feature which is unavailable on the points' JAX is neither kept nor broken."""
+    """Applies one budget to the points. If it needs a feature that is unavailable, its result is marked unknown."""
     metric = "compiles." if key.startswith("compiles.") else key
     for point in points:
         if lacking := measured.lacks_to_measure(point, metric):
@@ -38,7 +39,7 @@ def apply(limits: Mapping[str, float | str], points: Sequence[Point], growth: Se
 
 
 def _program(name: str, limit: float, point: Point) -> Budget:
-    """A limit on what was never seen fails: the name may be misspelt."""
+    """Applies a limit on one program's compiles. It fails if that name was never seen, since it may be misspelt."""
     counts = point.evidence.compiles_by_program
     value = counts.get(name)
     passed = value is not None and value <= limit
@@ -97,15 +98,15 @@ def _growth(key: str, limit: str, points: Sequence[Point], growth: Sequence[Grow
         message = "Growth was not measured, so its budget fails. It needs three values of a numeric parameter."
         yield Budget(metric=key, point=points[0].id, limit=limit, passed=False, message=message)
     for entry in entries:
-        said = f"{entry.metric} is {'a cliff' if entry.shape == 'cliff' else entry.shape} in {entry.param}"
+        verdict = f"{entry.metric} is {'a cliff' if entry.shape == 'cliff' else entry.shape} in {entry.param}"
         if entry.shape == "unclear":
-            # Noise must not fail a build, but counts have none, and a budget on one time alone asks for an answer.
+            # An unclear time may just be noise. That excuse holds only under `growth`, and never for a count.
             passed = key == "growth" and entry.metric != "equations" and _stays_under(limit, entry, points)
             outcome = f"but no rise is steeper than {limit} allows." if passed else f"so its budget of {limit} fails."
-            message = f"{said}, {outcome}"
+            message = f"{verdict}, {outcome}"
         else:
             passed = STEEPNESS[entry.shape] <= STEEPNESS[limit]
-            message = f"{said}, {'within' if passed else 'over'} its budget of {limit}."
+            message = f"{verdict}, {'within' if passed else 'over'} its budget of {limit}."
         metric = f"{entry.metric}_growth"
         yield Budget(
             metric=metric, point=entry.points[0], limit=limit, value=entry.shape, passed=passed, message=message

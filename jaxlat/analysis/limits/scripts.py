@@ -19,10 +19,10 @@ class ScriptLimits:
     seconds: float | None = None
     subject: str = "The script"
     defined: Collection[str] = ()
-    """Names that are known to be functions', so that having no compile of one is a count of 0 and no misspelling."""
+    """The names of functions that are known to exist. If one was never compiled, its count is 0."""
 
     def apply(self, report: WatchReport, observed: bool = True) -> Iterator[Budget]:
-        """`observed` is false for a script that never imported JAX, as far as jaxlat could see."""
+        """Yields the result of each limit. `observed` is false if jaxlat never saw the script import JAX."""
         for budget in self._budgets(report.programs, report.totals.work, observed and report.totals.share is not None):
             unknown = {"passed": False, "value": None}
             if lacking := _lacking(budget, report):
@@ -52,7 +52,7 @@ class ScriptLimits:
 
 
 def _lacking(budget: Budget, report: WatchReport) -> list[str]:
-    """The features that this limit needs, and that are unavailable."""
+    """Returns the features that this limit needs, and that are unavailable."""
     if report.totals.share is None:
         return report.lacks(Feature.STAGES, Feature.CACHE_HITS)
     if budget.metric == "seconds":
@@ -72,13 +72,17 @@ def _count(
     observed: bool,
     defined: bool,
 ) -> Budget:
-    """A limit on what was never seen fails: it is a misspelt name, or a script that could not be watched."""
+    """Applies a limit on a count.
+
+    It fails for a name that was never seen, and for a script that could not be watched.
+    """
     named = [program for program in programs if name in (None, program.name, program.function)]
     if not observed or (name is not None and not named and not defined):
         hint = did_you_mean(name or "", {program.name for program in programs})
         message = f"No program called {name} was seen.{hint}" if observed else "No compile could be seen."
         return Budget(metric=metric, program=name, limit=limit, passed=False, message=message)
-    compiles, loads = sum(program.compiles for program in named), sum(program.cache_hits for program in named)
+    compiles = sum(program.compiles for program in named)
+    loads = sum(program.cache_hits for program in named)
     if metric == "programs":
         count = compiles + loads
         made = f"{name or subject} made {plural(count, 'program')}, compiled or loaded from the cache"

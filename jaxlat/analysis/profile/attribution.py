@@ -1,4 +1,8 @@
-"""Share the headline seconds among a program's sites."""
+"""Divide a program's measured seconds among its sites.
+
+A site is one chain of calls that leads to some equations. The profile has each site's times under the profilers, which
+slow the program. Here they are scaled, so that they add up to the times that were measured without the profilers.
+"""
 
 import dataclasses
 import functools
@@ -6,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from jaxlat.host.libraries import BUILT_ON_JAX
+from jaxlat.jax_compat import frame_names
 from jaxlat.protocol.profile import (
     AUTOTUNING,
     EMISSION,
@@ -24,7 +29,6 @@ from jaxlat.schema.report import Point
 
 KERNEL_STAGES = (EMISSION, LLVM, PTXAS, AUTOTUNING)
 FOLDING = "constant_folding"
-_WRAPPERS = ("cache_miss", "op", "meth", "deferring_binary_op", "wrapper", "wrapped", "bind")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -69,12 +73,12 @@ class PricedSite(SiteFigures):
         return "" if called == "jax" else called
 
     def entry(self, depth: int | None = None) -> str:
-        """The function of JAX's that was last called from outside it, within the first `depth` links."""
+        """Returns the function of JAX's that was last called from outside it, within the first `depth` links."""
         name, inside = "", False
         for link in self.path[:depth]:
             name = link.frame.function if link.frame.package == "jax" and not inside else name
             inside = link.frame.package == "jax"
-        return name if name[:1].isalpha() and name not in _WRAPPERS else ""
+        return name if name[:1].isalpha() and name not in frame_names.WRAPPERS else ""
 
     @property
     def python_seconds(self) -> float:
@@ -92,44 +96,61 @@ class Attribution:
         for step in profile.steps:
             outer = self.paths[step.parent] if step.parent >= 0 else ()
             self.paths.append((*outer, Link(step, profile.frames[step.frame])))
-        compiled, ran = profile.compile or CompileProfile(0.0, {}), profile.run or RunProfile(0.0)
-        compiling = _factor(point.seconds.compile or 0.0, max(compiled.wall, sum(compiled.passes.values())))
-        self.passes = {name: seconds * compiling for name, seconds in compiled.passes.items()}
-        self.kernels = _scaled(compiled.kernels, compiling)
-        self.tuned = _scaled(compiled.tuned, compiling)
-        self.run_kernels = _scaled(ran.kernels, (point.seconds.run or 0.0) / (ran.total or 1.0))
+        self._scale_passes_and_kernels()
         self.has_trace = any(site.trace for site in profile.sites)
         self.has_lower = any(site.lower for site in profile.sites)
+        # A line's compile time is known if XLA logged its kernels, or if most of the compile was folding.
         self.has_compile = bool(self.kernels) or self.passes.get(FOLDING, 0.0) > (point.seconds.compile or 0.0) / 2
-        carried = sum(capture.bytes for capture in profile.captures) * (profile.seconds_a_byte or 0.0)
-        prices = zip(profile.sites, self._tracing(), self._lowering(carried), self._compiling(compiling), strict=True)
-        self.sites = [
-            PricedSite(**vars(site) | trace | lower | compile, path=self.paths[site.step] if site.step >= 0 else ())
-            for site, trace, lower, compile in prices
-        ]
-        # What no line is known to cause grows with the program all the same.
-        error, placed = point.error, sum(map(self._placed_compile, self.sites))
-        self._unplaced = {
-            "lower": 0.0 if self.has_lower else point.seconds.lower or 0.0,
-            "compile": max((point.seconds.compile or 0.0) - carried - placed - self.passes.get(AUTOTUNING, 0.0), 0.0),
+        constant_seconds = sum(array.bytes for array in profile.captures) * (profile.seconds_a_byte or 0.0)
+        self.sites = self._priced_sites(constant_seconds)
+        self._unplaced = self._seconds_without_a_site(constant_seconds)
+
+    def _scale_passes_and_kernels(self) -> None:
+        seconds = self.point.seconds
+        compiled = self.profile.compile or CompileProfile(0.0, {})
+        ran = self.profile.run or RunProfile(0.0)
+        self._compile_scale = _factor(seconds.compile or 0.0, max(compiled.wall, sum(compiled.passes.values())))
+        self.passes = {name: profiled * self._compile_scale for name, profiled in compiled.passes.items()}
+        self.kernels = _scaled(compiled.kernels, self._compile_scale)
+        self.tuned = _scaled(compiled.tuned, self._compile_scale)
+        self.run_kernels = _scaled(ran.kernels, (seconds.run or 0.0) / (ran.total or 1.0))
+
+    def _priced_sites(self, constant_seconds: float) -> list[PricedSite]:
+        """Replaces each site's profiled times by its share of the measured ones."""
+        by_stage = self._tracing(), self._lowering(constant_seconds), self._compiling(self._compile_scale)
+        sites = []
+        for site, trace_fields, lower_fields, compile_fields in zip(self.profile.sites, *by_stage, strict=True):
+            fields = vars(site) | trace_fields | lower_fields | compile_fields
+            sites.append(PricedSite(**fields, path=self.paths[site.step] if site.step >= 0 else ()))
+        return sites
+
+    def _seconds_without_a_site(self, constant_seconds: float) -> dict[str, float]:
+        """Returns what is left of lowering and compiling. It grows with the program, and so goes by operations."""
+        seconds, error = self.point.seconds, self.point.error
+        explained = constant_seconds + sum(map(self._placed_compile, self.sites)) + self.passes.get(AUTOTUNING, 0.0)
+        left = {
+            "lower": 0.0 if self.has_lower else (seconds.lower or 0.0),
+            "compile": max((seconds.compile or 0.0) - explained, 0.0),
         }
-        if error and error.phase in self._unplaced:
-            self._unplaced[error.phase] += error.seconds or 0.0
+        if error and error.phase in left:
+            left[error.phase] += error.seconds or 0.0
+        return left
 
     def _tracing(self) -> list[dict[str, Any]]:
-        """A trace that never finished has no headline, and keeps the seconds that were sampled."""
+        """Scales each site's sampled tracing time to the measured total. A trace that never finished is not scaled."""
         sampled = sum(site.trace for site in self.profile.sites)
         factor = _factor(self.point.seconds.trace or sampled, sampled)
         return [{"trace": s.trace * factor, "import_seconds": s.import_seconds * factor} for s in self.profile.sites]
 
-    def _lowering(self, carried: float) -> list[dict[str, Any]]:
-        """What no line is known to cause goes by each site's size, less what captured arrays may account for."""
+    def _lowering(self, constant_seconds: float) -> list[dict[str, Any]]:
+        """Divides the lowering time among the sites. Time with no known line goes by size, less `constant_seconds`."""
         sites = self.profile.sites
         factor = _factor(self.point.seconds.lower or 0.0, sum(site.lower for site in sites))
         lineless = {-1, *(n for n, path in enumerate(self.paths) if all(x.frame.package == "jax" for x in path))}
         general = factor * sum(site.lower for site in sites if site.step in lineless)
-        shared = max(general - carried, 0.0) if self.equations else 0.0
-        left, each = 1 - _factor(shared, general), _factor(shared, self.equations)
+        shared = max(general - constant_seconds, 0.0) if self.equations else 0.0
+        left = 1 - _factor(shared, general)
+        each = _factor(shared, self.equations)
         return [{"lower": s.lower * factor * (left if s.step in lineless else 1) + each * s.equations} for s in sites]
 
     def _compiling(self, factor: float) -> list[dict[str, Any]]:
@@ -151,11 +172,14 @@ class Attribution:
         ]
 
     def figures(self, sites: Iterable[PricedSite]) -> dict[str, Any]:
-        """The fields of a `Cost`."""
+        """Returns the fields of a `Cost`."""
         equations, operations, trace, lower, compile = 0, 0, 0.0, 0.0, 0.0
         for site in sites:
-            equations, operations = equations + site.equations, operations + site.operations
-            trace, lower, compile = trace + site.trace, lower + site.lower, compile + site.compile
+            equations = equations + site.equations
+            operations = operations + site.operations
+            trace = trace + site.trace
+            lower = lower + site.lower
+            compile = compile + site.compile
         return {
             "equations": equations if self.equations else None,
             "operations": operations if self.equations else None,
@@ -168,7 +192,10 @@ class Attribution:
         return Cost(**self.figures(sites))
 
     def in_stage(self, site: PricedSite, stage: str) -> float:
-        """Where a stage has no figures by line, a site's share of the operations stands in."""
+        """Returns a site's seconds in one stage.
+
+        Where a stage has no figures by line, it goes by share of operations.
+        """
         if stage == "trace":
             return site.trace
         if stage == "compile" and self.has_compile:
@@ -182,7 +209,10 @@ class Attribution:
         return self._unplaced[stage] * site.operations / (self.operations or 1)
 
     def price(self, site: PricedSite) -> float:
-        """What it costs before the first run. Autotuning is left out: fewer repeats would not spare any."""
+        """Returns what a site costs before the first run.
+
+        Autotuning is left out, as fewer repeats would not spare any.
+        """
         compiling = self._placed_compile(site) + self._by_size(site, "compile")
         return site.trace + self.in_stage(site, "lower") + compiling
 
@@ -190,7 +220,7 @@ class Attribution:
         return sum(map(self.price, sites))
 
     def pass_list(self) -> list[Pass]:
-        """They add up to the compile's wall time."""
+        """Returns XLA's passes, the costliest first, with a remainder that makes them add up to the compile time."""
         if self.point.seconds.compile is None:
             return []
         rest = max(self.point.seconds.compile - sum(self.passes.values()), 0.0)

@@ -76,11 +76,12 @@ def chains(shares: Attribution) -> list[Chain]:
 
 
 def calls(shares: Attribution) -> list[CallNode]:
-    """The tree of calls, callers first. The smallest join their callers."""
+    """Returns the tree of calls, callers first. The smallest calls are merged into their callers."""
     numbers: dict[tuple[int, SourceFrame], int] = {}
     of_step: list[int] = []
     for step in shares.profile.steps:
-        parent, frame = of_step[step.parent] if step.parent >= 0 else -1, shares.profile.frames[step.frame]
+        parent = of_step[step.parent] if step.parent >= 0 else -1
+        frame = shares.profile.frames[step.frame]
         of_step.append(parent if frame.package == "jax" else numbers.setdefault((parent, frame), len(numbers)))
     nodes, own = list(numbers), defaultdict(list)
     for site in shares.sites:
@@ -124,10 +125,10 @@ def modules(shares: Attribution) -> list[Module]:
         Module(
             path=path if len(instances[path]) > 1 else next(iter(instances[path])),
             instances=len(instances[path]),
-            forward=direction(own[path], False),
-            backward=direction(own[path], True),
-            total_forward=direction(sites, False),
-            total_backward=direction(sites, True),
+            forward=direction(own[path], backward=False),
+            backward=direction(own[path], backward=True),
+            total_forward=direction(sites, backward=False),
+            total_backward=direction(sites, backward=True),
             **shares.figures(own[path]),
         )
         for path, sites in sorted(under.items(), key=lambda item: -_rank(item[1]))[:_MOST_ENTRIES]
@@ -146,10 +147,8 @@ def _with_samples_by_module(sites: list[PricedSite]) -> Iterator[PricedSite]:
         equations[site.shown, site.backward] += site.equations
     for site in sites:
         if site.module:
-            one_way, both = (
-                equations[site.shown, site.backward],
-                equations[site.shown, True] + equations[site.shown, False],
-            )
+            one_way = equations[site.shown, site.backward]
+            both = equations[site.shown, True] + equations[site.shown, False]
             yield dataclasses.replace(
                 site,
                 trace=trace[site.shown, site.backward] * site.equations / (one_way or 1),

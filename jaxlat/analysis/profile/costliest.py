@@ -26,7 +26,10 @@ class Spot:
 
 
 def find(shares: Attribution, sites: Iterable[PricedSite]) -> Spot | None:
-    """The user's line that costs the most, with all that it calls in libraries. With none, a library's function."""
+    """Returns the user's line that costs the most, with all that it calls in libraries.
+
+    With none, a library's function.
+    """
     stages = shares.point.ready_stages()
     stage = max(stages, key=stages.__getitem__)
     groups: dict[tuple[str, int | str], list[PricedSite]] = defaultdict(list)

@@ -45,7 +45,7 @@ def _role(link: Link) -> str:
 
 
 def is_optimizer(site: PricedSite) -> bool:
-    """An optimizer may call the user's loss again, and that is not its own work."""
+    """Whether a site is an optimizer's own work, and not the user's loss that the optimizer calls again."""
     return any(_role(link) == "optimizer" for link in _since_users(site))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from jaxlat.analysis.profile.attribution import Attribution, Link, PricedSite
+from jaxlat.jax_compat import frame_names
 from jaxlat.protocol.profile import SourceFrame
 
 Kind = Literal["loop", "builtin", "leaves", "branches", "unroll", "recursion", "library", "inside", "calls"]
@@ -57,7 +58,7 @@ class _Finder:
             if caller.loops:
                 loop = caller.file, caller.loops[-1]
                 self._own_rounds[loop] = max(self._own_rounds[loop], link.step.rounds)
-            if link.frame.package == "jax" and link.frame.function in ("__iter__", "_iter", "<genexpr>", "_unstack"):
+            if link.frame.package == "jax" and link.frame.function in frame_names.ITERATING:
                 self._iterated.add(caller)
             if not link.frame.package and link.step.how != "recursion" and link.frame.function[0] != "<":
                 callers[link.frame.file, link.frame.function].add(caller)
@@ -65,7 +66,7 @@ class _Finder:
         self._callers = {key: lines for key, lines in callers.items() if not key[1].startswith("__")}
 
     def along(self, path: tuple[Link, ...]) -> Iterator[tuple[Key, int, SourceFrame | None, Link]]:
-        """Each multiplier on a chain of calls, with its rounds."""
+        """Yields each multiplier on a chain of calls, with its rounds."""
         users: SourceFrame | None = None
         library = caller = users
         for link in path:
@@ -119,7 +120,7 @@ def find(shares: Attribution) -> list[Multiplier]:
 
 
 def _add_joins(every: list[Multiplier], joins: list[PricedSite]) -> None:
-    """Stacking the results of many rounds is one equation, but it costs as the rounds do, and goes with them."""
+    """Adds to each loop the equation that stacks its results, because that one's cost grows with the rounds too."""
     for multiplier in every if joins else ():
         if (rounds := multiplier.rounds) >= _MANY_PIECES:
             frames = (f for site in multiplier.sites for f in site.frames if multiplier.line in (f.line, *f.loops))

@@ -24,10 +24,12 @@ def verdict_of(point: Point) -> Conclusion:
             message=f"{_NAMES.get(phase, f'The {phase} phase')} did not finish ({point.status}{after}).",
         )
     stages = {stage: seconds for stage in STAGES if (seconds := point.figure(stage)) is not None}
-    total, stage = sum(stages.values()), max(stages, key=stages.__getitem__)
+    total = sum(stages.values())
+    stage = max(stages, key=stages.__getitem__)
     whole = "a first call" if "first_run" in stages else "tracing, lowering and compiling"
     if execution_dominates(point):
-        run, once = format_seconds(point.seconds.run or 0.0), format_seconds(total - stages["first_run"])
+        run = format_seconds(point.seconds.run or 0.0)
+        once = format_seconds(total - stages["first_run"])
         message = f"every call runs for {run}, while tracing and compiling take {once}, once."
         return Conclusion(stage="run", message=f"This is not a compile problem: {message}")
     if total < _QUICK_SECONDS:
@@ -52,7 +54,8 @@ def explain(
     measured: Report, profile: Profile, notes: list[str], analysis_seconds: float | None, mention_fix: bool = True
 ) -> ExplainReport:
     (point,) = measured.points
-    environment, shares = measured.environment_of(point), Attribution(point, profile)
+    environment = measured.environment_of(point)
+    shares = Attribution(point, profile)
     found = profiles.find(Case(point, environment, shares, mention_fix))
     codes = {finding.code for finding in found}
     # The build is no part of the first call that is being explained.

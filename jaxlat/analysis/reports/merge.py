@@ -21,8 +21,9 @@ def merge(named: Named) -> Report:
 
 
 def joined(named: Named, ordered: list[environments.Placed]) -> SweepReport:
-    """`ordered` has the points of all the parts."""
-    missing, unlike = merged_parts.missing(named), merged_parts.unlike(named)
+    """Makes one report of several. `ordered` has the points of all of them."""
+    missing = merged_parts.missing(named)
+    unlike = merged_parts.unlike(named)
     places, points = environments.gather(ordered)
     kept = list({repr(finding): finding for _, report in named for finding in report.findings}.values())
     complete = not missing and all(report.complete for _, report in named)
@@ -39,7 +40,10 @@ def joined(named: Named, ordered: list[environments.Placed]) -> SweepReport:
     origins = {point.id: name for name, report in named for point in report.points}
 
     def stands(growth: Growth) -> bool:
-        """A step from one machine or program to the next would pass for growth."""
+        """Whether a growth verdict still holds.
+
+        A step from one machine or program to the next would pass for growth.
+        """
         ids = [name for name in growth.points if name in measured]
         if strangers and len({origins[name] for name in ids}) > 1:
             return False
@@ -61,7 +65,7 @@ def _refuse_repeated_parts(named: Named) -> None:
 
 
 def _in_order(named: Named) -> list[environments.Placed]:
-    """The points of a sweep's parts go back to the order that they were dealt in."""
+    """Returns the points of a sweep's parts in the order in which they were dealt out."""
     ordered: list[tuple[tuple[int, int], environments.Placed]] = []
     origins: dict[str, int] = {}
     firsts: dict[str, int] = {}

@@ -27,7 +27,8 @@ class Suite:
             test = test.model_copy(update={"fixtures": _summed([test.fixtures, report.totals.work])})
         else:
             test = _summed([test, report.totals.work])
-        self._tests[name], self._work = test, _summed([self._work, report.totals.work])
+        self._tests[name] = test
+        self._work = _summed([self._work, report.totals.work])
         for program in report.programs:
             self._programs.setdefault((program.name, program.file, program.line), []).append(program)
         self._notes |= dict.fromkeys(report.notes)
@@ -60,7 +61,7 @@ class Suite:
 
 
 def _summed(parts: Sequence[W | Work]) -> W:
-    """The first, with the work of all."""
+    """Returns a copy of the first part whose counts and seconds are the sums over all parts."""
     sums = {name: sum(getattr(part, name) for part in parts) for name in Work.model_fields}
     return parts[0].model_copy(update=sums)  # type: ignore[return-value]
 

@@ -11,7 +11,7 @@ R = TypeVar("R", bound=Report)
 
 
 def analysed(report: R) -> R:
-    """Findings that the report has already are kept, unless a rule makes them anew."""
+    """Adds growth and findings to a report. Findings that it has already are kept, unless a rule makes them anew."""
     found = find(report.points)
     codes = {finding.code for finding in found}
     kept = [finding for finding in report.findings if finding.code not in codes]

@@ -10,7 +10,7 @@ from jaxlat.schema.watch import Totals, WatchReport
 
 
 def report_of(seen: Activity, now: float, notes: list[str], **known: Any) -> WatchReport:
-    """`known` are the fields that only the caller can give."""
+    """Makes the report of a watched run. `known` are the fields that only the caller can give."""
     if seen.uncounted:
         unknown = ["The counts and times of compiles are unknown, not 0."]
         return WatchReport(totals=Totals.unknown(now - seen.started), notes=[*notes, *unknown], **known)

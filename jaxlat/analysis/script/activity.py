@@ -120,9 +120,10 @@ class _Row:
         return program.model_copy(update=self.work)
 
     def compiled(self, event: StageEnded, seconds: float) -> None:
-        """`seconds` take in the tracing and lowering that led to it."""
+        """Records a compile. `seconds` include the tracing and lowering that led to it."""
         if (change := event.change) is not None:
-            groups, call = self.reloads if event.cache == "hit" else self.recompiles, event.start.owner.call
+            groups = self.reloads if event.cache == "hit" else self.recompiles
+            call = event.start.owner.call
             groups.add((change.cause, change.argument, call), (change, call), seconds)
             self.work["repeated_seconds"] += seconds
         if event.cache is not None and event.cache != "hit":
@@ -146,7 +147,7 @@ class Activity:
         self.modules: dict[str, str] | None = None
         """Where each came from, if the script says."""
         self.last_stage: float | None = None
-        """When one last ended."""
+        """When the latest stage ended."""
         self._last_compile: float | None = None
         self._compiles: list[tuple[float, float, bool]] = []
         """The start and end of each that a persistent cache could spare, and whether JAX stores it by default."""
@@ -220,7 +221,7 @@ class Activity:
         return dataclasses.replace(environment, unavailable=unavailable, load=load, git=git)
 
     def innermost(self) -> Iterable[StageStarted]:
-        """What each thread is doing."""
+        """Returns what each thread is doing."""
         return [stages[-1].start for stages in self._running.values()]
 
     def close(self, now: float) -> None:
@@ -229,7 +230,10 @@ class Activity:
             self._count_unended(stages, now)
 
     def has_crashed_child(self, script: int) -> bool:
-        """A pool kills its workers as a matter of course, so only the busiest process must be seen to leave."""
+        """Whether a child ended in an error, or the busiest one was killed.
+
+        A pool kills its other workers routinely.
+        """
         main = self.threads.main()
         was_killed = main is not None and main[0] != script and main[0] not in self._crashed_by_process
         return was_killed or any(self._crashed_by_process.values())
@@ -249,7 +253,9 @@ class Activity:
             inner = wall
 
     def _count(self, event: StageEnded, finished: bool) -> None:
-        start, owner, seconds = event.start, event.start.owner, max(event.own, 0.0)
+        start = event.start
+        owner = event.start.owner
+        seconds = max(event.own, 0.0)
         name = OP_BY_OP if owner.eager else owner.name
         if (name, owner.place) not in self._rows:
             self._rows[name, owner.place] = _Row(name, owner.place, owner.eager)
@@ -321,7 +327,7 @@ class Activity:
         return [*(unfinished(start, now - start.at) for start in self.innermost()), *self._cut_off]
 
     def timeline(self) -> list[Span]:
-        """The longest stages, in order. The main thread has `MAIN_TRACK`."""
+        """Returns the longest stages, in order. The main thread has `MAIN_TRACK`."""
         main = self.threads.main()
         processes: dict[int, dict[int, int]] = {main[0]: {main[1]: 1}} if main else {}
         spans = []
@@ -337,10 +343,11 @@ class Activity:
 
 
 def _covered(stretches: Iterable[tuple[float, float]]) -> float:
-    """The seconds that are in any of them."""
+    """Returns the seconds that are in any of them."""
     covered = reached = 0.0
     for start, end in sorted(stretches):
-        covered, reached = covered + max(end - max(start, reached), 0.0), max(reached, end)
+        covered = covered + max(end - max(start, reached), 0.0)
+        reached = max(reached, end)
     return covered
 
 

@@ -43,7 +43,8 @@ class SavedPrograms:
             return
         before = self._before.pop((thread, owner.name), defaultdict(float))
         unsaved = ProgramSaved(thread, None, _why_not_saved(environment), before["trace"], before["lower"])
-        saved, call = self._saved.pop(thread, unsaved), relative_place_of(owner.call)
+        saved = self._saved.pop(thread, unsaved)
+        call = relative_place_of(owner.call)
         self._names[owner.name] += 1
         self.programs.append(
             CapturedProgram(

@@ -67,12 +67,13 @@ class MainThreads:
                 self._processes[event.process].windows.append(event)
 
     def add_stage(self, event: StageEnded) -> None:
-        start, process = event.start, self._processes.get(event.start.thread[0])
+        start = event.start
+        process = self._processes.get(event.start.thread[0])
         if process is not None and process.began.main == start.thread:
             process.stages.append(_Stretch(3, start.at, start.at + event.wall, start.stage))
 
     def main(self) -> tuple[int, int] | None:
-        """The script's own, unless it leaves JAX to its children, as a shell script does: then the busiest child's."""
+        """Returns the main thread: the script's, or the busiest child's if only its children use JAX."""
         busiest = max(self._processes.values(), key=lambda p: sum(s.end - s.start for s in p.stages), default=None)
         process = self._processes.get(self._script, busiest)
         return process.began.main if process else None
@@ -85,7 +86,8 @@ class MainThreads:
         for start, end, what in _visible([*self._stretches(now)], self._started, now):
             name: PartName
             if isinstance(what, Imported):
-                name, label = "imports", f"import {what.module}" if what.module != _STARTING else what.module
+                name = "imports"
+                label = f"import {what.module}" if what.module != _STARTING else what.module
                 seconds[name] += end - start
                 imports[what.module, what.at] += end - start
             elif isinstance(what, Counter):
@@ -158,7 +160,7 @@ def _costliest(seconds: dict[K, float]) -> list[K]:
 
 
 def _busy_lines(seconds: dict[Doing, float]) -> list[BusyLine]:
-    """A line goes by whatever it mostly did."""
+    """Adds up the seconds of each line, and labels it with whatever it mostly did."""
     totals: dict[Doing, float] = defaultdict(float)
     chief: dict[object, Doing] = {}
     for doing in sorted(seconds, key=seconds.__getitem__, reverse=True):

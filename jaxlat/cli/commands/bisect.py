@@ -31,7 +31,8 @@ def bisect(
     """
     from jaxlat.commands.bisect import run
 
-    request, threshold = measuring.request(target), options.threshold(fail_over)
+    request = measuring.request(target)
+    threshold = options.threshold(fail_over)
     return measure(
         ctx,
         functools.partial(run, request, good, bad, metric=metric, threshold=threshold),

@@ -40,7 +40,8 @@ def check(
 
     if fail_over is not None and baseline is None and against is None:
         raise InputError("--fail-over needs something to compare with. Add --against or --baseline.")
-    threshold, cluster = options.threshold(fail_over), executing.cluster()
+    threshold = options.threshold(fail_over)
+    cluster = executing.cluster()
     if measuring.script or config.suffix.lower() in (".py", ".ipynb"):
         requests = [dataclasses.replace(measuring, script=True).request(config.name, args=arguments)]
     elif arguments:

@@ -20,7 +20,8 @@ def compare(
     """Say what changed between two reports, beyond noise. A regression exits 1."""
     from jaxlat.commands.compare import run
 
-    threshold, output = options.threshold(fail_over), Output("compare", reporting, [base, new])
+    threshold = options.threshold(fail_over)
+    output = Output("compare", reporting, [base, new])
     gc.disable()  # Large reports are millions of objects, none in a cycle: collecting them doubles the time.
     try:
         report = run(base, new, threshold)

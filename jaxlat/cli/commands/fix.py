@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 _TRY = options.candidates("a rewrite's name")
-_SAMPLES = options.samples("Cold processes a candidate. Default: 3, or fewer for a clear loser.")
+_SAMPLES = options.samples("Cold processes a candidate. Default: 1 to 7, until it is decided.")
 
 
 def fix(

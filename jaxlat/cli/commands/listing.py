@@ -30,5 +30,6 @@ def list_workloads(json: options.Json = False) -> None:
         rows = [Row([f"--{p.name}", _values(p)], p.help) for p in workload.parameters]
         table = Table([Column("", left=True), Column("", left=True)], rows, labels=0)
         blocks += [Heading(f"{workload.name}: {workload.question}"), table]
-        blocks += [Paragraph([workload.note], "quiet")] if workload.note else []
+        if workload.note:
+            blocks.append(Paragraph([workload.note], "quiet"))
     streams.write_result(terminal.render(Document("Built-in workloads", blocks), streams.console(sys.stdout)))

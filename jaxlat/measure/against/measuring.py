@@ -34,7 +34,7 @@ class BothSides(SweepReport):
 
 
 class Decided(JournalLine):
-    """Some points of a gate, finished. Its `error` is any one of theirs."""
+    """A journal's entry for the points of a gate that one job has finished. `error` is that of any which failed."""
 
     job: str
     places: list[int]
@@ -45,7 +45,9 @@ class GateRun:
     """Samples both sides of a gate. Its samplers hold each point twice: in the working tree, then at the revision."""
 
     def __init__(self, runner: Runner, planned: Sequence[PlannedPoint], gate: Gate) -> None:
-        self._runner, self._gate, self._sides = runner, gate, Sides(gate.checkout)
+        self._runner = runner
+        self._gate = gate
+        self._sides = Sides(gate.checkout)
         self._first = self._sampler(_both_sides(planned, gate))
         self._again = self._sampler([])
         self._doubted: list[int] = []
@@ -75,7 +77,7 @@ class GateRun:
         return self._first.results.sources()
 
     def _sampler(self, points: list[PlannedPoint]) -> Sampler:
-        """Even a slow program runs in every sample, because one run decides nothing."""
+        """Makes a sampler that runs even a slow program in every sample, because one run would decide nothing."""
         return Sampler(self._runner, points, to_and_fro=True, always_run=True, policy=self._sides)
 
     def _is_decided(self, sampler: Sampler, index: int) -> bool:
@@ -131,7 +133,10 @@ def _both_sides(planned: Sequence[PlannedPoint], gate: Gate) -> list[PlannedPoin
 
 
 def _has_its_runs_counted(point: PlannedPoint) -> bool:
-    """A script repeats its writes at every sample, so it gets no more than were asked for."""
+    """Whether this is a script with `--samples`.
+
+    Each run repeats its writes, so it gets no more than were asked for.
+    """
     return point.sweep.target.kind == "script" and point.sweep.request.exact_samples
 
 

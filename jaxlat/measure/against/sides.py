@@ -14,11 +14,11 @@ from jaxlat.protocol.jobs import TakeSample
 from jaxlat.targets.grid import PlannedPoint
 
 _NEED_SAMPLES = {"compile", "first_run", "first_call", "run", "transfer", "growth", "compile_growth"}
-"""Budgets that one compile is too few for."""
+"""These budgets need more than one sample of the compile."""
 
 
 class Sides(Policy):
-    """The working tree's first sample of a point comes before the revision's."""
+    """Decides how each side of a gate is sampled. The working tree's first sample must come before the revision's."""
 
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
@@ -31,7 +31,9 @@ class Sides(Policy):
         return _key(point) in self._same
 
     def sample(self, point: PlannedPoint, task: TakeSample, take: Take) -> Outcome:
-        key, side, request = _key(point), point.sweep.side, point.sweep.request
+        key = _key(point)
+        side = point.sweep.side
+        request = point.sweep.request
         taken = self._taken[key, side]
         self._taken[key, side] += 1
         for_budget = not side and taken < request.samples and _NEED_SAMPLES & request.budget.keys()

@@ -14,10 +14,12 @@ class Following:
     def __init__(self, progress: Progress, name: str, parts: Sequence[Part]) -> None:
         self._progress, self._name, self._parts = progress, name, parts
         self._read = [0] * len(parts)
-        self._left = [sum(p.sweep.request.samples for p in part.points) * (2 if part.gate else 1) for part in parts]
-        self._done, self._said = 0, ""
+        self._samples_left = [
+            sum(p.sweep.request.samples for p in part.points) * (2 if part.gate else 1) for part in parts
+        ]
+        self._done, self._last_status = 0, ""
 
-    def samples_of(self, index: int) -> None:
+    def relay_new_samples(self, index: int) -> None:
         with contextlib.suppress(OSError), self._parts[index].progress.open("rb") as file:
             file.seek(self._read[index])
             for line in (line for line in file if line.endswith(b"\n")):
@@ -26,23 +28,23 @@ class Following:
                     self._tell(index, SampleTaken.model_validate_json(line))
 
     def _tell(self, index: int, taken: SampleTaken) -> None:
-        self._left[index] = taken.left
-        self._progress.begin(taken.label, self._done, self._done + 1 + sum(self._left))
+        self._samples_left[index] = taken.left
+        self._progress.begin(taken.label, self._done, self._done + 1 + sum(self._samples_left))
         self._progress.end(Outcome(taken.status, taken.error, wall=taken.wall))
         self._done += 1
 
     def show(self, queue: Mapping[int, Queued]) -> None:
-        self._left = [left if index in queue else 0 for index, left in enumerate(self._left)]
+        self._samples_left = [left if index in queue else 0 for index, left in enumerate(self._samples_left)]
         for index in queue:
-            self.samples_of(index)
+            self.relay_new_samples(index)
         states = Counter(map(_state, queue.values()))
         states["done"] = len(self._parts) - len(queue)
-        said = f"{self._name}: {', '.join(f'{count:,} {state}' for state, count in sorted((+states).items()))}"
-        if said != self._said:
-            self._said = said
-            self._progress.note(f"{said}.")
+        status = f"{self._name}: {', '.join(f'{count:,} {state}' for state, count in sorted(states.items()) if count)}"
+        if status != self._last_status:
+            self._last_status = status
+            self._progress.note(f"{status}.")
             self._progress.phase("running" if states["running"] else "waiting")
-        self._progress.begin(self._name, self._done, self._done + max(sum(self._left), 1))
+        self._progress.begin(self._name, self._done, self._done + max(sum(self._samples_left), 1))
         self._progress.tick()
 
 

@@ -35,7 +35,9 @@ def parse_cluster(executor: str, jobs: int | None, given: Sequence[str]) -> Clus
     defaults: dict[str, str | bool] = {"job-name": "jaxlat", "no-requeue": not asked.get("requeue")}
     if asked.get("exclusive", "oversubscribe" not in asked) is True:
         # A node's cores come with it, but not its memory.
-        defaults |= {"exclusive": True, "mem": not asked.keys() & _MEMORY and "0"}
+        defaults["exclusive"] = True
+        if not asked.keys() & _MEMORY:
+            defaults["mem"] = "0"
     return Cluster(
         jobs or USUAL_JOBS, {name: value for name, value in (defaults | asked).items() if value is not False}
     )

@@ -25,7 +25,7 @@ from jaxlat.targets.grid import PlannedPoint
 class Part:
     points: list[PlannedPoint]
     progress: Path
-    """It gets a `SampleTaken` a line."""
+    """The job appends a `SampleTaken` to this file after each sample."""
     gate: Gate | None = None
     always_run: bool = False
 
@@ -47,7 +47,7 @@ class SampleTaken(Model):
     error: Failure | None
 
 
-class _Telling(Progress):
+class _ProgressFile(Progress):
     def __init__(self, path: Path) -> None:
         self._path, self._label, self._left = path, "", 0
 
@@ -70,7 +70,7 @@ def measure(part: Part) -> PartDone | InputError | None:
     stop = Stop()
     signal.signal(signal.SIGTERM, lambda number, _: stop.request(number))  # submitit ignores it.
     try:
-        with open_runner(Control(_Telling(part.progress), stop)) as runner:
+        with open_runner(Control(_ProgressFile(part.progress), stop)) as runner:
             done = _sweep(runner, part) if part.gate is None else _gate(runner, part, part.gate)
     except InputError as error:
         return error

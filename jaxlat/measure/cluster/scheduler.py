@@ -111,7 +111,7 @@ class DistributedRun:
             following = Following(progress, f"Slurm job {array.id}", parts)
             while array.queue and not self._runner.stop:
                 for index, result in array.ended():
-                    following.samples_of(index)
+                    following.relay_new_samples(index)
                     self._take(array.name(index), hands[index], result)
                     progress.offer(snapshot)
                 following.show(array.queue)

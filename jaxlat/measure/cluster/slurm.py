@@ -37,7 +37,7 @@ _SOONEST_POLL, _LATEST_POLL, _COMMAND_WAIT = 2.0, 30.0, 60.0
 _FILE_DELAY = 60.0
 """A shared disk may show a finished job's files this late."""
 _SUBMITIT_INFO = re.compile(r"(?m)^submitit INFO .*\n")
-"""It calls even a cancelled job a success."""
+"""submitit's own log lines, which are left out because they call even a cancelled job a success."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,8 @@ class JobArray:
                 self._jobs = executor.map_array(work, parts)
         except FailedJobError as error:
             raise InputError(f"Slurm refused the jobs.\n{str(error).strip()}") from None
-        self.id, self._folder = self._jobs[0].job_id.partition("_")[0], folder
+        self.id = self._jobs[0].job_id.partition("_")[0]
+        self._folder = folder
         self.queue = dict.fromkeys(range(len(parts)), Queued("PENDING"))
         """The jobs that have not been given out by `ended` yet."""
         self._began = self._next_poll = time.monotonic()
@@ -104,7 +105,7 @@ class JobArray:
         return f"Slurm job {self._jobs[index].job_id}"
 
     def ended(self) -> Iterator[tuple[int, Any]]:
-        """Each job once, with what it returned, or else `Lost`."""
+        """Yields each job once, with what it returned, or else `Lost`."""
         if (now := time.monotonic()) >= self._next_poll:
             self._next_poll = now + min(max(_SOONEST_POLL, (now - self._began) / 20), _LATEST_POLL)
             self._poll()
@@ -145,7 +146,8 @@ class JobArray:
             return self._lost(index, "failed")
 
     def _lost(self, index: int, how: str) -> Lost:
-        log, message = self._jobs[index].paths.stdout, f"{self.name(index)} {how}."
+        log = self._jobs[index].paths.stdout
+        message = f"{self.name(index)} {how}."
         if log.exists():
             return Lost(message, _SUBMITIT_INFO.sub("", log.read_text(errors="replace")))
         if how == _ENDED["FAILED"]:

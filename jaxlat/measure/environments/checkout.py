@@ -10,6 +10,8 @@ from jaxlat.errors import InputError, JaxlatError
 from jaxlat.measure.environments import git, ignored_files
 from jaxlat.protocol.entry import BEGAN_SUFFIX
 
+_SUBMODULE_MODE = "160000"
+
 
 @dataclass(frozen=True)
 class Checkout:
@@ -22,7 +24,7 @@ class Checkout:
     changed: frozenset[str]
 
     def moved(self, path: Path) -> Path:
-        """The copy's counterpart of a path; one outside the repository stays."""
+        """Returns the path in the copy that corresponds to `path`. A path outside the repository is unchanged."""
         real = Path(os.path.realpath(path))
         return self.copy / real.relative_to(self.root) if real.is_relative_to(self.root) else path
 
@@ -50,7 +52,7 @@ def export(reference: str, inside: Path, copy: Path) -> Checkout:
 
 
 def _add_repository(root: Path, copy: Path, revision: str) -> None:
-    """Scripts ask git for their commit. The copy gets a clone that borrows the objects, and has no way back."""
+    """Gives the copy a clone of the repository, for scripts that ask git for their commit. The clone has no remote."""
     clone = copy.with_name(f"{copy.name}.clone")
     if (
         git.ask(root, "clone", "--quiet", "--shared", "--no-checkout", "--origin", "origin", ".", str(clone))
@@ -68,7 +70,7 @@ def _same(one: Path, other: Path) -> bool:
 
 
 def _listed(folder: Path) -> Iterator[str]:
-    """A working tree's files, with its submodules'."""
+    """Yields a working tree's files, with its submodules'."""
     for name in filter(
         None, git.run(folder, "ls-files", "--cached", "--others", "--exclude-standard", "-z").split("\0")
     ):
@@ -88,16 +90,16 @@ def _write_tree(repository: str, revision: str, folder: Path, working: Path) -> 
     index = folder.with_name(folder.name + ".jaxlat-index")
 
     def run(*arguments: str) -> str:
-        whole = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false")
+        in_full = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false")
         places = {"GIT_DIR": repository, "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(index)}
-        return git.run(folder, *whole, *arguments, timeout=None, **places)
+        return git.run(folder, *in_full, *arguments, timeout=None, **places)
 
     run("read-tree", revision)
     run("checkout-index", "--all", "--force")
     entries = [entry.partition("\t") for entry in run("ls-files", "--stage", "-z").split("\0")]
     index.unlink()
     for details, _, path in entries:
-        if details.startswith("160000") and (inner := _submodule(repository, folder, path, working)):
+        if details.startswith(_SUBMODULE_MODE) and (inner := _submodule(repository, folder, path, working)):
             try:
                 _write_tree(inner, details.split()[1], folder / path, working / path)
             except git.GitError as error:

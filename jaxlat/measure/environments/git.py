@@ -17,7 +17,7 @@ class GitError(JaxlatError):
 
 
 def run(folder: Path, *arguments: str, timeout: float | None = None, **variables: str) -> str:
-    """Git's answer, in the repository that holds `folder`. It leaves that repository's own index alone."""
+    """Runs git in the repository that holds `folder`, and returns its output. It never changes that one's index."""
     inherited = {name: value for name, value in os.environ.items() if name not in _PINNING}
     if not any((parent / ".git").exists() for parent in (folder.absolute(), *folder.absolute().parents)):
         # Its repository lies elsewhere, and only these can say where.

@@ -22,7 +22,7 @@ _PATHS = ("url", "index-url", "extra-index-url", "find-links")
 
 
 def project_settings(folder: Path) -> str:
-    """The part of the nearest project's uv settings that says where packages are, as a `uv.toml`.
+    """Returns the part of the nearest project's uv settings that says where packages are, as a `uv.toml`.
 
     uv itself cannot be asked for this: a project's `required-version` stops it before it answers.
     """
@@ -63,9 +63,9 @@ def _pip_settings() -> dict[str, str]:
 
 
 def from_pip(ask_uv: Callable[[], str]) -> tuple[dict[str, str], list[str]]:
-    """Variables and options for whatever uv has not been told itself. Addresses may hold passwords, so are no options.
+    """Returns variables and options that give uv those of pip's settings that it lacks. Addresses go in variables.
 
-    `ask_uv` gives uv's own `--show-settings`.
+    They may hold passwords, which an option would show. `ask_uv` returns the output of uv's `--show-settings`.
     """
     pip, own = _pip_settings(), ask_uv()
     variables = {

@@ -17,14 +17,14 @@ _SUPPORTED = {"0.11": (12, 14), "0.7.1": (11, 14), "0.7": (11, 13), "0.4.34": (1
 
 
 def suitable(jax: str) -> list[int]:
-    """Minor versions of Python 3, the best first."""
+    """Returns the minor versions of Python 3 that suit a release of JAX, the best first."""
     version = Version(jax)
     oldest, newest = next(minors for since, minors in _SUPPORTED.items() if version >= Version(since))
     return [minor for minor in dict.fromkeys((PREFERRED, sys.version_info.minor, 13, 11)) if oldest <= minor <= newest]
 
 
 def choose(minors: list[int]) -> str:
-    """An interpreter's path, or a version for uv to download."""
+    """Returns an interpreter's path, or a version for uv to download."""
     # pyenv's shims fail unless their version is selected, so its own folders go first.
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     for minor in minors:

@@ -35,7 +35,7 @@ def cached() -> list[str]:
 
 
 def cache_bytes() -> int:
-    """Environments share their files by hard links, which count once."""
+    """Returns the size of the cache. Environments share their files by hard links, which count once."""
     sizes = {}
     for part in _PARTS:
         for folder, _, names in os.walk(cache_folder() / part):
@@ -55,7 +55,10 @@ def clear_cache() -> None:
 
 
 def cuda_extra(version: str, device: str | None) -> str:
-    """The plugin for a GPU: of the CUDA generation that is installed here, where that release has it."""
+    """Returns the extra of JAX's to install for a device.
+
+    For a GPU, it is the CUDA generation in use here, if possible.
+    """
     here = []
     for name in ("cuda13", "cuda12"):
         with suppress(metadata.PackageNotFoundError):
@@ -85,7 +88,7 @@ class Releases:
         return Uv(self._stop, self._tick, self._scratch / "project", folders)
 
     def python(self, version: str, device: str | None, packages: Sequence[str]) -> str:
-        """The interpreter of an environment with this release. One that failed is not tried again."""
+        """Returns the interpreter of an environment with this release. One that failed is not tried again."""
         extra = cuda_extra(version, device)
         # This release takes nvcc's folder from a package's `__file__`, which later nvcc wheels do not have.
         nvcc = ["nvidia-cuda-nvcc-cu12<12.9"] if "cuda" in extra and version == "0.4.35" else []
@@ -93,7 +96,7 @@ class Releases:
         return self._once(wanted, f"JAX {version}", lambda: self._release(version, wanted))
 
     def cuda_compiler(self, python: str) -> str | None:
-        """A folder to put on the path of jaxlat's own interpreter or of a release's, unless that has a compiler.
+        """Returns a folder with the CUDA compiler, for this interpreter's path, unless the interpreter has one.
 
         It holds the compiler alone, so that a target keeps all the packages of its interpreter.
         """
@@ -121,7 +124,7 @@ class Releases:
 
     @staticmethod
     def flax_for(version: str) -> str:
-        """The resolver finds one that fits, except that Flax 0.10 claims older releases than it can import."""
+        """Returns the requirement for Flax. Flax 0.10 claims to work with older releases of JAX than it can import."""
         return "flax<0.10.1" if Version(version) < Version("0.4.35") else "flax"
 
     def disk_note(self) -> str | None:
@@ -197,7 +200,7 @@ class Releases:
 
     @contextmanager
     def _locked(self, path: Path) -> Iterator[None]:
-        """The shards of a sweep may share one cache."""
+        """Locks a file, and waits if another process has it. The shards of a sweep may share one cache."""
         with path.open("w") as file:
             while not self._stop:
                 with suppress(BlockingIOError):

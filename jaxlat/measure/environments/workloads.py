@@ -47,7 +47,7 @@ class Workloads:
         self._problems: dict[str, str | None] = {}
 
     def interpreter(self, device: str | None) -> WorkloadPython:
-        """jaxlat's own, or else an environment in the cache: with the same JAX, or failing that with a tested one."""
+        """Returns jaxlat's own Python, or else a cached one with the same JAX or, failing that, a tested JAX."""
         if device not in self._found:
             try:
                 self._found[device] = self._search(device)

@@ -40,7 +40,7 @@ class ForkServer:
             os.write(self._process.requests, line)
 
     def read(self, timeout: float) -> Traffic:
-        """What has arrived, waiting at most `timeout` for anything."""
+        """Returns what has arrived, after waiting at most `timeout` for anything."""
         data = dict.fromkeys(self._process.sources, b"")
         for key, _ in self._selector.select(timeout):
             data[key.data] = os.read(key.fd, 1 << 20)
@@ -53,11 +53,14 @@ class ForkServer:
             self._seen = {*filter(psutil.Process.is_running, self._seen), *self._handle.children(recursive=True)}
 
     def uses_more_than(self, limit: int) -> bool:
-        """The worker and the descendants found so far. Pages that they share count once."""
+        """Whether the worker and its known descendants use more memory than this. Pages that they share count once."""
         return process_tree.use_more_than(self._seen, limit)
 
     def kill_descendants(self) -> None:
-        """The fork server does this itself, but it may be dead, and off Linux it cannot find daemons."""
+        """Kills what the worker started.
+
+        The fork server does so too, but it may be dead, and off Linux it misses daemons.
+        """
         while self._seen:
             with contextlib.suppress(psutil.Error):
                 self._seen.pop().kill()

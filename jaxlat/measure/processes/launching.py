@@ -43,7 +43,7 @@ _early: dict[Launch, ServerProcess] = {}
 
 @contextmanager
 def started_early(guess: Launch) -> Iterator[None]:
-    """The next `start` takes this fork server if the guess was right, and ends it if not, before anything is timed."""
+    """Starts a fork server on a guess. The next `start` takes it if the guess was right, and ends it if not."""
     with suppress(InputError):  # That `start` meets the same error.
         _early[guess] = _spawn(guess)
     try:
@@ -64,7 +64,8 @@ def _end_early() -> None:
 
 
 def _spawn(launch: Launch) -> ServerProcess:
-    requests, pipes = os.pipe(), {name: os.pipe() for name in ("events", "stacks", "output")}
+    requests = os.pipe()
+    pipes = {name: os.pipe() for name in ("events", "stacks", "output")}
     ends = [requests[0], pipes["events"][1], pipes["stacks"][1]]
     # A watched script may use jaxlat itself, whose workers' compiles are not the script's.
     unwatched = {name: value for name, value in os.environ.items() if not name.startswith(WATCH_VARIABLE)}

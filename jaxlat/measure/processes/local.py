@@ -81,7 +81,8 @@ class _Supervision:
 
     def __init__(self, server: ForkServer, limits: Limits, observer: Observer, stop: Stop) -> None:
         self.server, self.observer, self.stop = server, observer, stop
-        self.timeout, self.memory = limits.timeout, limits.memory or default_memory_limit()
+        self.timeout = limits.timeout
+        self.memory = limits.memory or default_memory_limit()
         self.outcome = Outcome()
         self.started = self.phase_started = self.polled = self.searched = time.monotonic()
         self.deadline = self.started + limits.time_left
@@ -93,9 +94,9 @@ class _Supervision:
         self.server.send(wire.dumps(job).encode() + b"\n")
         self.observer.phase("start")
         while self.code is None:
-            gone = self.server.exit_code
-            if not self._read(_POLL) and gone is not None:
-                self.code = gone
+            exit_code = self.server.exit_code
+            if not self._read(_POLL) and exit_code is not None:
+                self.code = exit_code
             now = time.monotonic()
             if self.code is None and now - self.polled >= _POLL:
                 self.polled = now
@@ -116,18 +117,19 @@ class _Supervision:
         for event in traffic.events:
             if isinstance(event, ServerReady):
                 self.server.ready, self.server.import_seconds = True, event.import_seconds
-                self.started = time.monotonic()  # Imports that all samples share count against none.
+                self.started = time.monotonic()  # The imports that all samples share are outside the timeout.
             elif isinstance(event, WorkerExited):
                 self.code = event.code
             else:
                 self.outcome.absorb(event)
             if isinstance(event, WorkerBegan):
-                self.searched = 0.0
+                self.searched = 0.0  # Look for its processes at the next poll.
             elif isinstance(event, PhaseStarted):
                 self.phase_started = time.monotonic()
                 self.observer.phase(event.phase)
             elif isinstance(event, TimingOver) and self.server.import_seconds is not None:
-                self.searched = math.inf  # Or the next worker would count against this one, and be killed with it.
+                # Stop looking for processes, or the next worker would be taken for a child of this one.
+                self.searched = math.inf
                 self.server.send(FORK_AHEAD)
         return bool(traffic.events or traffic.output or traffic.stacks)
 
@@ -147,7 +149,7 @@ class _Supervision:
             self._check_limits(now)
         if self.kill_at is not None and now >= self.kill_at:
             self.server.send(KILL)
-            self.kill_at = math.inf
+            self.kill_at = math.inf  # Send the order only once.
             if not self.server.ready:
                 self.code = 0  # It reads no orders while it imports; the executor closes it.
 
@@ -155,16 +157,18 @@ class _Supervision:
         if self.outcome.finished:
             self.kill_at = now + _EXIT_WAIT
             return
-        going = now - self.phase_started
+        in_phase = now - self.phase_started
         if self.stop:
-            self.outcome.fail("interrupted", "The run was stopped.", going)
+            self.outcome.fail("interrupted", "The run was stopped.", in_phase)
         elif now - self.started > (self.timeout if self.server.ready else max(self.timeout, _PRELOAD_WAIT)):
-            self.outcome.fail("timeout", f"The sample passed its --timeout of {format_seconds(self.timeout)}.", going)
+            self.outcome.fail(
+                "timeout", f"The sample passed its --timeout of {format_seconds(self.timeout)}.", in_phase
+            )
         elif now > self.deadline:
-            self.outcome.fail("skipped", "No time was left.", going)
+            self.outcome.fail("skipped", "No time was left.", in_phase)
         elif self.server.uses_more_than(self.memory):
             self.outcome.fail(
-                "out-of-memory", f"The worker passed its --max-memory of {format_bytes(self.memory)}.", going
+                "out-of-memory", f"The worker passed its --max-memory of {format_bytes(self.memory)}.", in_phase
             )
         else:
             return

@@ -88,7 +88,9 @@ class Outcome:
             case TaskDone():
                 self.finished = True
             case TaskFailed(status, failure):
-                self.finished, self.status, self.error = True, status, replace(failure, phase=self.phase)
+                self.finished = True
+                self.status = status
+                self.error = replace(failure, phase=self.phase)
             case Figures():
                 kind: type[Figures] = type(event)
                 self.facts[kind] = self.figures(kind).updated(event)
@@ -99,12 +101,12 @@ class Outcome:
         self.output = (self.output + data)[-4 * OUTPUT_KEPT :]
 
     def fail(self, status: Status, message: str, seconds: float) -> None:
-        """`seconds` is how long the phase had been going."""
+        """Records a failure in the current phase, which had been going for `seconds`."""
         self.status = status
         self.error = Failure(phase=self.phase, message=message, seconds=seconds)
 
     def died(self, code: int, seconds: float) -> None:
-        """The worker has gone: settle what it did not say itself."""
+        """Records that the worker has gone, with its cause and the user's line if it did not report those itself."""
         if self.finished:
             return
         if self.error is None:
@@ -124,7 +126,9 @@ class Outcome:
         return ", ".join(parts).replace("_", " ") or "nothing to measure"
 
     def sample(self) -> Sample:
-        runs, hits, compared = self.fact(SteadyRuns), self.fact(CacheHits), self.fact(OutputsCompared)
+        runs = self.fact(SteadyRuns)
+        hits = self.fact(CacheHits)
+        compared = self.fact(OutputsCompared)
         return Sample(
             status=self.status,
             wall=self.wall,
@@ -139,7 +143,7 @@ class Outcome:
 
 
 def last_words(output: str) -> str | None:
-    """A failure keeps only those lines of its process's output that are known not to be the user's data."""
+    """Returns the lines of a process's output that are known not to be the user's data, for a failure to keep."""
     lines = [found[0] for found in _NOT_THE_USERS.finditer(output)]
     return plain_words("\n".join(lines))[-OUTPUT_KEPT:].strip() or None
 
@@ -153,11 +157,12 @@ def _cause_of_death(code: int) -> str:
 
 
 def users_stack(dump: str, ownership: Ownership) -> list[Frame]:
-    """The user's frames in a `faulthandler` dump, outermost first. It lists the main thread last."""
+    """Returns the user's frames in a `faulthandler` dump, outermost first. It lists the main thread last."""
     for thread in reversed(re.split(r"(?im)^(?:current )?thread ", dump)):
         frames = []
         for found in filter(None, map(_STACK_LINE.match, reversed(thread.splitlines()))):
-            file, line = codecs.decode(found[1], "unicode_escape", "replace"), int(found[2])
+            file = codecs.decode(found[1], "unicode_escape", "replace")
+            line = int(found[2])
             if ownership.is_users(file):
                 code = source_code.quote(file, line).strip()
                 frames.append(Frame(file=shorten(file, os.getcwd()), line=line, function=found[3], code=code))

@@ -17,7 +17,7 @@ def probe(
     flags: str = "",
     keep_waiting: Callable[[], bool] = lambda: True,
 ) -> Probed | None:
-    """`variables` join this process's own. It takes some seconds the first time, and a few milliseconds later."""
+    """Runs a suite of probes, with `variables` added to the environment. The result is cached after the first time."""
     return probing.probe(suite, python, os.environ | dict(variables), _folder(), flags, keep_waiting)
 
 
@@ -28,7 +28,7 @@ def results_for(
 
 
 def shown(observer: Observer, stop: Stop) -> Callable[[], bool]:
-    """A `keep_waiting` that keeps the progress display going, and gives up when the run is stopped."""
+    """Returns a `keep_waiting` that keeps the progress display going, and gives up when the run is stopped."""
 
     announce = functools.cache(lambda: observer.phase("probing JAX"))
 

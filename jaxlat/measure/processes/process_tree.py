@@ -12,7 +12,7 @@ _INTERPRETER = re.compile(r"python|^(ba|da|z|k|c|tc|fi)?sh$")
 
 
 def tree_of(pid: int) -> list[psutil.Process]:
-    """The descendants come first."""
+    """Returns a process's descendants, and then the process itself."""
     try:
         root = psutil.Process(pid)
         return [*root.children(recursive=True), root]
@@ -43,7 +43,7 @@ def is_alive(pid: int) -> bool:
 
 
 def use_more_than(processes: Iterable[psutil.Process], limit: int) -> bool:
-    """Pages that the processes share count once."""
+    """Whether these processes together use more memory than `limit`. Pages that they share count once."""
     processes = list(processes)
 
     def sizes(read: Callable[[psutil.Process], int]) -> Iterator[int]:
@@ -59,7 +59,7 @@ def use_more_than(processes: Iterable[psutil.Process], limit: int) -> bool:
 
 
 def files_being_written(processes: Iterable[psutil.Process]) -> set[str]:
-    """Standard streams and files that are only appended to are left out: a cut does not spoil what those hold."""
+    """Returns the files that ending these processes could spoil. Standard streams and appended files are safe."""
     found: set[str] = set()
     for process in processes:
         with contextlib.suppress(psutil.Error, KeyError):
@@ -69,7 +69,7 @@ def files_being_written(processes: Iterable[psutil.Process]) -> set[str]:
 
 
 def has_loaded(process: psutil.Process, library: str) -> bool:
-    """Only Linux tells this. Elsewhere the answer is no."""
+    """Whether a process has loaded this library. Only Linux tells that, so elsewhere the answer is no."""
     with contextlib.suppress(psutil.Error, AttributeError):
         return any(f"/{library}/" in region.path for region in process.memory_maps())
     return False

@@ -58,6 +58,7 @@ class SafeCut:
             if new and new_after < math.inf and waited < _LONG_PATIENCE:
                 self._say(f"jaxlat: the script is writing {new[0]}, and gets up to {_LONG_PATIENCE:.0f} s to close it.")
                 return False
-            self.cut_files, self.was_writing = sorted(self._open_since), is_writing
+            self.cut_files = sorted(self._open_since)
+            self.was_writing = is_writing
             end()
         return True

@@ -30,7 +30,8 @@ class Script:
         folder: str | None = None,
     ) -> None:
         """An `unattended` script has no input, and what it prints is kept for `output`."""
-        events, self._whole = scratch / "events", scratch / f"events{WHOLE_SUFFIX}"
+        events = scratch / "events"
+        self._whole = scratch / f"events{WHOLE_SUFFIX}"
         try:
             events.touch()
             self._whole.touch()
@@ -71,13 +72,16 @@ class Script:
         self.ended = time.monotonic()
 
     def _start_witness(self) -> "subprocess.Popen[bytes]":
-        """A shell beside the script. It kills the script if jaxlat is killed, and dies of any signal to the group."""
+        """Starts a shell that kills the script if jaxlat is killed.
+
+        It dies of any signal that is sent to the whole group.
+        """
         numbers = " ".join(str(int(number)) for number in RELAYED)
         command = ["/bin/sh", "-c", f'trap exit {numbers}; read _ || kill -9 "$0"', str(self.pid)]
         return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
     def wait(self, seconds: float) -> int | None:
-        """The exit status, negative for a signal; `None` while it runs."""
+        """Returns the exit status, negative for a signal; `None` while it runs."""
         self._waiter.join(seconds)
         return None if self._waiter.is_alive() else self._process.returncode
 
@@ -108,7 +112,7 @@ class Script:
         return self._reader.feed(self._events.read())
 
     def output(self, most: int) -> bytes:
-        """The end of it."""
+        """Returns the last `most` bytes of what the script has printed."""
         with self._printed.open("rb") as file:
             file.seek(max(os.fstat(file.fileno()).st_size - most, 0))
             return file.read()

@@ -33,7 +33,10 @@ def identify(runner: Runner, point: PlannedPoint) -> Outcome:
 
 
 def reference(runner: Runner, point: PlannedPoint) -> str | None:
-    """What every part of a sweep can check, though they share no point. Unseeded constants make it unknown."""
+    """Returns a digest of the point's program, for the parts of a sweep to compare.
+
+    Unseeded constants make it `None`.
+    """
     if point.sweep.target.builtin:
         return None  # It reads no data, so its files say everything.
     program = program_of(identify(runner, point))

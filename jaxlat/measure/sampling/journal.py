@@ -33,7 +33,10 @@ class Header(Model):
 
     @classmethod
     def of(cls, points: Sequence[PlannedPoint], *terms: object) -> Self:
-        """The number of samples is left out, so that a resumed run may ask for more. `terms` must not change."""
+        """Makes the header that a resumed run must match.
+
+        It covers `terms`, but not the number of samples, which may grow.
+        """
         plan = [(p.id(p.mode), p.sweep.target.location, p.sweep.request.no_run, p.sweep.request.runs) for p in points]
         limits = {point.sweep.index: dataclasses.astuple(point.sweep.limits) for point in points}
         digest = hashlib.sha256(ascii([*plan, *terms]).encode()).hexdigest()
@@ -59,10 +62,11 @@ class OpenJournal(Generic[E]):
 
 class Journal:
     def __init__(self, reports: Sequence[Path], resume: bool) -> None:
-        """It lies beside the first of the `-o` files, or beside the one that has it already."""
+        """Opens and locks `REPORT.journal`, for the first report or, when resuming, for the one that has a journal."""
         paths = {report.with_name(report.name + ".journal"): report for report in reports}
         self.path = next((path for path in paths if resume and path.exists()), next(iter(paths)))
-        self._resuming, self._destination = resume, Destination(self.path, "journal")
+        self._resuming = resume
+        self._destination = Destination(self.path, "journal")
         self._file = self._destination.open_log()
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -80,7 +84,10 @@ class Journal:
         noun: str,
         usable: Callable[[list[E]], list[E]] = list,
     ) -> OpenJournal[E]:
-        """When resuming, the entries that are `usable` stay. `noun` is the word for one."""
+        """Starts writing.
+
+        When resuming, it keeps the earlier entries that are `usable`. `noun` is the word for one entry.
+        """
         self._progress = progress
         self._file.seek(0)
         lines = list(filter(None, self._file.read().splitlines())) if self._resuming else []
@@ -129,7 +136,7 @@ class Journal:
 
 
 def _line(entry: JournalLine) -> bytes:
-    """The paths stay exact, so that the files can be found again."""
+    """Encodes an entry with its secrets hidden. The paths stay exact, so that the files can be found again."""
     return json.dumps(redacted(entry).model_dump() | {"sources": entry.sources}).encode() + b"\n"
 
 

@@ -79,7 +79,7 @@ def unmeasured(planned: PlannedPoint, mode: str) -> Point:
 
 
 def summarise(point: Point, records: Sequence[Record]) -> Point:
-    """The point, with what its samples found."""
+    """Returns the point with what its samples found."""
     # A script may skip work that its first run has done, and a limit must hold for the run that does it all.
     if (most := max(record.counts.compiles or 0 for record in records)) and records[-1].error is None:
         records = [record for record in records if record.counts.compiles == most]

@@ -42,7 +42,7 @@ class Replaying(Policy):
     def _sample(self, point: PlannedPoint, task: TakeSample, take: Take) -> Outcome:
         rewrite = point.settings.rewrite
         if rewrite not in self._firsts:
-            self._firsts[rewrite] = take(dataclasses.replace(task, keep=self._path(point)))
+            self._firsts[rewrite] = take(dataclasses.replace(task, save_lowered=self._path(point)))
             return self._firsts[rewrite]
         if (lowered := self.lowered_file(point)) is None or (self._times_tracing and not task.count):
             return take(task)
@@ -89,6 +89,7 @@ class FromScript(Replaying):
 
 
 def _completed(replay: Outcome, original: Outcome) -> Outcome:
+    """Fills in what a replay skips, such as the tracing and its counts, from the sample that lowered the program."""
     if replay.status == "skipped":
         return replay
     known = {kind: fact for kind, fact in original.facts.items() if kind not in _FACTS_OF_A_COMPILE}

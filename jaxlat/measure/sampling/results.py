@@ -47,7 +47,10 @@ class Results:
         self._points.pop(index, None)
 
     def sources(self) -> dict[str, str]:
-        """The digest of each file of the working tree that was loaded. One that was edited meanwhile matches none."""
+        """Returns the digest of each file of the working tree that was loaded.
+
+        One that was edited meanwhile matches none.
+        """
         return {path: "+".join(sorted(digests)) for path, digests in self._digests.items()}
 
     def _place(self, reported: Environment, index: int) -> int:

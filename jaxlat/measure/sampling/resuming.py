@@ -18,7 +18,7 @@ _MOST_CHECKED = 8
 def samples_in(
     journal: Journal, runner: Runner, points: Sequence[PlannedPoint], elsewhere: bool
 ) -> OpenJournal[Record]:
-    """If the samples are taken `elsewhere`, this machine can check nothing but the files."""
+    """Opens a sweep's journal. If the samples are taken `elsewhere`, this machine can check nothing but the files."""
 
     def usable(records: list[Record]) -> list[Record]:
         if elsewhere:
@@ -30,8 +30,9 @@ def samples_in(
 
 
 def _of_finished_points(points: Sequence[PlannedPoint], records: list[Record]) -> list[Record]:
-    """A point's samples must share a node, so one that lacks some starts over."""
-    counts, failed = Counter(record.point for record in records), {record.point for record in records if record.error}
+    """Returns the records of the finished points. A point's samples must share a node, so any other starts over."""
+    counts = Counter(record.point for record in records)
+    failed = {record.point for record in records if record.error}
     whole = {index for index, count in counts.items() if count >= points[index].sweep.request.samples}
     return [record for record in records if record.point in whole or record.point in failed]
 

@@ -55,7 +55,9 @@ class Sampler:
         input stay rows.
         """
         self._to_and_fro, self._always_run, self._refusing = to_and_fro, always_run, refusing
-        self.runner, self.journal, self._task = runner, journal, task or TakeSample()
+        self.runner = runner
+        self.journal = journal
+        self._task = task or TakeSample()
         self._policy = policy or Policy()
         self.results = Results(points, runner.start)
         self._walls: list[tuple[PlannedPoint, Record]] = []
@@ -93,7 +95,7 @@ class Sampler:
         return len(self.results.records[index]) < samples and not self.results.failed(index)
 
     def owed(self) -> list[int]:
-        """The points that still lack samples."""
+        """Returns the points that still lack samples."""
         wanted = (i for i, point in enumerate(self.points) if self.wanted(i, point.sweep.request.samples))
         return [index for index in wanted if not self._skips(index)]
 
@@ -139,7 +141,10 @@ class Sampler:
         self._refuse_if_hopeless(finished=True)
 
     def _refuse_if_hopeless(self, finished: bool) -> None:
-        """A request that is wrong for every point is bad input, and not a table of failures."""
+        """Raises if the request is wrong for every point.
+
+        That is bad input, and should not end as a table of failures.
+        """
         errors = self._usage_errors
         if not self._refusing or not errors or len(errors) < self._recorded:
             return
@@ -170,7 +175,7 @@ class Sampler:
         return slow and not self._always_run and self.points[index].sweep.request.runs is None
 
     def _not_repeated(self, index: int) -> float:
-        """The seconds of the last sample that the next will not spend."""
+        """Returns the seconds of the last sample that the next will not spend."""
         records = self.results.records[index]
         wall = records[-1].sample.wall if self._runs_once(index) else {}
         return wall.get("first_run", 0.0) + wall.get("run", 0.0)
@@ -188,7 +193,7 @@ class Sampler:
 
 
 def _beyond(point: PlannedPoint, wall: PlannedPoint) -> str | None:
-    """`wall`'s value, if `point` differs from it only by having more of one parameter."""
+    """Names `wall`'s value if `point` differs from it only by having more of one parameter."""
     if point.sweep is not wall.sweep or (point.mode, point.settings) != (wall.mode, wall.settings):
         return None
     differing = [name for name, value in point.given.items() if value != wall.given[name]]
@@ -211,7 +216,8 @@ class Estimate:
     def took(self, index: int, seconds: float, not_repeated: float) -> None:
         owed = self._owed[index] - 1
         if index not in self._costs:
-            self._first, self._later = self._first + seconds, self._later + seconds - not_repeated
+            self._first = self._first + seconds
+            self._later = self._later + seconds - not_repeated
         self.drop(index)
         self._owed[index], self._costs[index] = owed, seconds - not_repeated
         self._known += owed * self._costs[index]
@@ -220,10 +226,8 @@ class Estimate:
         if index in self._costs:
             self._known -= self._owed[index] * self._costs[index]
         else:
-            self._untried, self._untried_samples = (
-                self._untried - 1,
-                self._untried_samples - self._owed[index],
-            )
+            self._untried = self._untried - 1
+            self._untried_samples = self._untried_samples - self._owed[index]
         self._owed[index] = 0
 
     def seconds_left(self) -> float | None:

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 
 def variables_for(request: ScriptRequest, progress: Progress, stop: Stop) -> dict[str, str]:
-    """The script's JAX is probed here, so that the probes take no part of the script's time."""
+    """Returns the script's environment variables.
+
+    It probes JAX first, so that the probes take none of the script's time.
+    """
     results = probes.results_for(request.likely_python(), keep_waiting=probes.shown(progress, stop))
     return request.variables() | {PROBES_VARIABLE: wire.dumps(results)}
 
@@ -36,7 +39,7 @@ def watch(request: ScriptRequest, scratch: Path, progress: Progress, stop: Stop)
 def capture(
     request: ScriptRequest, scratch: Path, progress: Progress, stop: Stop, portable: bool, **wanted: Any
 ) -> OpenCapture:
-    """The programs' files are left in `scratch`. Only `portable` ones can be replayed in another release.
+    """Runs the script, and leaves its programs in `scratch`. Only `portable` ones can be replayed in another release.
 
     `wanted` are further fields of the `CaptureOrder`.
     """
@@ -59,7 +62,8 @@ def capture(
     unknown = [f"--into {name}: the script imports no package of that name." for name in saved.not_imported]
     dropped = [f"The compiler option {name} was not saved, so replays go without it." for name in saved.dropped_options]
     report = report.model_copy(update={"notes": [*report.notes, *unknown, *dropped]})
-    startup, main = threads.divide(script.started + (report.startup_seconds or 0.0)), threads.main()
+    startup = threads.divide(script.started + (report.startup_seconds or 0.0))
+    main = threads.main()
     index = CaptureIndex(
         run=report,
         programs=saved.programs,

@@ -45,10 +45,12 @@ class Watch:
         self.activity = activity.Activity(script.started, script.pid, saved)
         self.timed_out, self._hints = False, request.only_startup
         self._children: dict[LooseChild, None] = {}
-        self.out_of_memory, self._cut = False, SafeCut(script.pid, progress.note)
+        self.out_of_memory = False
+        self._cut = SafeCut(script.pid, progress.note)
         self._quiet_since: float | None = None
         """When `--until-quiet` asked the script to end."""
-        self._start, self._git = Start.now(), git.state(Path(request.name).absolute().parent)
+        self._start = Start.now()
+        self._git = git.state(Path(request.name).absolute().parent)
         self._due: dict[StageStarted, float] = {}
         """When each long stage is next announced."""
         self._interrupted: list[Unfinished] = []
@@ -80,7 +82,8 @@ class Watch:
         self.activity.close(now)
         self.out_of_memory |= self.activity.peak_rss > (self.request.max_memory or math.inf)
         report = self._report(now, code if code >= 0 else 128 - code)
-        request, defined = self.request, self.defined(self.request.forbidden_names)
+        request = self.request
+        defined = self.defined(self.request.forbidden_names)
         limits = ScriptLimits(request.max_compiles, request.max_programs, request.max_compile_seconds, defined=defined)
         budgets = limits.apply(report, observed=self.activity.environment is not None)
         return report.model_copy(update={"budgets": list(budgets)})
@@ -112,7 +115,10 @@ class Watch:
         return self.script.events_lost or self.activity.lost
 
     def _end_if_quiet(self, now: float) -> None:
-        """The wait begins with the first stage: imports and loading data may take longer than the quiet time."""
+        """Ends the script if it has been quiet for long enough.
+
+        The wait begins at its first stage, not at its launch.
+        """
         limit, last = self.request.until_quiet, self.activity.last_stage
         if self._quiet_since is not None:
             if now - self._quiet_since > _GRACE_SECONDS:  # Its handler may be saving a checkpoint.
@@ -142,7 +148,7 @@ class Watch:
                 self.progress.note(f"jaxlat: {doing}, after {format_seconds(going.seconds)}.")
 
     def _pass_on_signals(self, now: float) -> None:
-        """Python takes no signal until XLA has finished, which may be hours, so there must be a way out."""
+        """Passes signals on to the script, and kills it if it is stuck in XLA, where Python handles no signal."""
         compiling = [s for s in self.activity.innermost() if s.thread[0] == self.script.pid and s.stage == "compile"]
         waited_for = [*compiling, *filter(None, [self.activity.abandoned])]
         stuck = self._stuck in waited_for

@@ -44,7 +44,16 @@ def sample(point: PlannedPoint, launch: Launch, scratch: Path, progress: Progres
     progress.phase("script")
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         variables = variables_for(request, progress, stop) | _variables(point, launch)
-        with closing(Script(request.command_line(), variables, Path(folder), True, True, launch.folder)) as script:
+        with closing(
+            Script(
+                request.command_line(),
+                variables,
+                Path(folder),
+                output_aside=True,
+                unattended=True,
+                folder=launch.folder,
+            )
+        ) as script:
             watch = Watch(script, request, OnlyNotes(progress, ticking=True), stop)
             report = watch.run()
         printed = script.output(OUTPUT_KEPT)
@@ -53,10 +62,12 @@ def sample(point: PlannedPoint, launch: Launch, scratch: Path, progress: Progres
     if failure := _failure(watch, report) or _ignored_setting(point, report):
         progress.output(printed)
         said = last_words(printed.decode(errors="replace"))
-        outcome.status, outcome.error = failure[0], Failure(phase="script", message=failure[1], output=said)
+        outcome.status = failure[0]
+        outcome.error = Failure(phase="script", message=failure[1], output=said)
         return outcome
-    totals, never_compiled = report.totals.work, dict.fromkeys(watch.defined(_forbidden_names(point)), 0)
-    compiles = never_compiled | dict(+report.compiles_by_name())
+    totals = report.totals.work
+    never_compiled = dict.fromkeys(watch.defined(_forbidden_names(point)), 0)
+    compiles = never_compiled | {name: count for name, count in report.compiles_by_name().items() if count}
     outcome.absorb(Counts(compiles=sum(compiles.values())))
     outcome.absorb(Evidence(compiles_by_program=compiles, ended_quiet=report.ended_quiet or None))
     outcome.absorb(ModuleFiles(watch.activity.modules or {}))
@@ -88,7 +99,10 @@ def _variables(point: PlannedPoint, launch: Launch) -> dict[str, str]:
 
 
 def _ignored_setting(point: PlannedPoint, report: WatchReport) -> tuple[Status, str] | None:
-    """A script chooses its own device, JAX and flags, so each that was asked for is looked for in what it used."""
+    """Returns an error if the script did not use the device, JAX or flags that were asked for.
+
+    It can choose its own.
+    """
     asked, (used,) = point.settings, report.environments
     if asked.device not in (None, used.platform):
         return "error", f"--device {asked.device} did not take effect: the script ran on a {used.platform}."

@@ -18,7 +18,10 @@ def _table(report: BisectReport, trials: list[Trial]) -> Table:
         remark = "" if point.status == "ok" else parts.status_text(point)
         remark = remark or ("first bad" if trial.version == report.first_bad else "")
         rows.append(Row([trial.version, value, report.environment_of(point).python or "", trial.verdict], remark))
-    return Table([Column("jax", True), Column(report.metric), Column("Python", True), Column("verdict", True)], rows)
+    return Table(
+        [Column("jax", left=True), Column(report.metric), Column("Python", left=True), Column("verdict", left=True)],
+        rows,
+    )
 
 
 def _for_an_issue(report: BisectReport) -> str:

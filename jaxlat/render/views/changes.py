@@ -18,7 +18,7 @@ _MOST_ROWS, _MOST_NAMES, _MOST_LINES = 60, 5, 8
 
 
 def short_names(ids: Sequence[str]) -> dict[str, str]:
-    """Each id's target, and those of its words that not all of that target's ids share."""
+    """Shortens each id to its target, and the words that set it apart from that target's other ids."""
     words = {name: name.split(" ") for name in ids}
     sizes = Counter(parts[0] for parts in words.values())
     uses = Counter((parts[0], word) for parts in words.values() for word in set(parts[1:]))
@@ -100,8 +100,13 @@ def _lines(report: Changes, details: bool) -> list[Block]:
         )
         for x, pair in zip(lines, zip(times[::2], times[1::2], strict=True), strict=True)
     ]
-    titles = [Column("line", True, "path"), Column("in", True, "name"), Column("eqns"), Column("trace and compile")]
-    return [Heading("Lines that changed most (estimated)"), Table(titles, rows, 0)] if rows else []
+    titles = [
+        Column("line", left=True, narrows="path"),
+        Column("in", left=True, narrows="name"),
+        Column("eqns"),
+        Column("trace and compile"),
+    ]
+    return [Heading("Lines that changed most (estimated)"), Table(titles, rows, labels=0)] if rows else []
 
 
 def blocks(report: Changes, details: bool) -> list[Block]:

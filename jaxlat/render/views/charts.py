@@ -27,7 +27,7 @@ def charts(points: Sequence[Point]) -> list[Block]:
 
 
 def _x_scale(xs: list[float]) -> Callable[[float], float]:
-    """Logarithmic for values that grow by a factor."""
+    """Returns the function from a value to its position. The scale is logarithmic if the values grow by a factor."""
     warp: Callable[[float], float] = math.log if xs[0] > 0 and xs[-1] > 4 * xs[len(xs) // 2] else float
     return lambda x: round(_LEFT + (_RIGHT - _LEFT) * (warp(x) - warp(xs[0])) / (warp(xs[-1]) - warp(xs[0]) or 1), 1)
 
@@ -35,7 +35,8 @@ def _x_scale(xs: list[float]) -> Callable[[float], float]:
 def _chart(line: list[Point], param: str, most: float) -> dict[str, Any]:
     placed = sorted(((float(axes.number(point, param) or 0), point) for point in line), key=lambda pair: pair[0])
     xs, param = [x for x, _ in placed], axes.name_of(line[0], param)
-    across, magnitude = _x_scale(xs), 10 ** math.floor(math.log10(most / 4))
+    across = _x_scale(xs)
+    magnitude = 10 ** math.floor(math.log10(most / 4))
     step = next(factor * magnitude for factor in (1, 2, 5, 10) if 4 * factor * magnitude >= most)
     steps = math.ceil(most / step)
 

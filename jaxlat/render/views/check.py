@@ -16,8 +16,10 @@ def _verdict(report: CheckReport) -> Block:
     held = sum(budget.passed for budget in report.budgets)
     lines = [f"{plural(failed, 'point')} could not be measured."] if failed else []
     lines += report.problems()
-    lines += [f"{held:,} of {plural(len(report.budgets), 'budget')} held."] if report.budgets else []
-    lines += [changes.summary(report)] if report.base else []
+    if report.budgets:
+        lines.append(f"{held:,} of {plural(len(report.budgets), 'budget')} held.")
+    if report.base:
+        lines.append(changes.summary(report))
     return Paragraph([" ".join(["Passed." if passed else "Failed.", *lines])], "good" if passed else "bad")
 
 

@@ -20,7 +20,8 @@ def compile_only(environments: Sequence[Environment]) -> list[Block]:
 
 
 def table(points: Sequence[Point]) -> list[Block]:
-    labels, points = Labels(points), [point for point in points if point.memory.needed is not None]
+    labels = Labels(points)
+    points = [point for point in points if point.memory.needed is not None]
     sharded = any((point.evidence.devices_used or 1) > 1 for point in points)
     if not sharded and all(point.fits() is None for point in points):
         return []
@@ -28,7 +29,7 @@ def table(points: Sequence[Point]) -> list[Block]:
         fullest = max(points, key=lambda point: (point.memory.needed or 0) / (point.evidence.usable_memory or 1))
         needed, usable = (format_bytes(size or 0) for size in (fullest.memory.needed, fullest.evidence.usable_memory))
         said = "It fits the card: it" if len(points) == 1 else "Every point fits its card. The tightest"
-        return [Paragraph([f"{said} needs {needed} of the {usable} that JAX may use.", *_notes(fullest, False)])]
+        return [Paragraph([f"{said} needs {needed} of the {usable} that JAX may use.", *_notes(fullest, alone=False)])]
     texts = {
         "mesh": [_mesh(point) for point in points],
         "collectives": columns.counts([point.counts.collectives if sharded else None for point in points]),

@@ -60,8 +60,12 @@ def _lines(report: ExplainReport, most: int) -> list[Block]:
         for name, cells, cost in zip(names, _cost_cells([*lines, others, rest]), [*lines, others, rest], strict=True)
         if cost.equations or cost.seconds > 1e-6
     ]
-    titles = [Column("line", True, "path"), Column("in", True, "name"), Column("from", True, "path")]
-    return [Heading("By line (estimated)"), Table([*titles, *map(Column, _COSTS)], rows, 0)]
+    titles = [
+        Column("line", left=True, narrows="path"),
+        Column("in", left=True, narrows="name"),
+        Column("from", left=True, narrows="path"),
+    ]
+    return [Heading("By line (estimated)"), Table([*titles, *map(Column, _COSTS)], rows, labels=0)]
 
 
 def _libraries(report: ExplainReport, most: int) -> list[Block]:
@@ -82,9 +86,13 @@ def _libraries(report: ExplainReport, most: int) -> list[Block]:
     ]
     return [
         Heading("By package (estimated)"),
-        Table([Column("package", True, "name"), *map(Column, _COSTS)], by_package, 0),
+        Table([Column("package", left=True, narrows="name"), *map(Column, _COSTS)], by_package, 0),
         Heading("By line inside libraries (estimated)"),
-        Table([Column("line", True, "path"), Column("in", True, "name"), *map(Column, _COSTS)], by_line, 0),
+        Table(
+            [Column("line", left=True, narrows="path"), Column("in", left=True, narrows="name"), *map(Column, _COSTS)],
+            by_line,
+            0,
+        ),
     ]
 
 
@@ -105,9 +113,12 @@ def _modules(report: ExplainReport, most: int) -> list[Block]:
         Row([module.path + (f" ×{module.instances}" if module.instances > 1 else ""), *(text[i] for text in texts)])
         for i, module in enumerate(modules)
     ]
-    titles = [Column("module", True, "name"), *(Column(title) for name in sides for title in (f"{name} eqns", "time"))]
+    titles = [
+        Column("module", left=True, narrows="name"),
+        *(Column(title) for name in sides for title in (f"{name} eqns", "time")),
+    ]
     return (
-        [Heading("By module, with submodules (time before the first run, estimated)"), Table(titles, rows, 0)]
+        [Heading("By module, with submodules (time before the first run, estimated)"), Table(titles, rows, labels=0)]
         if rows
         else []
     )
@@ -128,19 +139,19 @@ def _passes(report: ExplainReport, most: int) -> list[Block]:
     rows = [Row([name, text, columns.share(s / whole)]) for (name, s), text in zip(shown, texts, strict=True)]
     return [
         Heading("Inside XLA (estimated)"),
-        Table([Column("part", True, "name"), Column("time"), Column("share")], rows, 0),
+        Table([Column("part", left=True, narrows="name"), Column("time"), Column("share")], rows, labels=0),
     ]
 
 
 def _kernels(title: str, kernels: Sequence[Kernel]) -> list[Block]:
     texts = columns.rough_seconds([kernel.seconds for kernel in kernels])
     rows = [Row([k.name, text, format_location(k.file, k.line)]) for k, text in zip(kernels, texts, strict=True)]
-    titles = [Column("kernel", True, "name"), Column("time"), Column("line", True, "path")]
-    return [Heading(title), Table(titles, rows, 0)] if rows else []
+    titles = [Column("kernel", left=True, narrows="name"), Column("time"), Column("line", left=True, narrows="path")]
+    return [Heading(title), Table(titles, rows, labels=0)] if rows else []
 
 
 def _flame(report: ExplainReport) -> list[Block]:
-    """Each node is its caller's place in the list, its frame, and its own cost."""
+    """Returns the flame graph. Each node holds its caller's index, its frame, and its own cost."""
     nodes: list[list[Any]] = [
         [x.parent, [x.file, x.line, x.function, x.package], _flame_costs(x)] for x in report.calls
     ]
@@ -159,7 +170,7 @@ def _flame_costs(cost: Cost) -> list[float]:
 
 
 def _without_findings(report: ExplainReport) -> list[Block]:
-    """Why there are none; and in any case the costliest line, unless a finding has it."""
+    """Says why there are no findings, and names the costliest line unless a finding has it."""
     point, spot = report.points[0], report.costliest
     if spot is None or point.status != "ok" or any((f.seconds or 0) >= LEAST_SECONDS for f in report.findings):
         return []
@@ -215,7 +226,7 @@ def body(report: ExplainReport, details: bool) -> list[Block]:
 
 
 def _of_script(report: ExplainReport, run: ScriptRun, details: bool) -> Document:
-    """The script's own findings name no point. A page has room for one flame graph and one listing: the first's."""
+    """Lays out a script's report. Only its first program gets a flame graph and a source listing."""
     own, others = ([f for f in report.findings if bool(f.points) == named] for named in (False, True))
     blocks = [
         *script_run.introduction(run, details),
@@ -244,7 +255,7 @@ def document(report: ExplainReport, details: bool) -> Document:
 
 
 def records(report: ExplainReport) -> Iterator[dict[str, object]]:
-    """Scripts may read columns by position, so those of `_ADDED` come last."""
+    """Yields the rows for CSV. Scripts may read columns by position, so those of `_ADDED` come last."""
     for line in report.lines:
         place = {"file": line.file, "line": line.line, "function": line.function}
         costs = line.model_dump(exclude={"total"}) | {f"total.{name}": value for name, value in line.total}

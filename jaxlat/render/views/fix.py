@@ -38,8 +38,14 @@ def _table(report: FixReport) -> list[Block]:
         tone: Tone = "good" if remedy.rewrite == report.recommendation.rewrite else "plain"
         figures = _ready(remedy), columns.ratio(remedy.run_ratio), _original_wins(remedy)
         rows.append(Row([remedy.rewrite, *figures, OUTPUTS[remedy.outputs_match]], tone=tone))
-    titles = [Column("", True), Column("ready"), Column("each call"), Column("original wins"), Column("outputs", True)]
-    return [Table(titles, rows, 0)] if rows else []
+    titles = [
+        Column("", left=True),
+        Column("ready"),
+        Column("each call"),
+        Column("original wins"),
+        Column("outputs", left=True),
+    ]
+    return [Table(titles, rows, labels=0)] if rows else []
 
 
 def _key(report: FixReport) -> list[Block]:
@@ -48,7 +54,8 @@ def _key(report: FixReport) -> list[Block]:
         if remedy.settings and remedy.rewrite in (SETTINGS, COMBINED):
             tuned = remedy.settings.xla != report.points[0].settings.xla
             names = remedy.settings.rewrites()
-            names += [title(remedy.settings, report.points[0])] if tuned else []
+            if tuned:
+                names.append(title(remedy.settings, report.points[0]))
             lines.append(
                 f"{remedy.rewrite}: {' and '.join(names)}{'' if remedy.rewrite == COMBINED else ', on the original'}."
             )
@@ -65,7 +72,8 @@ def _original(report: FixReport) -> str:
 
 
 def _body(report: FixReport, details: bool) -> list[Block]:
-    shown, advice = {report.points[0].id, *(remedy.point for remedy in report.candidates)}, report.recommendation
+    shown = {report.points[0].id, *(remedy.point for remedy in report.candidates)}
+    advice = report.recommendation
     unexplained = details or advice.paste is None
     return [
         Paragraph([_original(report)]),

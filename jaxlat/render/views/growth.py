@@ -23,7 +23,8 @@ def _step(growth: Growth) -> str:
 
 
 def _sentence(growth: Growth) -> str:
-    subject, judged = _SUBJECTS[growth.metric], ", going by a timeout" if growth.lower_bound else ""
+    subject = _SUBJECTS[growth.metric]
+    judged = ", going by a timeout" if growth.lower_bound else ""
     after = "" if growth.after is None else f" after a jump from {growth.param} {growth.after:g}"
     if growth.shape == "linear":
         return f"{subject} is linear in {growth.param}{after}: {_step(growth)} for each one more."
@@ -75,5 +76,6 @@ def blocks(points: Sequence[Point], entries: Sequence[Growth]) -> list[Block]:
             shown.append(Table([*labels.columns(), *titles], rows, len(labels.axes)))
             if len(lines) > _MOST_ROWS:
                 notes.append(f"{len(lines) - _MOST_ROWS:,} more lines of the grid are in the JSON.")
-        shown += [Paragraph(notes)] if notes else []
+        if notes:
+            shown.append(Paragraph(notes))
     return shown

@@ -23,7 +23,7 @@ _NOTABLE_TRANSFER_BYTES, _NOTABLE_TRANSFER_SECONDS, _NOTABLE_MEMORY = 1e6, 1e-3,
 
 
 def latency_table(points: Sequence[Point], waiting: bool = False) -> Table:
-    """If `waiting`, a point without samples is shown as yet to be measured."""
+    """Returns the table of stage times. If `waiting`, a point without samples is shown as yet to be measured."""
     labels = Labels(points)
     ran = waiting or any(point.seconds.first_run is not None for point in points)
     metrics = list(TITLES) if ran else list(STAGES[:3])
@@ -83,7 +83,8 @@ def _notable(point: Point) -> bool:
 
 
 def memory_table(points: Sequence[Point], details: bool) -> list[Block]:
-    labels, points = Labels(points), [point for point in points if point.status == "ok"]
+    labels = Labels(points)
+    points = [point for point in points if point.status == "ok"]
     if not points or not (details or any(map(_notable, points))):
         return []
     texts = {

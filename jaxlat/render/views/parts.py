@@ -52,7 +52,7 @@ class Labels:
 
 
 def point_names(points: Sequence[Point]) -> dict[str, str]:
-    """A short name for each id; empty when there is only one point."""
+    """Returns a short name for each id; empty when there is only one point."""
     sweeps, names = axes.by_sweep(points), {}
     for sweep in sweeps:
         labels = Labels(sweep)
@@ -74,7 +74,7 @@ def status_text(point: Point) -> str:
 
 
 def where(environments: Sequence[Environment]) -> list[str]:
-    """The platform and the version of JAX, where the environments agree on them."""
+    """Returns the platform and the version of JAX, where the environments agree on them."""
     platforms = {e.platform for e in environments if e.platform}
     versions = {f"jax {e.packages['jax']}" for e in environments if "jax" in e.packages}
     return [found.pop() for found in (platforms, versions) if len(found) == 1]
@@ -121,7 +121,7 @@ def environment_notes(report: Report, details: bool) -> list[Block]:
 
 
 def unavailable(report: Report) -> list[Block]:
-    """The features that this report would have used, and that do not work on its JAX."""
+    """Returns the features that this report would have used, and that do not work on its JAX."""
     uses = _uses(report)
     lines = report.lacks(*(feature for feature in Feature if uses.intersection(feature.uses)))
     closing = "Such a feature rests on JAX's internals, which jaxlat's probes did not find as it knows them."
@@ -129,7 +129,8 @@ def unavailable(report: Report) -> list[Block]:
 
 
 def _uses(report: Report) -> set[Use]:
-    modes, focus = {point.mode for point in report.points}, getattr(report, "focus", None)
+    modes = {point.mode for point in report.points}
+    focus = getattr(report, "focus", None)
     conditions: dict[Use, object] = {
         "script": report.kind == "watch" or "script" in modes or getattr(report, "script", None),
         "capture": "replay" in modes or getattr(report, "capture", None) or focus,

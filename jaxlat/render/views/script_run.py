@@ -29,8 +29,12 @@ def programs(listed: Sequence[CapturedProgram]) -> list[Block]:
         Row([program.id, format_location(program.file, program.line), *(texts[stage][i] for stage in _STAGES)])
         for i, program in enumerate(listed)
     ]
-    titles = [Column("program", True, "name"), Column("where", True, "path"), *map(Column, _STAGES)]
-    return [Table(titles, rows, 0)] if rows else []
+    titles = [
+        Column("program", left=True, narrows="name"),
+        Column("where", left=True, narrows="path"),
+        *map(Column, _STAGES),
+    ]
+    return [Table(titles, rows, labels=0)] if rows else []
 
 
 def refused(listed: Sequence[CapturedProgram], most: int | None) -> list[Block]:
@@ -39,5 +43,14 @@ def refused(listed: Sequence[CapturedProgram], most: int | None) -> list[Block]:
         Row([program.id, format_seconds(program.compile_seconds)], f"cannot be replayed: {program.refusal}", "warn")
         for program in found[:most]
     ]
-    rows += [Row([f"{len(found) - len(rows):,} more"], tone="quiet")] if len(rows) < len(found) else []
-    return [Table([Column("program", True, "name"), Column("compile"), Column("", True)], rows, 0)] if rows else []
+    if len(rows) < len(found):
+        rows.append(Row([f"{len(found) - len(rows):,} more"], tone="quiet"))
+    return (
+        [
+            Table(
+                [Column("program", left=True, narrows="name"), Column("compile"), Column("", left=True)], rows, labels=0
+            )
+        ]
+        if rows
+        else []
+    )

@@ -25,7 +25,8 @@ def introduction(points: Sequence[Point]) -> list[Block]:
 
 
 def _remarks(points: Sequence[Point]) -> list[Block]:
-    lines, timed = [], [point for point in points if point.status == "ok" and not point.same_work]
+    lines = []
+    timed = [point for point in points if point.status == "ok" and not point.same_work]
     if any(0 < len(point.times("run")) < len(point.samples) for point in timed):
         lines.append("A program that runs for seconds is executed in one sample only.")
     if any(point.mode == "replay" and point.seconds.run is not None for point in points):
@@ -36,15 +37,18 @@ def _remarks(points: Sequence[Point]) -> list[Block]:
 
 
 def tables(report: Report, details: bool) -> tuple[str, list[Block]]:
-    """The title, and each sweep's tables and growth."""
+    """Returns the title, and each sweep's tables and growth."""
     sweeps = axes.by_sweep(report.points)
     blocks: list[Block] = []
     for points in sweeps:
-        blocks += [Heading(headline(report, points))] if points is not sweeps[0] else []
+        if points is not sweeps[0]:
+            blocks.append(Heading(headline(report, points)))
         blocks += [*introduction(points), latency.latency_table(points), *latency.mode_ratios(points)]
-        blocks += charts.charts(points) if details else []
+        if details:
+            blocks += charts.charts(points)
         blocks += [*devices.table(points), *latency.memory_table(points, details)]
-        blocks += latency.counts_table(points) if details else []
+        if details:
+            blocks += latency.counts_table(points)
         blocks += growth.blocks(points, report.growth)
     return (headline(report, sweeps[0]) if sweeps else "No points"), blocks
 
@@ -68,17 +72,18 @@ def document(report: Report, details: bool) -> Document:
 
 
 def in_progress(report: Report) -> Document:
-    """The latency tables alone, while they fill in."""
+    """Returns the latency tables alone, while they fill in."""
     sweeps = axes.by_sweep(report.points)
     blocks: list[Block] = []
     for points in sweeps:
-        blocks += [Heading(headline(report, points))] if points is not sweeps[0] else []
+        if points is not sweeps[0]:
+            blocks.append(Heading(headline(report, points)))
         blocks += [*introduction(points), latency.latency_table(points, waiting=True)]
     return Document(headline(report, sweeps[0]) if sweeps else "", blocks)
 
 
 def records(report: Report) -> Iterator[dict[str, object]]:
-    """Scripts may read columns by position, so new ones come last."""
+    """Yields the rows for CSV. Scripts may read columns by position, so new ones come last."""
     names = list(dict.fromkeys(name for point in report.points for name in point.params))
     settings = list(dict.fromkeys(name for point in report.points for name in point.settings.chosen()))
     for point in report.points:

@@ -47,7 +47,11 @@ def _table(report: TuneReport) -> Table:
         rows.append(
             Row([name, *cells], tone="good" if candidate.settings == report.recommendation.settings else "plain")
         )
-    return Table([Column("setting", True, "name"), Column("compile"), Column("run"), Column("verdict", True)], rows, 0)
+    return Table(
+        [Column("setting", left=True, narrows="name"), Column("compile"), Column("run"), Column("verdict", left=True)],
+        rows,
+        labels=0,
+    )
 
 
 def _bounds(report: TuneReport) -> list[Block]:
@@ -63,8 +67,13 @@ def _bounds(report: TuneReport) -> list[Block]:
         for one in report.candidates
         if one.status == "ok"
     ]
-    titles = [Column("setting", True, "name"), Column("compile"), Column("run"), Column("outputs", True)]
-    return [Heading("With 5% rank bounds a side"), Table(titles, rows, 0)] if rows else []
+    titles = [
+        Column("setting", left=True, narrows="name"),
+        Column("compile"),
+        Column("run"),
+        Column("outputs", left=True),
+    ]
+    return [Heading("With rank bounds, at 5% on each side"), Table(titles, rows, labels=0)] if rows else []
 
 
 def _key(report: TuneReport) -> list[str]:
@@ -74,9 +83,12 @@ def _key(report: TuneReport) -> list[str]:
         lines.append('"To N calls": it compiles sooner but runs slower, so it pays only for a shorter job.')
     if "dropped" in verdicts:
         lines.append('"Dropped": its first samples showed that it cannot win.')
-    if report.unavailable:
-        lines.append(f"Not in this XLA: {', '.join(name for options in report.unavailable for name in options)}.")
-    return lines
+    return [*lines, *_missing_options(report)]
+
+
+def _missing_options(report: TuneReport) -> list[str]:
+    names = [name for options in report.unavailable for name in options]
+    return [f"Not in this XLA: {', '.join(names)}."] if names else []
 
 
 def _script_table(report: TuneReport) -> Table:
@@ -91,11 +103,15 @@ def _script_table(report: TuneReport) -> Table:
         ratios = columns.ratio(candidate.compile_ratio), columns.ratio(candidate.run_ratio)
         chosen = candidate.settings == report.recommendation.settings
         rows.append(Row([name, f"≈{startup.strip()}", *ratios], tone="good" if chosen else "plain"))
-    return Table([Column("setting", True, "name"), Column("start-up"), Column("compile"), Column("run")], rows, 0)
+    return Table(
+        [Column("setting", left=True, narrows="name"), Column("start-up"), Column("compile"), Column("run")],
+        rows,
+        labels=0,
+    )
 
 
 def _by_program(report: TuneReport, most: int) -> list[Block]:
-    """A setting can help one program and hurt another."""
+    """Returns the table of each setting's ratio for each program. A setting can help one program and hurt another."""
     tried = [candidate for candidate in report.candidates if candidate.programs]
     effects = [{effect.id: effect.compile_ratio for effect in candidate.programs} for candidate in tried]
     listed = [p for p in (report.script.programs if report.script else ()) if effects and p.id in effects[0]][:most]
@@ -103,9 +119,15 @@ def _by_program(report: TuneReport, most: int) -> list[Block]:
         Row([p.id, format_seconds(p.compile_seconds), *(columns.ratio(ratios.get(p.id)) for ratios in effects)])
         for p in listed
     ]
-    titles = [Column("program", True, "name"), Column("compile"), *(Column(f"({n + 1})") for n in range(len(tried)))]
+    titles = [
+        Column("program", left=True, narrows="name"),
+        Column("compile"),
+        *(Column(f"({n + 1})") for n in range(len(tried))),
+    ]
     key = ", ".join(f"({n + 1}) {title(candidate.settings, report.points[0])}" for n, candidate in enumerate(tried))
-    return [Heading("Compile time by program"), Table(titles, rows, 0), Paragraph([key], "quiet")] if rows else []
+    return (
+        [Heading("Compile time by program"), Table(titles, rows, labels=0), Paragraph([key], "quiet")] if rows else []
+    )
 
 
 def _advice(report: TuneReport) -> list[Block]:
@@ -122,7 +144,7 @@ def _of_script(report: TuneReport, run: ScriptRun, details: bool) -> Document:
         _script_table(report),
         *([*_bounds(report), *_by_program(report, _ROWS)] if details else []),
         *script_run.refused(run.programs, None if details else _ROWS // 4),
-        Paragraph([*report.notes, *_key(report)[-1:]] if report.unavailable else report.notes, "quiet"),
+        Paragraph([*report.notes, *_missing_options(report)], "quiet"),
         *parts.failures(report.points),
         *parts.environment_notes(report, details),
         *parts.findings(report, None if details else 2),
@@ -140,9 +162,12 @@ def document(report: TuneReport, details: bool) -> Document:
     ]
     state = " and ".join(figures) if default.status == "ok" else f"was not measured: {parts.status_text(default)}"
     blocks: list[Block] = [*sweep.introduction(report.points[:1]), Paragraph([f"The default {state}."])]
-    blocks += [_table(report)] if report.candidates else []
-    blocks += [Paragraph(key, "quiet")] if (key := _key(report)) else []
-    blocks += [*_bounds(report), latency.latency_table(report.points)] if details else []
+    if report.candidates:
+        blocks.append(_table(report))
+    if key := _key(report):
+        blocks.append(Paragraph(key, "quiet"))
+    if details:
+        blocks += [*_bounds(report), latency.latency_table(report.points)]
     blocks += [*parts.failures(report.points), *parts.environment_notes(report, details)]
     return Document(sweep.headline(report, report.points[:1]), [*blocks, *_advice(report)])
 
@@ -151,7 +176,13 @@ def flat_row(candidate: Model, without: tuple[str, ...]) -> dict[str, object]:
     row: dict[str, object] = {}
     for name, value in candidate:
         if name.endswith("_bounds"):
-            row |= dict(zip((name[:-6] + "lower", name[:-6] + "upper"), value or (None, None), strict=True))
+            row |= dict(
+                zip(
+                    (name.replace("bounds", "lower"), name.replace("bounds", "upper")),
+                    value or (None, None),
+                    strict=True,
+                )
+            )
         elif name not in without:
             row[name] = value
     return row

@@ -46,7 +46,16 @@ def table(time: WallTime, details: bool) -> list[Block]:
         mostly = _mostly(time, part.name, part.seconds, 5 if details else 2) if notable else []
         rows.append(Row([part.name, text, columns.share(part.seconds / whole), ", ".join(mostly)]))
     return [
-        Table([Column("main thread", True), Column("time"), Column("share"), Column("mostly", True, "name")], rows, 0)
+        Table(
+            [
+                Column("main thread", left=True),
+                Column("time"),
+                Column("share"),
+                Column("mostly", left=True, narrows="name"),
+            ],
+            rows,
+            labels=0,
+        )
     ]
 
 

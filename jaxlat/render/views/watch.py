@@ -22,7 +22,8 @@ def _summary(report: WatchReport) -> list[Block]:
     totals, share, whole = report.totals.work, report.totals.share, report.totals.wall_seconds
     if share is None:
         return []
-    wall, processes = format_seconds(whole), report.totals.processes or 0
+    wall = format_seconds(whole)
+    processes = report.totals.processes or 0
     if not report.programs:
         return [Paragraph([f"Nothing was compiled in this run of {wall}."], "strong")]
     staged = report.part("trace", "lower", "compile")
@@ -31,7 +32,8 @@ def _summary(report: WatchReport) -> list[Block]:
     repeated = f"{format_seconds(totals.repeated_seconds)} of that was" if totals.repeated_seconds else "None of it was"
     introduction = f"Tracing, lowering and compiling took {columns.share(share)} of this run of {wall}: {spent}."
     counts = [plural(totals.traces, "trace"), plural(totals.compiles, "compile")]
-    counts += [plural(totals.cache_hits, "cache hit")] if totals.cache_hits else []
+    if totals.cache_hits:
+        counts.append(plural(totals.cache_hits, "cache hit"))
     where = f" in {processes:,} processes" if processes > 1 else ""
     closing = f"{repeated} repeated work. In all: {', '.join(counts)}{where}."
     # Stages in other threads and processes are no part of the main thread's time.
@@ -69,7 +71,11 @@ def programs_table(programs: Sequence[WatchedProgram], most: int | None) -> list
         )
         for i, program in enumerate(shown)
     ]
-    titles = [Column("program", True, "name"), Column("where", True, "path"), *map(Column, texts)]
+    titles = [
+        Column("program", left=True, narrows="name"),
+        Column("where", left=True, narrows="path"),
+        *map(Column, texts),
+    ]
     return [Table(titles, rows, 0, list(_STAGES if cached else _STAGES[:3]))] if rows else []
 
 
@@ -90,9 +96,10 @@ def tests(watched: Sequence[WatchedTest], most: int | None) -> list[Block]:
         )
         for i, test in enumerate(shown)
     ]
-    rows += [Row([f"{len(busy) - len(shown):,} more"], tone="quiet")] if len(shown) < len(busy) else []
+    if len(shown) < len(busy):
+        rows.append(Row([f"{len(busy) - len(shown):,} more"], tone="quiet"))
     legend = list(_STAGES if used["hits"] else _STAGES[:3])
-    return [Table([Column("test", True, "name"), *map(Column, texts)], rows, 0, legend)] if rows else []
+    return [Table([Column("test", left=True, narrows="name"), *map(Column, texts)], rows, 0, legend)] if rows else []
 
 
 def _cache(programs: Sequence[WatchedProgram], most: int | None) -> list[Block]:
@@ -104,9 +111,14 @@ def _cache(programs: Sequence[WatchedProgram], most: int | None) -> list[Block]:
         )
         for program, miss in misses[: most and most // 2]
     ]
-    rows += [Row([f"{len(misses) - len(rows):,} more"], tone="quiet")] if len(rows) < len(misses) else []
-    titles = [Column("program", True, "name"), Column("where", True, "path"), Column("misses")]
-    return [Heading("Missed the persistent cache"), Table(titles, rows, 0)] if rows else []
+    if len(rows) < len(misses):
+        rows.append(Row([f"{len(misses) - len(rows):,} more"], tone="quiet"))
+    titles = [
+        Column("program", left=True, narrows="name"),
+        Column("where", left=True, narrows="path"),
+        Column("misses"),
+    ]
+    return [Heading("Missed the persistent cache"), Table(titles, rows, labels=0)] if rows else []
 
 
 def _operations(programs: Sequence[WatchedProgram]) -> list[Block]:
@@ -116,8 +128,13 @@ def _operations(programs: Sequence[WatchedProgram]) -> list[Block]:
         Row([op.name, format_location(op.file, op.line), f"{op.compiles:,}", text])
         for op, text in zip(operations, texts, strict=True)
     ]
-    titles = [Column("operation", True, "name"), Column("where", True, "path"), Column("compiles"), Column("time")]
-    return [Heading("Costliest operations outside any jit"), Table(titles, rows, 0)] if rows else []
+    titles = [
+        Column("operation", left=True, narrows="name"),
+        Column("where", left=True, narrows="path"),
+        Column("compiles"),
+        Column("time"),
+    ]
+    return [Heading("Costliest operations outside any jit"), Table(titles, rows, labels=0)] if rows else []
 
 
 def _timeline(report: WatchReport) -> list[Block]:

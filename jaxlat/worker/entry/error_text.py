@@ -24,9 +24,13 @@ _HIDDEN_RUN = re.compile(rf"{HIDDEN}(?:[\W_]*?{HIDDEN})+")
 
 
 def public_part(error: BaseException, message: str) -> str:
-    """Python and JAX put a user's values in quotes. Other code may put them anywhere, so only its own words stay."""
+    """Returns what a report may keep of an error's message.
+
+    Python and JAX put a user's values in quotes. Other code may put them anywhere, so only its own words stay.
+    """
     frame, line = [*traceback.walk_tb(error.__traceback__)][-1]
-    file, maker = frame.f_code.co_filename, type(error).__module__.partition(".")[0]
+    file = frame.f_code.co_filename
+    maker = type(error).__module__.partition(".")[0]
     if maker.startswith("jax") or ownership.package_of(file) in BUILT_ON_JAX:
         return plain_words(_without_values(error, message))
     statement = _raising_statement(file, line)
@@ -40,7 +44,7 @@ def public_part(error: BaseException, message: str) -> str:
 
 
 def _without_values(error: BaseException, message: str) -> str:
-    """JAX also passes on the text of a callback's error and of a `checkify` check, and prints a few values bare."""
+    """Hides the user's values in a message of JAX's, which may quote a callback's or a `checkify` check's text."""
     if "checkify" in type(error).__module__:
         return HIDDEN
     message = _QUOTED.sub(HIDDEN, _FROM_A_CALLBACK.sub(rf"\1 {HIDDEN}", message))

@@ -42,7 +42,7 @@ def describe(error: BaseException) -> TaskFailed:
 
 
 def _own_fault(error: BaseException) -> str | None:
-    """What to say of an error that jaxlat's own code is to blame for."""
+    """Returns the message for an error that jaxlat's own code is to blame for. For any other, it returns `None`."""
     if isinstance(error, OwnFault):
         error = error.__cause__ or error
     else:

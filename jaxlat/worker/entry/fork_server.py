@@ -43,7 +43,7 @@ def main(argv: list[str]) -> None:
 
 
 def _pipe_of_exits() -> tuple[int, int]:
-    """It can be read whenever a child has ended. Polling for that would take time from a compile."""
+    """Makes a pipe that can be read whenever a child has ended. Polling for that would take time from a compile."""
     reading, writing = os.pipe()
     os.set_blocking(writing, False)
     signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
@@ -53,7 +53,7 @@ def _pipe_of_exits() -> tuple[int, int]:
 
 
 class _Workers:
-    """The next one takes its page faults while the last counts its instructions and exits, none of which is timed."""
+    """Forks and supervises the workers. The next is forked while the last is finishing its untimed work."""
 
     def __init__(self, inheritance: Inheritance, requests: int, exits: int) -> None:
         self._inheritance, self._requests, self._exits = inheritance, requests, exits

@@ -17,7 +17,8 @@ from jaxlat.worker.boot import make_way
 
 
 def main(argv: list[str]) -> None:
-    sources, folder = cells.read_notebook(argv[0]), os.path.dirname(os.path.abspath(argv[0]))
+    sources = cells.read_notebook(argv[0])
+    folder = os.path.dirname(os.path.abspath(argv[0]))
     os.environ.setdefault("MPLBACKEND", "agg")  # A window would wait to be closed.
     run = _with_ipython() if importlib.util.find_spec("IPython") else _without_ipython()
     os.chdir(folder)

@@ -54,7 +54,10 @@ def _versions() -> dict[str, str]:
 
 
 def _files() -> Iterator[str]:
-    """Installing or removing a package changes the time of its `site-packages` folder."""
+    """Yields the files whose change makes the probes stale.
+
+    Installing a package changes the time of `site-packages`.
+    """
     yield sys.executable
     yield from module_files().by_name.values()
     for folder in sys.path:

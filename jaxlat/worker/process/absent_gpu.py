@@ -35,7 +35,7 @@ class AbsentGpus:
 
 
 def described_by(config: str, count: int) -> AbsentGpus:
-    """Eight to a host, if they divide so."""
+    """Returns `count` devices of the card that `config` describes, eight to a host if they divide so."""
     import jax
     import jaxlib
     from jax.experimental import topologies

@@ -43,7 +43,7 @@ def _packages() -> dict[str, str]:
 
 
 def variables() -> dict[str, str]:
-    """People post reports, so a variable's value is given only if it is known to be a setting."""
+    """Returns JAX's and XLA's environment variables. A value is given only if it is known to be a setting."""
     options = getattr(getattr(sys.modules.get("jax"), "config", None), "values", {})
     found = {}
     for name, value in sorted(os.environ.items()):

@@ -26,7 +26,7 @@ class FileHooks:
     def to_read(self, path: str) -> str | None: ...
 
     def before_change(self, path: str) -> None:
-        """A folder is to be made there, or the entry is to be removed or renamed."""
+        """Is called before a folder is made at this path, or the entry there is removed or renamed."""
 
     def install(self) -> None:
         hooks: dict[Any, Callable[..., Any]] = {
@@ -48,7 +48,7 @@ class FileHooks:
         if isinstance(file, int):
             pass
         elif set(mode) & set("wax+"):
-            how: How = "replace" if "w" in mode else "append" if "a" in mode else "update"
+            how = _how(truncates="w" in mode, appends="a" in mode)
             file = self.to_write(_absolute(file), how) or file
         else:
             file = self.to_read(_absolute(file)) or file
@@ -56,7 +56,7 @@ class FileHooks:
 
     def _os_open(self, original: Callable[..., Any], path: Any, flags: int, *args: Any, **kwargs: Any) -> Any:
         if flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC):
-            how: How = "replace" if flags & os.O_TRUNC else "append" if flags & os.O_APPEND else "update"
+            how = _how(truncates=bool(flags & os.O_TRUNC), appends=bool(flags & os.O_APPEND))
             path = self.to_write(_absolute(path, kwargs.get("dir_fd")), how) or path
         return original(path, flags, *args, **kwargs)
 
@@ -85,6 +85,12 @@ def _absolute(path: Any, folder: int | None = None) -> str:
     return os.path.abspath(name if folder is None else os.path.join(os.path.realpath(f"/dev/fd/{folder}"), name))
 
 
+def _how(truncates: bool, appends: bool) -> How:
+    if truncates:
+        return "replace"
+    return "append" if appends else "update"
+
+
 def _wrapped(hook: Callable[..., Any], original: Callable[..., Any]) -> Any:
-    """A `partial`, like a built-in function, does not become a method when a class holds it."""
+    """Wraps a function in a `partial`. Like a built-in function, that does not become a method in a class."""
     return functools.update_wrapper(functools.partial(hook, original), original)

@@ -69,7 +69,7 @@ def compile_users_sources(loaded: Callable[[str, str], None]) -> None:
 
 
 def module_files() -> ModuleFiles:
-    """Attributes are read as stored: asking a lazy module for one would load it."""
+    """Returns the file of each loaded module. Attributes are read as stored: asking a lazy module would load it."""
     files = {name: inspect.getattr_static(module, "__file__", None) for name, module in list(sys.modules.items())}
     python = os.path.dirname(os.__file__) + os.sep
     return ModuleFiles(

@@ -32,7 +32,7 @@ class Relocation:
             WriteGuard(self._root, self._tree).install()
 
     def pass_to_children(self) -> None:
-        """A Python that this process starts finds jaxlat's `sitecustomize`, which installs the same relocation."""
+        """Makes each Python that this process starts relocate its imports too, through jaxlat's `sitecustomize`."""
         os.environ[TREES_VARIABLE] = f"{self._root}\n{self._tree}"
         entries = [
             entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry not in ("", WATCH_SITE)

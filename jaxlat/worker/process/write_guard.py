@@ -23,7 +23,9 @@ def _inside(path: str, folder: str) -> bool:
 
 class WriteGuard(FileHooks):
     def __init__(self, root: str, tree: str) -> None:
-        self._root, self._tree, self._began = root, tree, os.path.getmtime(tree + BEGAN_SUFFIX)
+        self._root = root
+        self._tree = tree
+        self._began = os.path.getmtime(tree + BEGAN_SUFFIX)
         self._copies = f"{tree}.copies"
         self._made: set[str] = set()
         caches = (value for name, value in os.environ.items() if "CACHE" in name or name == "HF_HOME")
@@ -85,7 +87,7 @@ class WriteGuard(FileHooks):
             _sqlite3.connect = functools.partial(self._connect, _sqlite3.connect)
 
     def _connect(self, original: Callable[..., Any], database: Any, *args: Any, **kwargs: Any) -> Any:
-        """SQLite opens its files by itself."""
+        """Guards `sqlite3.connect`. SQLite opens its files by itself, so Python's file functions do not see them."""
         path = os.path.abspath(os.fsdecode(database))
         if kwargs.get("uri") or database in ("", ":memory:"):
             return original(database, *args, **kwargs)

@@ -113,7 +113,7 @@ class _Stack:
 
 
 class CallTree:
-    """It outlives a trace, because JAX keeps jaxprs from one to use in the next."""
+    """The calls that were made while tracing. It outlives a trace, because JAX reuses jaxprs in later ones."""
 
     def __init__(self) -> None:
         self.root = Position(None, 0)
@@ -133,7 +133,9 @@ class CallTree:
         """Record this thread's calls above `bottom`. `seen` is given each frame of the user's at a new instruction."""
         if len(self._made) > _MOST_REMEMBERED:
             self._made.clear()
-        self._stacks, self._seen, self._thread = [_Stack(bottom, Position(None, 0))], seen, threading.get_ident()
+        self._stacks = [_Stack(bottom, Position(None, 0))]
+        self._seen = seen
+        self._thread = threading.get_ident()
         self._holds_frames = True
         try:
             with provenance.reported_to(self):
@@ -184,7 +186,7 @@ class CallTree:
         return any(frame and provenance.transposes(frame.f_code) for frame in callers)
 
     def locate(self, frame: FrameType | None) -> Position:
-        """Only the frames that are new since the last call are walked."""
+        """Returns a frame's position in the tree. Only the frames that are new since the last call are walked."""
         if not self._stacks or not self._holds_frames:
             return self.root
         stack, new = self._stacks[-1], []
@@ -207,7 +209,8 @@ class CallTree:
             function.calls += 1
             if function.last_caller is not run:
                 function.callers, function.last_caller = function.callers + 1, run
-            run, foreign = object(), foreign or function.package not in ("jax", None)
+            run = object()
+            foreign = foreign or function.package not in ("jax", None)
             stack.live.append((frame, function, run, foreign))
             stack.depths[frame] = len(stack.live)
             position = function.at(frame, self._see)
@@ -217,7 +220,7 @@ class CallTree:
         self._read(self._seen, frame)
 
     def _read(self, reader: Callable[[FrameType], None], frame: FrameType) -> None:
-        """Only a frame's own thread may read its variables. Python crashes if that thread moves on meanwhile."""
+        """Reads a frame's variables, now or later, on its own thread. Another thread could crash Python by doing so."""
         if threading.get_ident() == self._thread:
             reader(frame)
         else:

@@ -64,7 +64,8 @@ class Constants:
         known |= zip(map(id, jaxpr.constvars), map(self._captured, getattr(closed, "consts", ())), strict=False)
         for equation in jaxpr.eqns:
             inputs = tuple(self._captured(v.val) if hasattr(v, "val") else known.get(id(v)) for v in equation.invars)
-            origin, children = self._equations.origins[id(equation)][1], list(internals.inner_jaxprs(equation))
+            origin = self._equations.origins[id(equation)][1]
+            children = list(internals.inner_jaxprs(equation))
             for child in children:
                 # Only a plain call hands its inputs straight on; a loop's carry changes.
                 handed = inputs if equation.primitive.name in primitives.CALLS else ()
@@ -101,7 +102,7 @@ class Variables:
                 self._seen.setdefault(id(value), (value, name, code))
 
     def captures(self, arrays: dict[int, Any]) -> tuple[tuple[Capture, ...], dict[int, int]]:
-        """The arrays by variable, the largest first; and each array's place in that list."""
+        """Returns the captured arrays by variable, the largest first, and each array's index in that list."""
         large = {key: array for key, array in arrays.items() if jaxprs.bytes_of(array) >= _LEAST_BYTES}
         candidates = defaultdict(list)
         for seen in self._arrays() if large else ():
@@ -118,14 +119,15 @@ class Variables:
             name: str | None = None
             at = None
             if isinstance(variable, tuple):
-                name, at = members[0][1] if len(members) == 1 else variable[0], _first_use(*variable)
+                name = members[0][1] if len(members) == 1 else variable[0]
+                at = _first_use(*variable)
             largest = jaxprs.type_text(large[max(sizes, key=sizes.__getitem__)])
             found.append((Capture(largest, sum(sizes.values()), len(sizes), name, at), sizes))
         found.sort(key=lambda entry: -entry[0].bytes)
         return tuple(capture for capture, _ in found), {k: n for n, (_, keys) in enumerate(found) for k in keys}
 
     def _arrays(self) -> Iterator[tuple[Any, str, str, CodeType]]:
-        """No code of the user's is run to look: only containers and objects' own dictionaries are opened."""
+        """Yields the arrays that the variables hold. It opens only containers and `__dict__`s, so no user code runs."""
         visited: set[int] = set()
         level = [(value, name, name, code) for value, name, code in self._seen.values()]
         for _ in range(_DEEPEST):
@@ -154,7 +156,10 @@ def _members(value: Any) -> list[tuple[str, Any]]:
 
 
 def _equal(held: Any, array: Any) -> bool:
-    """JAX copies a NumPy array as it captures it, and may narrow its type."""
+    """Whether a variable holds the captured array.
+
+    JAX copies a NumPy array as it captures it, and may narrow its type.
+    """
     if not all(isinstance(value.dtype, np.dtype) and value.dtype.kind in "biufc" for value in (held, array)):
         return False
     if isinstance(held, jax.Array) and held.is_deleted():

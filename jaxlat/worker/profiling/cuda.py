@@ -20,7 +20,7 @@ def compiled_here(threads: list[list[Interval]]) -> bool:
 def compile_parts(
     threads: list[list[Interval]], kernels: list[Interval], tuning: bool = True
 ) -> tuple[dict[str, float], list[Interval]]:
-    """Only the calling thread's spans are wall time: the others compile kernels and candidates side by side.
+    """Divides a CUDA compile into parts. Only the calling thread's spans are wall time; the others overlap.
 
     Without a card there is no `tuning`, and those passes only hand out default configurations.
     """
@@ -34,7 +34,7 @@ def compile_parts(
 
 
 def kernels_in(log: str, instructions: Iterable[str]) -> Iterator[Interval]:
-    """One thread logs LLVM's time, then the names of the kernels that ptxas found, then ptxas's time."""
+    """Reads the kernels from XLA's log. A thread logs LLVM's time, then the kernels' names, and then ptxas's time."""
     names = kernel_names(instructions)
     llvm: dict[str, tuple[float, float]] = {}
     entries: dict[str, list[str]] = defaultdict(list)
@@ -44,7 +44,8 @@ def kernels_in(log: str, instructions: Iterable[str]) -> Iterator[Interval]:
             entries[thread] += xla_output.CUDA_ENTRY.findall(message[8])
             continue
         end = xla.moment(message)
-        stretch, found = (end - int(timed[2]) / 1e6, end), entries.pop(thread, [])
+        stretch = (end - int(timed[2]) / 1e6, end)
+        found = entries.pop(thread, [])
         if timed[1]:
             llvm[thread] = stretch
         elif thread in llvm:
@@ -58,7 +59,9 @@ def kernel_names(instructions: Iterable[str]) -> dict[str, str]:
 
 
 def autotuned(log: str, threads: list[list[Interval]]) -> tuple[dict[str, float], dict[str, str]]:
-    """Wall seconds and `op_name` by instruction. The time for which the GPU runs the candidates is not among them.
+    """Returns the autotuning seconds and the `op_name` of each instruction.
+
+    The candidates' time on the GPU is left out.
 
     The calling thread lists one instruction's candidates after another, while other threads compile them.
     """

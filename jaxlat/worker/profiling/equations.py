@@ -61,7 +61,8 @@ class Equations:
             groups = self._groups(internals.open_jaxpr(closed))
             for caller, use in uses.pop(id(closed)).items():
                 for origin, group in groups.items():
-                    site, inner = sites.place(origin, caller), sites.inside(origin, caller) if group.inner else None
+                    site = sites.place(origin, caller)
+                    inner = sites.inside(origin, caller) if group.inner else None
                     self.routes.append((caller, origin, site, inner))
                     self.tags.setdefault(origin, len(self.tags))
                     tally = self.by_site[site]
@@ -108,7 +109,7 @@ class Equations:
 
     @contextmanager
     def tagged(self) -> Iterator[None]:
-        """Meanwhile, each equation's name starts with a tag of its origin, which XLA carries into every `op_name`.
+        """Prefixes each equation's name with a tag of its origin, for the block. XLA carries it into every `op_name`.
 
         XLA joins the names of nested calls, so this tells apart the uses of a shared function, which its
         own stack frames do not.

@@ -56,7 +56,10 @@ class Kernels:
     def spread(
         self, seconds: dict[str, float], op_names: dict[str, str] | None = None
     ) -> tuple[dict[int, float], tuple[Kernel, ...]]:
-        """Kernels' seconds by site, and the costliest kernels. `op_names` are for those that XLA renames later."""
+        """Returns the kernels' seconds by site, and the costliest kernels.
+
+        `op_names` are for those that XLA renames later.
+        """
         by_site: dict[int, float] = defaultdict(float)
         costliest: list[Kernel] = []
         for name, cost in sorted(seconds.items(), key=lambda item: -item[1]):
@@ -89,7 +92,7 @@ class Kernels:
         return bool(found and "while/body" in found[1]) or any(i.opcode == "while" for i in self._inside(name))
 
     def shares(self, name: str) -> dict[int, float]:
-        """Each site's share of a kernel, by the instructions that it put there."""
+        """Returns each site's share of a kernel, by the instructions that it put there."""
         name = self._callers.get(name, name)  # A sort's comparator is compiled under its own name.
         if name not in self.instructions:
             return {}

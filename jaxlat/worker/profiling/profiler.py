@@ -64,7 +64,8 @@ class Profiler:
         self._xla.report()
 
     def _trace(self, program: Program, variables: constants.Variables) -> Traced | None:
-        sampler, traced = StackSampler(self._tree, self._task.trace_limit), None
+        sampler = StackSampler(self._tree, self._task.trace_limit)
+        traced = None
         with (
             contextlib.suppress(OutOfTime),
             self._xla.span("trace"),

@@ -43,7 +43,8 @@ class PythonSide:
         for (position, backward), seconds in list(sampler.seconds.items()):
             spent = self._seconds[Site(self.steps.of(position), backward=backward)]
             spent.trace += seconds
-            spent.import_seconds += seconds if position.function and position.function.importer else 0.0
+            if position.function and position.function.importer:
+                spent.import_seconds += seconds
 
     def add_lowering(self, sampler: StackSampler) -> None:
         for (position, _), seconds in list(sampler.seconds.items()):

@@ -20,7 +20,10 @@ class SiteIndex:
         self._resolved: dict[str, int | None] = {}
 
     def sites_of(self, op_name: str) -> list[int]:
-        """XLA joins the names of merged instructions with semicolons. The later ones have lost their callers' tags."""
+        """Returns the site of an instruction.
+
+        XLA joins merged names with semicolons, and only the first keeps all its tags.
+        """
         if op_name not in self._resolved:
             self._resolved[op_name] = next((s for s in map(self._follow, op_name.split(";")) if s is not None), None)
         return [] if (site := self._resolved[op_name]) is None else [site]
@@ -36,7 +39,7 @@ class SiteIndex:
         return self._profile.sites[site].operations
 
     def line(self, site: int) -> Location | None:
-        """The innermost line of the user's, or else of a library's."""
+        """Returns the innermost line of the user's, or else of a library's."""
         number, library = self._profile.sites[site].step, None
         while number >= 0:
             step = self._profile.steps[number]

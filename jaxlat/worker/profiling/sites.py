@@ -39,7 +39,7 @@ class Origin(NamedTuple):
 
 
 class Caller(NamedTuple):
-    """An equation that holds jaxprs, as those see it."""
+    """An equation that holds jaxprs, in its role as their caller."""
 
     traced_at: Node
     site: Site
@@ -76,7 +76,8 @@ class Sites:
             node = outer.node
             for step in chain:
                 node = node.child(step.label)
-            module, derivatives = _join(outer.module, own.module), max(own.derivatives, outer.derivatives)
+            module = _join(outer.module, own.module)
+            derivatives = max(own.derivatives, outer.derivatives)
             self._placed[origin, caller] = Site(
                 node, module, own.backward or outer.backward, derivatives, own.check or outer.check
             )

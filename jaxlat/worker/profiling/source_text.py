@@ -31,7 +31,8 @@ _CONTEXT, _LONGEST_LINE = 3, 240
 
 class SourceText:
     def __init__(self, path: str) -> None:
-        self._lines, self._is_cell = linecache.getlines(path), not path.endswith(".py")
+        self._lines = linecache.getlines(path)
+        self._is_cell = not path.endswith(".py")
         self.loops: dict[int, tuple[int, ...]] = {}
         """For each line in a loop of its own function, the first lines of those loops, outermost first."""
         self.derivative_loops: list[int] = []
@@ -64,7 +65,7 @@ class SourceText:
             self._visit(child, around)
 
     def excerpt(self, lines: Iterable[int]) -> dict[int, str]:
-        """These lines, their loops' first lines, and a few around them."""
+        """Returns the text of these lines, of their loops' first lines, and of a few lines around each."""
         marked = {first for line in lines for first in (line, *self.loops.get(line, ()))}
         wanted = {near for line in marked for near in range(line - _CONTEXT, line + _CONTEXT + 1)}
         lines_shown = source_code.blanked(tuple(self._lines), self._is_cell)

@@ -55,7 +55,7 @@ class StackSampler:
             gc.callbacks.remove(self._collecting)
 
     def _collecting(self, phase: str, _: object) -> None:
-        """A collection lands on a line by chance, so its time is nobody's."""
+        """Skips the time of a garbage collection, which lands on a line by chance."""
         if phase == "stop":
             self._last = time.perf_counter()
 

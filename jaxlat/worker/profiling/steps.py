@@ -30,7 +30,7 @@ class CodeLine(NamedTuple):
 
 
 class Label(NamedTuple):
-    """Its fields are those of `protocol.profile.Step`."""
+    """Describes one call. Its fields are those of `protocol.profile.Step`."""
 
     frame: CodeLine = CodeLine()
     rounds: int = 1
@@ -68,7 +68,7 @@ class Node:
         return node, chain[::-1]
 
     def shown(self) -> CodeLine | None:
-        """The innermost line of the user's, or else of a library's."""
+        """Returns the innermost line of the user's, or else of a library's."""
         frames = [step.label.frame for step in self.below(0)[1] if not step.in_jax]
         return next(reversed([frame for frame in frames if not frame.package] or frames), None)
 
@@ -143,7 +143,7 @@ def _is_plumbing(code: CodeType) -> bool:
 
 
 def _holder(function: Function) -> tuple[Mechanism, str]:
-    """What JAX goes over as it calls this many times, and the name of its function that does."""
+    """Returns what JAX iterates over as it calls this function many times, and which function of JAX's does so."""
     outer = function.caller.function
     while outer and (outer.package is None or _is_plumbing(outer.code)):
         outer = outer.caller.function

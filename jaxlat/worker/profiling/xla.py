@@ -26,7 +26,7 @@ MARK = "jaxlat"
 
 @dataclass
 class Interval:
-    """Its times are in seconds since the epoch."""
+    """A named stretch of time, in seconds since the epoch."""
 
     name: str
     start: float
@@ -66,7 +66,10 @@ def profile(action: Callable[[], T], folder: str) -> tuple[T, list[list[Interval
 def compile_parts(
     threads: list[list[Interval]], stages: dict[str, str] = xla_output.CPU_STAGES
 ) -> tuple[dict[str, float], list[Interval]]:
-    """Wall seconds of each HLO pass, less its inner passes, and of each of `stages`; and their spans."""
+    """Returns the seconds of each HLO pass, less its inner passes, and of each of `stages`.
+
+    It also returns their spans.
+    """
     seconds: dict[str, float] = defaultdict(float)
     kept, stages = [], stages | xla_output.PARTITIONING
     for spans in threads:
@@ -106,7 +109,8 @@ def run_seconds(threads: list[list[Interval]], instructions: Iterable[str]) -> d
     for span in sorted((span for spans in threads for span in spans), key=lambda span: span.start):
         if span.name in names:
             seconds[span.name] += span.end - span.start
-            returned[span.name], busy_until = span.end, max(busy_until, span.end)
+            returned[span.name] = span.end
+            busy_until = max(busy_until, span.end)
         elif (name := span.name.removeprefix(xla_output.END_PREFIX)) in returned:
             seconds[name] += max(span.start - max(returned.pop(name), busy_until), 0.0)
     return seconds
@@ -114,7 +118,7 @@ def run_seconds(threads: list[list[Interval]], instructions: Iterable[str]) -> d
 
 @contextmanager
 def logging(folder: str) -> Iterator[io.StringIO]:
-    """What XLA logs to descriptor 2. It is there once the block has ended."""
+    """Yields what XLA logs to descriptor 2. It is there once the block has ended."""
     logged = io.StringIO()
     with tempfile.TemporaryFile(dir=folder) as file:
         saved = os.dup(2)
@@ -129,7 +133,7 @@ def logging(folder: str) -> Iterator[io.StringIO]:
 
 
 def read_kernel_log(text: str) -> Iterator[Interval]:
-    """Folded instructions, and the CPU's kernels. Tracks start with the stage."""
+    """Yields the folded instructions and the CPU's kernels in XLA's log. Each track's name starts with its stage."""
     began = 0.0
     for found in xla_output.FOLDING_LINE.finditer(text):
         if found[8] == "ing":
@@ -151,7 +155,7 @@ def moment(found: re.Match[str]) -> float:
 
 
 def wall_shares(spans: list[Interval]) -> dict[str, float]:
-    """Threads overlap, so each instant is divided among the kernels that were being compiled in it."""
+    """Returns each kernel's wall time. Threads overlap, so each instant is divided among the kernels compiled in it."""
     edges = sorted((at, change, span.name) for span in spans for at, change in ((span.start, 1), (span.end, -1)))
     seconds: dict[str, float] = defaultdict(float)
     active, last, each = 0, 0.0, 0.0

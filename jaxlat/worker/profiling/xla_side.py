@@ -31,7 +31,7 @@ C = TypeVar("C", bound=_HasText)
 
 
 class XlaSide:
-    """It reports after each stage, so that one that hangs or crashes does not lose the ones before."""
+    """Profiles the compile and the run. It reports after each, so that a hang or a crash loses nothing before it."""
 
     def __init__(self, channel: Channel, scratch: str, absent_gpu: bool = False) -> None:
         self.profile = Profile()
@@ -48,7 +48,7 @@ class XlaSide:
 
     @contextlib.contextmanager
     def analysing(self) -> Iterator[None]:
-        """Each collection would walk the whole program again, which makes a long one's analysis superlinear."""
+        """Times the analysis, with garbage collection off. Each collection would walk the whole program again."""
         with uncollected, self._channel.phase("analyse"):
             yield
 
@@ -65,9 +65,12 @@ class XlaSide:
         with xla.logging(self._scratch) as log:
             compiled, threads = xla.profile(timed, self._scratch) if features.works(Feature.PASSES) else (timed(), [])
         with self.analysing():
-            wall, index = self.spans[-1].end - self.spans[-1].start, SiteIndex(self.profile)
-            kernels, text = Kernels(HloModule(compiled.text()), index), log.getvalue()
-            logged, folding = list(xla.read_kernel_log(text)), defaultdict[int, float](float)
+            wall = self.spans[-1].end - self.spans[-1].start
+            index = SiteIndex(self.profile)
+            kernels = Kernels(HloModule(compiled.text()), index)
+            text = log.getvalue()
+            logged = list(xla.read_kernel_log(text))
+            folding = defaultdict[int, float](float)
             for folded in (span for span in logged if span.track == xla.FOLDING and features.works(Feature.FOLDING)):
                 for site in index.sites_of(folded.name):
                     folding[site] += folded.end - folded.start

@@ -41,7 +41,7 @@ class Call:
         jax.block_until_ready((self.args, self.kwargs))
 
     def changed_state(self, given: Sequence[Any]) -> list[Any]:
-        """The NNX state that was written since the call was rebuilt from `given`."""
+        """Returns the NNX state that was written since the call was rebuilt from `given`."""
         if not self.nodes:
             return []
         before = {id(leaf) for leaf in given}
@@ -63,7 +63,7 @@ def is_floating(value: Any) -> bool:
 
 
 def without_keys(array: Any) -> Any:
-    """A random key as its plain data, which NumPy can hold."""
+    """Returns a random key as its plain data, which NumPy can hold."""
     return jax.random.key_data(array) if jnp.issubdtype(array.dtype, jax.dtypes.prng_key) else array
 
 
@@ -135,7 +135,7 @@ class Arguments:
         return any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in self.leaves)
 
     def rebuild(self, leaves: Sequence[Any]) -> Call:
-        """The call, with `leaves` for the traced values. NNX objects are new copies."""
+        """Returns the call, with `leaves` for the traced values. NNX objects are new copies."""
         nodes: list[Any] = []
 
         def fill(structure: Any, slots: list[Any]) -> Any:
@@ -154,7 +154,7 @@ class Arguments:
         )
 
     def trainable_tree(self) -> tuple[Any, list[int]]:
-        """The first argument's structure as an optimizer sees it, and its leaves' places in `trainable`."""
+        """Returns the first argument's structure as an optimizer sees it, and its leaves' places in `trainable`."""
         place = {leaf: i for i, leaf in enumerate(self.trainable)}
         params: Any = {}
         if self._nodes:

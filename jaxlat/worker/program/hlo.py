@@ -62,7 +62,7 @@ class HloModule:
         return dict(Counter(opcode for opcode in opcodes if opcode in _COLLECTIVES))
 
     def kernels(self, everything: bool = False) -> list[Instruction]:
-        """The fusions and other instructions that do work, in the entry and its loops and branches.
+        """Returns the fusions and other instructions that do work, in the entry and its loops and branches.
 
         With `everything`, also those that only move or steer data.
         """

@@ -34,14 +34,17 @@ def digest(lowered: Lowered) -> LoweredDigest | None:
 
 
 def digest_of_module(module: Any, options: dict[str, Any] | None = None) -> LoweredDigest:
-    """The text goes straight into the hash: with a large constant it would be most of the process's memory."""
+    """Hashes a module as it is printed. With a large constant, its whole text would be most of the process's memory."""
     hashed = hashlib.sha256(ascii(sorted(options.items())).encode() if options else b"")
     module.operation.print(file=SimpleNamespace(write=hashed.update), binary=True, enable_debug_info=False)
     return LoweredDigest(hashed.hexdigest())
 
 
 def mesh_of(lowered: Lowered) -> Iterator[Fact]:
-    """Shardy declares meshes first in a module. Before Shardy, a module does not name its axes."""
+    """Yields the mesh that a module declares.
+
+    Shardy puts that first; before Shardy, a module does not name its axes.
+    """
     for operation in internals.jax_stage(lowered.stage).compiler_ir("stablehlo").body.operations:
         if operation.operation.name != "sdy.mesh":
             return

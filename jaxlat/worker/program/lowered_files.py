@@ -39,8 +39,8 @@ class SavedLowering:
     variables: dict[str, str]
 
 
-def keep(path: str, traced: Traced, lowered: Lowered, stages: Stages, across_rewrites: bool) -> None:
-    """Whatever goes wrong here only means that later samples trace again."""
+def try_to_save(path: str, traced: Traced, lowered: Lowered, stages: Stages, across_rewrites: bool) -> None:
+    """Saves the lowered program for later samples, if it can. If anything goes wrong, they just trace again."""
     if not features.works(Feature.LOWERING_ONCE):
         return
     with contextlib.suppress(Exception):
@@ -58,7 +58,7 @@ def save(path: str, kept: SavedLowering) -> None:
 
 
 def load(path: str) -> SavedLowering:
-    """Unpickling is safe here, because a process of this run wrote the file, in the run's private folder."""
+    """Loads a saved lowering. Unpickling is safe: a process of this run wrote the file, in the run's private folder."""
     with open(path, "rb") as file:
         kept: SavedLowering = pickle.load(file)
     return kept
@@ -72,7 +72,8 @@ def describe(lowered: Lowered, device: Any) -> SavedLowering | None:
         return None
     if any(isinstance(leaf, jax.Array) and leaf.devices() != {device} for leaf in program.leaves):
         return None
-    parameters, results = array_types(modules.parameter_types(module)), array_types(modules.result_types(module))
+    parameters = array_types(modules.parameter_types(module))
+    results = array_types(modules.result_types(module))
     outputs = tree_util.tree_leaves(stage.out_info)
     if parameters is None or results is None or len(outputs) != len(results):
         return None
@@ -105,7 +106,7 @@ def describe(lowered: Lowered, device: Any) -> SavedLowering | None:
 
 
 def _calls_need_python(lowered: Lowered) -> bool:
-    """A library's wrapper, or a pytree class of the user's, is part of what each call costs."""
+    """Whether each call runs Python, in a library's wrapper or a user's pytree class. A replay would miss that cost."""
     if internals.wrapper_kind(lowered.program.fn) != "jax":
         return True
     trees = repr((lowered.stage.in_tree, lowered.stage.out_tree))

@@ -26,7 +26,7 @@ def on_host(outputs: Any) -> list[Any]:
 
 
 def nudged(leaves: list[Any], seed: int) -> list[Any]:
-    """The inputs, with each floating-point number moved by about one unit in its last place."""
+    """Returns the inputs, with each floating-point number moved by about one unit in its last place."""
     rng = np.random.default_rng(seed)
 
     def nudge(leaf: Any) -> Any:
@@ -47,7 +47,7 @@ def _size(values: Any) -> float:
 
 
 def distance(one: Any, other: Any) -> float:
-    """Infinite where the shapes differ, or the places that are not finite."""
+    """Returns the norm of the difference. It is infinite if the shapes differ, or the places that are not finite."""
     if one.shape != other.shape or not np.array_equal(np.isfinite(one), np.isfinite(other)):
         return float("inf")
     with np.errstate(all="ignore"):
@@ -55,7 +55,7 @@ def distance(one: Any, other: Any) -> float:
 
 
 def matches(reference: list[Any], noises: list[float], outputs: list[Any], tolerance: float) -> bool | None:
-    """`noises` are how far each output moves when the inputs are nudged. `None` if that is most of what they are."""
+    """Whether the outputs match, or `None` if they are mostly noise. `noises` say how far nudged inputs move each."""
     if len(outputs) != len(reference):
         return False
     noisy = 0
@@ -70,7 +70,10 @@ def matches(reference: list[Any], noises: list[float], outputs: list[Any], toler
 
 
 def compare(check: OutputCheck, compiled: Compiled) -> OutputsCompared:
-    """The default's first sample executes a few times more, on nudged inputs, and leaves the reference."""
+    """Compares the outputs with the original's.
+
+    The original's first sample saves them, and runs on nudged inputs too.
+    """
     path, program = check.reference, compiled.program
 
     def run(leaves: list[Any]) -> list[Any]:

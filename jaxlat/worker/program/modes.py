@@ -49,7 +49,7 @@ class Subject:
         return True
 
     def program(self, execute: bool) -> Program:
-        """The program, whose inputs may be only shapes unless it is to be executed."""
+        """Returns the program, whose inputs may be only shapes unless it is to be executed."""
         if self.built.mode == "forward":
             return self._forward()
         self._check_first_argument()
@@ -102,7 +102,7 @@ class Subject:
         return self._donating(forward) if self.kind == "equinox" else self._jit(forward)
 
     def _donating(self, body: Callable[[list[Any]], Any]) -> Program:
-        """Only the outermost jit donates, so it must give away what Equinox's would have."""
+        """Jits the body so that it donates what Equinox's jit would have. Only the outermost jit can donate."""
         first, rest = internals.equinox_donations(self.wrapper)
         given = [first if owner == 0 and not self._bound else rest for owner in self.arguments.owners]
         if not any(given):
@@ -131,7 +131,7 @@ class Subject:
             )
 
     def _vjp(self, leaves: list[Any]) -> tuple[Any, Any, Any]:
-        """The output, the function that pulls a cotangent back, and whatever else must be computed."""
+        """Returns the output, the function that pulls a cotangent back, and whatever else must be computed."""
         trainable = self.arguments.trainable
 
         def of_trainable(values: list[Any]) -> Any:
@@ -215,7 +215,7 @@ class Subject:
 
 
 def _unwrap(fn: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
-    """A jit wrapper behind partial applications or a bound method, with the arguments bound to it."""
+    """Returns the jit wrapper behind partial applications or a bound method, and the arguments that are bound to it."""
     inner: Any = fn
     args: tuple[Any, ...] = ()
     keywords: dict[str, Any] = {}

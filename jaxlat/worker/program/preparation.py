@@ -44,7 +44,7 @@ def prepare(built: Built, execute: bool, channel: Channel, split_batch: bool = F
 
 
 def forget_set_up() -> None:
-    """It has warmed the trace caches of jax.numpy's own jitted functions, and left garbage."""
+    """Clears what setting up has left behind: the trace caches of jax.numpy's own jitted functions, and garbage."""
     jax.clear_caches()
     gc.collect()
 
@@ -55,7 +55,7 @@ def _sharding_over_several(leaf: Any) -> Any:
 
 
 def _batch(arguments: Arguments, declared: tuple[int, ...] | None) -> list[Any]:
-    """The declared batch, or else the NumPy arguments, which plain JAX would send on every call."""
+    """Returns the declared batch, or else the NumPy arguments, which plain JAX would send on every call."""
     if declared is None:
         return [leaf for leaf in arguments.leaves if isinstance(leaf, np.ndarray)]
     return [
@@ -66,7 +66,7 @@ def _batch(arguments: Arguments, declared: tuple[int, ...] | None) -> list[Any]:
 
 
 def _filled(built: Built, channel: Channel) -> Built:
-    """A batch that does not divide repeats its first rows until it does."""
+    """Fills up a batch that does not divide among the devices, by repeating its first rows."""
     args, count = list(built.args), jax.device_count()
     for position in built.batch or ():
         batch = np.asarray(args[position])

@@ -41,7 +41,7 @@ class Program:
     """If a rewrite has stacked the outputs: for each original one, the output that holds it now, and the row."""
 
     def as_written(self, outputs: Any) -> Any:
-        """The outputs that no rewrite may change, in the form that the program as written gives."""
+        """Returns the outputs that no rewrite may change, in the form that the program as written gives."""
         if self.rows is None:
             return self.outcome(outputs)
         arrays = [np.asarray(without_keys(array)) for array in outputs]
@@ -53,7 +53,7 @@ class Program:
         return [leaf for leaf in tree_util.tree_leaves((outputs, state)) if is_array(leaf)]
 
     def dynamic(self, call: Call) -> tuple[list[Any], dict[str, Any]]:
-        """The arguments that a compiled program takes."""
+        """Returns the arguments that a compiled program takes."""
         args = [value for key, value in enumerate(call.args) if key not in self.static]
         return args, {key: value for key, value in call.kwargs.items() if key not in self.static}
 
@@ -70,7 +70,7 @@ class Program:
 
 @dataclass(frozen=True)
 class Traced:
-    """A step between tracing and lowering takes one of these, and returns one."""
+    """A program that has been traced. Each rewrite takes one, and returns one."""
 
     program: Program
     stage: Any

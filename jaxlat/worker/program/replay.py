@@ -106,7 +106,7 @@ def array_types(named: list[tuple[list[int], str]]) -> list[tuple[list[int], Any
 
 
 def _made_up(types: list[tuple[list[int], Any]]) -> list[Any]:
-    """Numbers that are valid in most places: small and positive, or 0 where they may be indices."""
+    """Makes up inputs that are valid in most places: small and positive, or 0 where they may be indices."""
     rng = np.random.default_rng(0)
     return [
         np.asarray(0.01 + 0.09 * rng.random(shape, np.float32), dtype)
@@ -129,7 +129,7 @@ def save_inputs(path: str, operands: Sequence[Any]) -> None:
 
 
 def _as_taken(operand: Any) -> Any:
-    """JAX narrows NumPy's and Python's numbers to 32 bits, unless it is told not to."""
+    """Converts an operand as JAX would, which narrows NumPy's and Python's numbers to 32 bits unless told not to."""
     if isinstance(operand, jax.Array):
         return np.asarray(without_keys(operand))
     array = np.asarray(operand)
@@ -137,7 +137,7 @@ def _as_taken(operand: Any) -> Any:
 
 
 def load_inputs(path: str, types: Sequence[tuple[list[int], Any]]) -> list[Any] | None:
-    """`types` are the shapes and dtypes that the program takes. `None` if the arrays are not those."""
+    """Loads saved inputs, or returns `None` if they do not have the shapes and dtypes in `types`."""
     with np.load(path) as saved:
         try:
             return [data.view(dtype).reshape(shape) for data, (shape, dtype) in zip(saved.values(), types, strict=True)]

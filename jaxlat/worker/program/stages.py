@@ -82,7 +82,10 @@ class Stages:
             return run()
 
     def steady_runs(self, ready: Callable[[], Callable[[], Any]], count: int | None) -> float | None:
-        """`ready` gives one execution, with nothing left to prepare. Returns the median."""
+        """Times repeated executions, and returns the median.
+
+        Each call of `ready` returns one, with nothing left to prepare.
+        """
         with self.channel.phase("run") as reading:
             runs = _repeat(ready, reading, count or MOST_RUNS, math.inf if count else RUN_BUDGET_SECONDS)
         self.channel.send(SteadyRuns(runs))
@@ -140,5 +143,6 @@ def _repeat(ready: Callable[[], Callable[[], Any]], reading: Reading, most: int,
         del outputs
         if time.perf_counter() + walls[-1] > deadline:
             break
-    reading.wall, reading.cpu = statistics.median(walls), statistics.median(cpus)
+    reading.wall = statistics.median(walls)
+    reading.cpu = statistics.median(cpus)
     return len(walls)

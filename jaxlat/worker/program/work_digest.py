@@ -45,7 +45,7 @@ def of(traced: Traced, lowered: Lowered, module: LoweredDigest, options: Compile
 
 
 def _users_python() -> bytes:
-    """Any of the user's modules may run at each call. Their comments and layout cannot matter."""
+    """Returns the code of the user's modules, without comments or layout. Any of it may run at each call."""
     files = {name: file for name, file in sorted(imports.module_files().by_name.items()) if ownership.is_users(file)}
     return ascii({name: ast.dump(ast.parse(Path(file).read_bytes())) for name, file in files.items()}).encode()
 

@@ -43,7 +43,7 @@ def apply_in_script(program: Program, trace: Trace) -> tuple[Traced, Edit]:
 
 
 def function_around(loop: RolledLoop) -> tuple[str, Location] | None:
-    """The name and place of a `def` of the user's that runs while the loop is traced: the loop's own, if it can be.
+    """Returns the name and place of the user's `def` that holds the loop, or else of one that runs around it.
 
     `None` if only lambdas and libraries lie between the jit and the loop.
     """
@@ -68,7 +68,7 @@ def function_around(loop: RolledLoop) -> tuple[str, Location] | None:
 
 
 def loop_line(rolled: RolledLoop) -> Location | None:
-    """The innermost loop of the user's that a whole round lies in, or else the innermost line that it is under."""
+    """Returns the user's innermost loop that holds a whole round, or else the innermost line that leads to it."""
 
     def lines(equation: Any) -> list[tuple[str, int, str]]:
         traceback = equation.source_info.traceback

@@ -119,7 +119,7 @@ def _columns(steps: Sequence[Step]) -> Iterator[list[Source]]:
 
 
 def _groups(steps: Sequence[Step], inputs: list[Variable]) -> list[list[int]]:
-    """The inputs' places, with those together that something stacks. The rest come last, one by one."""
+    """Groups the indices of the inputs that some loop stacks together. The other inputs come last, one to a group."""
     places: dict[Source, int] = {variable: place for place, variable in enumerate(inputs)}
     groups = []
     for column in _columns(steps):

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 def serve(job: Job, channel: Channel, use: Use, use_saved: UseSaved) -> None:
-    """A saved program is lowered already, so a task says apart what it does with one."""
+    """Loads the job's program.
+
+    It calls `use` with a program to trace, or `use_saved` with a capture's lowered modules.
+    """
     backend = Backend(job, channel)
     match job.source:
         case Builder():

@@ -172,14 +172,15 @@ def _choose_device(requested: str | None) -> Any:
 
 
 def _first_gradient(cards: tuple[Any, ...]) -> None:
-    """A process's first compile loads the lowering rules and starts LLVM, whatever the program."""
+    """Compiles a trivial gradient. A process's first compile loads the lowering rules and starts LLVM."""
     import jax
     import jax.numpy as jnp
     import numpy as np
 
     from jaxlat.jax_compat.retargeting import lowering_for
 
-    gradient, x = jax.jit(jax.grad(lambda x: jnp.sum(x * x))), np.ones(3, np.float32)
+    gradient = jax.jit(jax.grad(lambda x: jnp.sum(x * x)))
+    x = np.ones(3, np.float32)
     if not cards:
         jax.block_until_ready(gradient(x))
         return

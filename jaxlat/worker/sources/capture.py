@@ -44,7 +44,7 @@ def serve(source: FromCapture, backend: Backend, use: UseSaved) -> None:
 
 
 def _set_flags(settings: list[CompileSettings]) -> None:
-    """The script's come first, so that those of this shell win."""
+    """Sets XLA_FLAGS for a replay. The script's flags come first, so that those of this shell win."""
     flags = [f"--{flag}" for flag in settings[0].flags if is_harmless(flag)]
     flags += [os.environ.get("XLA_FLAGS", "")]
     if (devices := max(one.devices for one in settings if one.platform == settings[0].platform)) > 1:

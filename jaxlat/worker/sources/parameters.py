@@ -48,7 +48,7 @@ def convert(build: Callable[..., Any], params: dict[str, Any], optional: Sequenc
 
 
 def _require_known(described: Described, params: dict[str, Any]) -> None:
-    """An earlier revision of a target may lack a parameter, or one of its choices."""
+    """Raises `Absent` if the target lacks a parameter or one of its choices, as an earlier revision may."""
     known = {parameter.name: parameter for parameter in described.parameters}
     for name, value in params.items():
         if name not in known and not described.open:
@@ -58,7 +58,7 @@ def _require_known(described: Described, params: dict[str, Any]) -> None:
 
 
 def _annotation(build: Callable[..., Any], parameter: inspect.Parameter) -> Any:
-    """Evaluated one by one, so that a name imported only for type checking spoils only its own."""
+    """Evaluates one parameter's annotation, so that a name imported only for type checking spoils only its own."""
     annotation = parameter.annotation
     namespace = getattr(inspect.unwrap(getattr(build, "func", build)), "__globals__", {})
     try:
@@ -88,7 +88,8 @@ def _is(kind: Any, base: type) -> bool:
 def _describe(parameter: inspect.Parameter, annotation: Any) -> Parameter:
     wanted, choices = _wanted(parameter, annotation), []
     if typing.get_origin(wanted) is typing.Literal:
-        kind, choices = "choice", [_plain(choice) for choice in typing.get_args(wanted)]
+        kind = "choice"
+        choices = [_plain(choice) for choice in typing.get_args(wanted)]
     elif _is(wanted, enum.Enum):
         kind, choices = "choice", list(wanted.__members__)
     elif _is(wanted, pathlib.PurePath):
@@ -112,7 +113,7 @@ def _describe(parameter: inspect.Parameter, annotation: Any) -> Parameter:
 
 
 def _plain(value: Any) -> Any:
-    """A default as a report gives it: the same in every process, so never an address."""
+    """Returns a default as a report gives it. That is the same in every process, so it never holds an address."""
     if isinstance(value, enum.Enum):
         return value.name
     if value is None or type(value) in (bool, int, str) or (type(value) is float and math.isfinite(value)):

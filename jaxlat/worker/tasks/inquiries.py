@@ -50,13 +50,14 @@ def _try_each(task: TryOptions, _: object, stages: Stages) -> None:
 
     candidates = task.by_platform.get("gpu" if stages.cards else stages.device.platform, ())
     with lowering_for(stages.cards):
+        # Each candidate in the first form that this release takes, or None if it takes neither.
         forms = [next(filter(_compiles, (options, _numbered(options))), None) for options in candidates]
     refused = (options for options, form in zip(candidates, forms, strict=True) if form is None)
     stages.channel.send(OptionsTried(tuple(filter(None, forms)), tuple(refused)))
 
 
 def _numbered(options: CompilerOptions) -> CompilerOptions:
-    """Older releases take an effort level only by its number in XLA's enum."""
+    """Replaces an effort level by its number in XLA's enum, which is all that older releases take."""
     levels = {"O0": 9, "O1": 19, "O2": 29, "O3": 39}
     return {name: levels.get(str(value), value) if name in EFFORT_OPTIONS else value for name, value in options.items()}
 

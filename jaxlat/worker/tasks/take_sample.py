@@ -63,10 +63,10 @@ def _stage(task: TakeSample, program: Program, stages: Stages) -> tuple[Traced, 
     if task.count:
         _inspect(stages, lambda: filter(None, [digest(), *inspection.mesh_of(lowered)]))
     _dump(task, stages, "stablehlo.mlir", lowered.text)
-    if task.keep is not None:
+    if task.save_lowered is not None:
         with stages.channel.phase("inspect"):
-            lowered_files.keep(
-                task.keep, traced, lowered, stages, task.check is not None and task.check.across_rewrites
+            lowered_files.try_to_save(
+                task.save_lowered, traced, lowered, stages, task.check is not None and task.check.across_rewrites
             )
     if not task.identify or (module := digest()) is None:
         return traced, lowered, False
@@ -93,7 +93,7 @@ def _execute(task: TakeSample, compiled: Compiled, stages: Stages) -> None:
 
 
 def replay(task: TakeSample, programs: list[SavedProgram], stages: Stages) -> None:
-    """The phases of several programs add up, and one that cannot be compiled does not stop the others."""
+    """Replays saved programs. Their phases add up, and one that cannot be compiled does not stop the others."""
     done = {}
     for program in programs:
         try:
@@ -126,7 +126,8 @@ def _replay(task: TakeSample, program: SavedProgram, stages: Stages, alone: bool
     executable, run = program.compile(module, stages), None
     if counting:
         _dump(task, stages, "optimized.hlo", executable.text)
-        flops, memory = internals.flops(executable.loaded), modules.memory_of(executable.loaded)
+        flops = internals.flops(executable.loaded)
+        memory = modules.memory_of(executable.loaded)
         _inspect(stages, lambda: inspection.of_executable(executable.text(), flops, memory))
     if executable.inputs is not None:
         outputs = stages.run_once(executable.ready_to_run())

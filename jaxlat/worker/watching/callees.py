@@ -39,10 +39,18 @@ class Callee:
     library: str | None = None
 
     def owner(self) -> Owner:
-        """A library's function goes by the line that calls it."""
+        """Returns the row that this call is reported under. A library's function goes by the line that calls it."""
         own = self.defined is not None and is_users(self.defined.file)
         if self.eager:
-            return Owner(self.name, self.function, self.entered, self.called, True, self.initialiser, self.library)
+            return Owner(
+                self.name,
+                self.function,
+                self.entered,
+                self.called,
+                eager=True,
+                initialiser=self.initialiser,
+                library=self.library,
+            )
         place = self.defined if own else self.called
         return Owner(self.name, self.function, place, self.called, library=None if own else self.library)
 
@@ -58,7 +66,7 @@ def _is_framework(file: str) -> bool:
 
 
 def _holds_operations(file: str) -> bool:
-    """JAX's and Optax's jitted functions are operations, while a call into another library applies a whole model."""
+    """Whether this file's jitted functions are single operations, as JAX's and Optax's are, and not whole models."""
     return file.startswith(stack.JAX_FOLDER) or libraries.is_in(file, *_OF_OPERATIONS)
 
 
@@ -85,7 +93,10 @@ def _initialiser(frame: FrameType | None) -> str | None:
 
 
 def _library(frame: FrameType | None) -> str | None:
-    """The one that the user's line called, if that is what makes this call. A jit wrapper only passes the user's on."""
+    """Returns the library that the user's line called, if it makes this call.
+
+    A library's jit wrapper does not count.
+    """
     found = None
     while frame is not None and not is_users(frame.f_code.co_filename):
         if stack.role(frame.f_code) != "wrapper" and (package := _package(frame.f_code.co_filename)):
@@ -101,7 +112,7 @@ def _package(file: str) -> str | None:
 
 
 def _unwrap(function: Any) -> tuple[list[CodeType], list[str]]:
-    """The code of each layer, outermost first, and the names of the positional parameters that are still open."""
+    """Returns the code of each layer, outermost first, and the positional parameters that are not bound yet."""
     codes, bound = [], 0
     for _ in range(_DEEPEST):
         if is_a(function, types.FunctionType):

@@ -94,7 +94,7 @@ class Capturing:
             ownership.adopt(name)
 
     def sample(self) -> float:
-        """The sampling thread calls this. It returns how soon it wants to be called again."""
+        """Takes one sample of the stack, on the sampling thread. Returns how soon it should be called again."""
         if (sampling := self._sampling) is None:
             return _PERIOD_BETWEEN
         started = time.perf_counter()
@@ -116,7 +116,9 @@ class Capturing:
         if bottom is None or not wanted or not self._turn.acquire(blocking=False):
             yield None
             return
-        sampler, before, variables = StackSampler(self._tree), self._tree.own_seconds, constants.Variables()
+        sampler = StackSampler(self._tree)
+        before = self._tree.own_seconds
+        variables = constants.Variables()
         try:
             with self._tree.following(bottom, *[variables.note] if tracing else []), sampler.by_hand():
                 self._sampling = sampler, threading.get_ident()
@@ -129,7 +131,7 @@ class Capturing:
 
     @contextlib.contextmanager
     def tracing(self, stage: Followed, bottom: FrameType | None, announced: bool) -> Iterator[None]:
-        """Most traces without an announcement are hits in JAX's cache, and must stay quick."""
+        """Profiles one trace. Most traces that JAX does not announce are hits in its cache, and must stay quick."""
         with self._profiled(stage, bottom, tracing=True) as sampler, contextlib.ExitStack() as naming:
             if sampler and announced:
                 naming.enter_context(modules.named())
@@ -171,7 +173,10 @@ class Capturing:
             self._lowerings.append(_Lowering(module, traced, stage.seconds, *found, jaxpr if needed else None))
 
     def save(self, frame: FrameType, owner: Owner, call: Stack, own_jit: bool, spent: float) -> None:
-        """`spent` is the recorder's time so far, which takes in all that it has had done here."""
+        """Saves the program that is about to be compiled.
+
+        `spent` is all the time that the recorder has taken so far.
+        """
         stem = refusal = None
         started = time.perf_counter()
         with uncollected:
@@ -193,7 +198,8 @@ class Capturing:
         alone = compiling.settings.devices == 1 and not compiling.host_callbacks
         runnable = alone and not lowering.may_not_end and b"custom_call" not in bytecode
         if alone and stem and self._focus is not None and self._focus in (owner.name, owner.function):
-            self._focus, path = None, os.path.join(self._order.folder, stem + INPUTS)
+            self._focus = None
+            path = os.path.join(self._order.folder, stem + INPUTS)
             with contextlib.suppress(OSError):
                 replay.save_inputs(path, lowered_modules.kept_operands(frame, call.operands))
         thread = os.getpid(), threading.get_ident()
@@ -221,15 +227,20 @@ class Capturing:
         jaxpr = lowering.jaxpr if call.jaxpr is None else call.jaxpr
         size = sum(getattr(operand, "nbytes", 0) for operand in call.operands)
         runs = call.jaxpr is not None and size <= min(lowered_files.MOST_BYTES, _MOST_COPIED_BYTES - self._copied_bytes)
-        self._copied_bytes += size if runs else 0
+        if runs:
+            self._copied_bytes += size
         seconds = lowering.trace, lowering.lower
-        operands, options = call.operands if runs else None, compiling.settings.options
+        operands = call.operands if runs else None
+        options = compiling.settings.options
         variants.save(
             path, variants.ScriptProgram(jaxpr, operands, call.donated, options, *seconds), self._order.rewrites
         )
 
     def _is_to_rewrite(self, owner: Owner) -> bool:
-        """Each function is rewritten at its first compile, unless a later one was asked for, as by `step#2`."""
+        """Whether to rewrite this compile.
+
+        That is a function's first, unless a later one was asked for, as by `step#2`.
+        """
         self._compiles[owner.name] += 1
         if self._order.program == f"{owner.name}#{self._compiles[owner.name]}":
             return not owner.eager

@@ -38,7 +38,10 @@ class History:
         self._generations: dict[int, int] = {}
 
     def add(self, function: Hashable, entries: Entries, generation: int) -> Change | None:
-        """The cause, unless this is the first compile. `generation` counts the clearings of JAX's caches."""
+        """Records a compile, and returns its cause unless it is the first.
+
+        `generation` counts clearings of JAX's caches.
+        """
         digest = hash((function, *((path, entry.token) for path, entry in entries.items())))
         count = len(self._functions)
         change: Change | None
@@ -66,7 +69,7 @@ def nearest_change(earlier: list[Entries], entries: Entries) -> Change:
 
 
 def _differences(before: Entries, after: Entries) -> list[tuple[Change, int]]:
-    """Each with the number of aspects that differ."""
+    """Yields each change between two calls, with the number of aspects that differ in it."""
     changed = [
         (path, old, new)
         for path, new in after.items()
@@ -106,12 +109,12 @@ def _detail(old: Entry, new: Entry) -> Detail | None:
 
 
 def _alike(one: list[str], other: list[str]) -> int:
-    """How many words both start with."""
+    """Returns how many words both start with."""
     return sum(1 for _ in itertools.takewhile(bool, map(operator.eq, one, other)))
 
 
 def changed_part(before: str, after: str) -> tuple[str, str]:
-    """Two quoted strings, less the words that both start or end with, where those are long enough to be a secret."""
+    """Cuts from two quoted strings the start and the end that they share, if those are long enough to be secrets."""
     if before == after or not before[0] == after[0] in "'\"":
         return cut(before), cut(after)
     old, new = (re.findall(r"[\w.+-]+|.", text[1:-1]) for text in (before, after))

@@ -28,7 +28,7 @@ _LEAST_INTERVAL = 0.1
 
 
 def install(sink: Sink, imports: ImportClock | None = None, order: str = "") -> ExitStack:
-    """Closing the result removes every hook.
+    """Hooks into JAX. Closing the result removes every hook.
 
     With `imports`, the main thread's whole time is accounted for. With a `CaptureOrder`'s text, programs are saved.
     """

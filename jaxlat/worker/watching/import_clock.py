@@ -18,13 +18,15 @@ _LEAST_SECONDS = 0.0005
 class ImportClock:
     def __init__(self) -> None:
         self._hook: object = None
-        self.began, self.thread, self.native_thread = time.monotonic(), _thread.get_ident(), _thread.get_native_id()
+        self.began = time.monotonic()
+        self.thread = _thread.get_ident()
+        self.native_thread = _thread.get_native_id()
         self.current: tuple[str, list[tuple[str, int]], float] | None = None
         """The module, the files and lines that import it from the innermost on, and the start."""
         self.finished: list[tuple[str, list[tuple[str, int]], float, float]] = []
 
     def remove(self) -> None:
-        """If something has wrapped it since, it stays in that chain, and does nothing."""
+        """Removes the hook. If something has wrapped it since, it stays in that chain, and does nothing."""
         machinery: Any = sys.modules["_frozen_importlib"]
         self.thread = 0
         if machinery._find_and_load is self._hook:
@@ -42,7 +44,9 @@ class ImportClock:
             try:
                 return original(name, *rest)
             finally:
-                machinery._find_and_load, self.current, now = installed, None, time.monotonic()
+                machinery._find_and_load = installed
+                self.current = None
+                now = time.monotonic()
                 if now - current[2] >= _LEAST_SECONDS:
                     self.finished.append((*current, now))
 

@@ -33,7 +33,9 @@ def capture(
     """Returns the call's events, and whether any of its arguments is only a shape."""
     features.require(Feature.STAGES, Feature.CAPTURE, Feature.LIVE_CALL)
     subject = Subject(Built(fn, args, kwargs))
-    program, me, open_stages = subject.program(execute=False), threading.get_ident(), 0
+    program = subject.program(execute=False)
+    me = threading.get_ident()
+    open_stages = 0
     events: list[ScriptEvent] = []
     leaves: list[Any] | None = None
 
@@ -49,7 +51,7 @@ def capture(
                 open_stages -= 1
 
     def call_off() -> None:
-        """What tracing itself computes must still be compiled."""
+        """Aborts the outermost compile. What tracing itself computes must still be compiled."""
         if threading.get_ident() == me and open_stages == 1:
             raise _CalledOff
 
@@ -62,7 +64,8 @@ def capture(
         lowered = program.trace().lower()
         with contextlib.suppress(_CalledOff):
             lowered.compile()
-    stage, saved = internals.jax_stage(lowered), [event for event in events if isinstance(event, ProgramSaved)]
+    stage = internals.jax_stage(lowered)
+    saved = [event for event in events if isinstance(event, ProgramSaved)]
     if saved and saved[-1].stem and leaves is not None and not subject.arguments.abstract and modules.runs_alone(stage):
         with contextlib.suppress(OSError):
             operands = modules.operands(stage, leaves, lambda constant: constant)

@@ -52,7 +52,8 @@ class MainThread:
         self._since = time.monotonic()
         self._others: list[tuple[int, int]] = []
         self._interval = self._set_interval = sys.getswitchinterval()
-        self._stop, self._stopped = _thread.allocate_lock(), _thread.allocate_lock()
+        self._stop = _thread.allocate_lock()
+        self._stopped = _thread.allocate_lock()
 
     def start(self) -> None:
         self._send(ProcessBegan((self._process, self._thread), self._imports.began))
@@ -80,7 +81,9 @@ class MainThread:
             self._stopped.release()
 
     def _loop(self) -> None:
-        waiting, jitter, period = Waiting(self._thread, self._imports.native_thread), random.Random(0), _PERIOD
+        waiting = Waiting(self._thread, self._imports.native_thread)
+        jitter = random.Random(0)
+        period = _PERIOD
         while not self._stop.acquire(timeout=period * jitter.uniform(0.5, 1.5)):
             sooner = None
             with contextlib.suppress(Exception):  # The other thread runs on, and may leave a frame half read.
@@ -134,7 +137,7 @@ _sampling: list[MainThread] = []
 
 
 def _has_crashed() -> bool:
-    """Python keeps the traceback of the exception that ends it. pytest keeps one too, but from further in."""
+    """Whether an exception has ended this process. pytest also sets `sys.last_traceback`, but from further in."""
     last = getattr(sys, "last_traceback", None)
     return last is not None and last.tb_frame.f_code.co_name in ("<module>", "_run_module_as_main")
 
@@ -145,7 +148,7 @@ def _after_fork() -> None:
 
 
 def _before_fork() -> None:
-    """From Python 3.12, a fork among threads gets a warning. If the only other one is jaxlat's, that is not due."""
+    """Silences Python 3.12's warning about forking among threads, if the only other thread is jaxlat's."""
     with contextlib.suppress(ValueError):
         warnings.filters.remove(_FORK_WARNING)  # type: ignore[attr-defined]
     if _sampling and system.thread_count() == 1 + len(_sampling):
@@ -156,7 +159,7 @@ os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
 
 
 def _hide_from_profilers() -> None:
-    """From Python 3.12, cProfile follows every thread that is not inside a tracing function."""
+    """Hides this thread from cProfile, which from Python 3.12 follows every thread outside a tracing function."""
     with contextlib.suppress(AttributeError):
         python: Any = ctypes.PyDLL(None)
         python.PyThreadState_Get.restype = ctypes.c_void_p

@@ -145,7 +145,10 @@ class Recorder:
         self._threads.clear()
 
     def check_events(self) -> None:
-        """The probes ran in another process, and so cannot see what this one has done to its JAX."""
+        """Reports it if this process has renamed JAX's events.
+
+        The probes ran in another process, and cannot see that.
+        """
         if tracing.events_were_renamed():
             self.send(CannotCount(Feature.STAGES.key, "this process has renamed an event of JAX's"))
 
@@ -213,7 +216,7 @@ class Recorder:
             opened.shapes = str(hash(tuple(getattr(v.aval, "shape", ()) for v in (*jaxpr.invars, *jaxpr.outvars))))
 
     def _request(self, stage: Stage, name: str, found: stack.Stack, frame: FrameType) -> _Request:
-        """`.lower()` and `.compile()` have no call on their stack, so they go by the name that was last traced."""
+        """Finds the call that a stage is for. `.lower()` and `.compile()` have none on their stack, and go by name."""
         if found.invocation is None and not found.transformed:
             if stage == "lower" and name in self._traced:
                 self._lowered[name].append(self._traced[name])
@@ -231,7 +234,8 @@ class Recorder:
 
     def _sign(self, request: _Request, call: stack.Invocation) -> None:
         callee = request.callee
-        request.function, request.signature = self._identity(call), Signature()
+        request.function = self._identity(call)
+        request.signature = Signature()
         request.signature.add_call(call, list(callee.parameters))
         # Two models' `init` are one function of Flax's, so a library's is told apart by where it was first called.
         place = self._first_callers.setdefault((callee.codes, request.function), callee.owner().place)
@@ -240,8 +244,9 @@ class Recorder:
         request.key = callee.name, place, callee.codes, frozenset(request.signature.transforms - {()})
 
     def _identity(self, call: stack.Invocation) -> Hashable:
-        """Each look-up of a method makes an object, and JAX forgets what it compiled for one that has gone."""
-        identity, method = identity_of(call), next(iter(call.identity), None)
+        """Identifies a call's function. A bound method counts as new once the object that JAX knew it by has gone."""
+        identity = identity_of(call)
+        method = next(iter(call.identity), None)
         if type(method) is not MethodType:
             return identity
         held, number = self._methods.get(identity, (None, 0))
@@ -273,7 +278,8 @@ class Recorder:
         if event == internals.CACHE_HIT_EVENT:
             opened.cache = "hit"
         elif event == tracing.CACHE_WRITE_EVENT and features.works(Feature.CACHE_MISSES):
-            opened.cache, opened.cache_key = "stored", tracing.key_being_stored(sys._getframe())
+            opened.cache = "stored"
+            opened.cache_key = tracing.key_being_stored(sys._getframe())
 
     @_guarded
     def end(self, event: str, _: float, **__: Any) -> None:
@@ -351,7 +357,8 @@ class Recorder:
             stages = self._thread.stages
             if stages:
                 return trace(*args, **kwargs)
-            opened, misses = _OpenStage("trace", unknown, sys.exc_info()[1]), trace.cache_info().misses
+            opened = _OpenStage("trace", unknown, sys.exc_info()[1])
+            misses = trace.cache_info().misses
             stages.append(opened)
             if self._capturing is not None:
                 self._follow_quietly(opened, sys._getframe())
@@ -382,7 +389,7 @@ def cannot_count(feature: Feature) -> CannotCount:
 
 
 def _fingerprint(error: BaseException) -> object:
-    """Holding on to the exception itself would keep its frames alive, and their tracers."""
+    """Identifies an exception. Holding on to the exception itself would keep its frames alive, and their tracers."""
     return id(error), type(error), tuple(text for text in error.args if type(text) is str)
 
 

@@ -46,7 +46,7 @@ class Entry(NamedTuple):
 
 
 class _Context:
-    """JAX's fifty options seldom change, so they are described again only when one has."""
+    """Describes JAX's options. They seldom change, so the last description is reused until they do."""
 
     def __init__(self) -> None:
         self._known: tuple[list[Any], dict[str, Entry]] = [], {}
@@ -77,9 +77,13 @@ class Signature:
         given: list[tuple[int | str, str, Any]] = [(i, names[i], value) for i, value in enumerate(call.args)]
         given += [(name, name, call.kwargs[name]) for name in sorted(call.kwargs)]
         for key, name, value in given:
-            (self._static if key in call.static else self.add)(name, value)
-        form = ", ".join(name if isinstance(key, int) else f"{name}=" for key, name, _ in given)
-        self.entries["(arguments)"] = Entry("node", cut(f"({form})"), form)
+            if key in call.static:
+                self._static(name, value)
+            else:
+                self.add(name, value)
+        # To JAX, passing an argument by position and passing it by keyword are different calls.
+        layout = ", ".join(name if isinstance(key, int) else f"{name}=" for key, name, _ in given)
+        self.entries["(arguments)"] = Entry("node", cut(f"({layout})"), layout)
 
     def add(self, path: str, value: Any) -> None:
         if len(self.entries) > _MOST_ENTRIES or id(value) in self._open or len(self._open) > _DEEPEST:
@@ -121,14 +125,15 @@ class Signature:
         self._static(path + METADATA, metadata)
 
     def _static(self, path: str, value: Any, depth: int = 0) -> None:
-        """Part by part, so that only the part that changed is ever shown."""
+        """Records a static value part by part, so that only the part that changed is ever shown."""
         parts = _static_parts(value)
         if parts is None:
             text, token = describe(value)
         elif depth >= _DEEPEST_STATIC or len(self.entries) + len(parts) > _MOST_ENTRIES or not parts:
             text, token = _outline(value, parts), describe(value)[1]
         else:
-            text, token = _outline(value, parts), (type(value), frozenset(parts))
+            text = _outline(value, parts)
+            token = (type(value), frozenset(parts))
             for step, part in parts.items():
                 self._static(path + step, part, depth + 1)
         kind = "function" if is_a(value, FUNCTIONS) else "static"
@@ -172,7 +177,7 @@ def _outline(value: Any, parts: dict[str, Any]) -> str:
 
 
 def _own_text(path: str, value: Any) -> str | None:
-    """A string is kept long, until it is known which part of it changed."""
+    """Returns a string's text for the terminal. It is kept long until it is known which part of it changed."""
     if type(value) not in (str, bytes):
         return None
     text = value[:LONGEST_STRING] if type(value) is str else value[:LONGEST_STRING].decode("ascii", "replace")
@@ -181,7 +186,7 @@ def _own_text(path: str, value: Any) -> str | None:
 
 
 def _distinct(steps: list[str]) -> list[str]:
-    """Long keys are cut, and may then look alike."""
+    """Numbers the steps of a path if they look alike, as long keys may once they are truncated."""
     return steps if len(set(steps)) == len(steps) else [f"{step}#{index}" for index, step in enumerate(steps)]
 
 

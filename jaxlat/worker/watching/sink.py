@@ -22,7 +22,7 @@ class FileSink:
         self._path = path
 
     def __call__(self, event: ScriptEvent) -> None:
-        """The file is opened each time: a script may fork, or close descriptors that it does not know."""
+        """Appends an event. The file is opened each time, because a script may fork, or close unknown descriptors."""
         line, written = wire.line(event), 0
         with contextlib.suppress(OSError):
             descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND)

@@ -24,7 +24,7 @@ FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, functools.partial, _
 
 
 def is_a(value: Any, kinds: type | tuple[type, ...]) -> bool:
-    """`isinstance` may read a `__class__` property."""
+    """Does what `isinstance` does, without reading a `__class__` property, which could run the user's code."""
     return issubclass(type(value), kinds)
 
 
@@ -33,7 +33,7 @@ def cut(text: str) -> str:
 
 
 def attributes(value: Any) -> dict[str, Any]:
-    """What an object stores, in its `__dict__`, its slots or, for a named tuple, its items."""
+    """Returns what an object stores, in its `__dict__`, its slots or, for a named tuple, its items."""
     found: dict[str, Any] = {}
     for kind in type(value).__mro__:
         if is_a(value, tuple) and type(names := vars(kind).get("_fields")) is tuple:
@@ -85,7 +85,10 @@ def format_name(value: Any) -> str:
 
 
 def describe(value: Any, depth: int = 0) -> tuple[str, Any]:
-    """A short text, and a token that is equal where JAX would take two values for the same. A string is hidden."""
+    """Returns a short text, and a token that is equal where JAX would take two values for the same.
+
+    A string is hidden.
+    """
     kind = type(value)
     if kind in (str, bytes):
         return redaction.HIDDEN, (kind, hash(value))

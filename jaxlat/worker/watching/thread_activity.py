@@ -22,12 +22,14 @@ _ENTRIES: tuple[Overhead, ...] = ("wrapper", "conversion")
 
 @dataclass(frozen=True)
 class Sight:
+    """What one look at a thread's stack shows."""
+
     doing: Doing
     """This holds unless the thread turns out to be blocked, or running a program."""
     in_jax: bool = False
-    """Whether any compiled code that it is in is JAX's."""
+    """If the thread is in native code, whether that code is JAX's."""
     line: Location | None = None
-    """The innermost of the user's."""
+    """The innermost line that is in the user's code."""
 
 
 @functools.cache
@@ -42,7 +44,7 @@ def _role(code: CodeType, file: str) -> str | None:
 
 @functools.lru_cache(10_000)
 def _called(code: CodeType, offset: int) -> tuple[str, ...]:
-    """The dotted name of what an instruction calls, as the source has it. A step that is no name is empty."""
+    """Returns the dotted name of what an instruction calls, as the source has it. A step that is no name is empty."""
     try:
         first, last, start, end = next(itertools.islice(getattr(code, "co_positions")(), offset // 2, None))  # noqa: B009
         lines = [linecache.getline(code.co_filename, number).encode() for number in range(first, last + 1)]
@@ -85,16 +87,26 @@ class _Walk:
 
 
 def _walk(frame: FrameType | None, calling: bool) -> _Walk:
-    found, below = _Walk(inside=["call"] if calling else []), calling
+    found = _Walk(inside=["call"] if calling else [])
+    came_from_library = calling
     while frame is not None:
         code = frame.f_code
         package = _package(code.co_filename)
         if package == "":
             here = Location(code.co_filename, frame.f_lineno or code.co_firstlineno)
-            found.line, found.entered, below = found.line or here, here if below else found.entered, False
+            found.line = found.line or here
+            if came_from_library:
+                found.entered = here
+            came_from_library = False
         elif package in BUILT_ON_JAX and not provenance.only_passes_on(code):
-            (found.around.add if found.line else found.inside.append)(_role(code, code.co_filename))
-            found.library, below = found.library if package == "jax" else package, True
+            role = _role(code, code.co_filename)
+            if found.line:
+                found.around.add(role)
+            else:
+                found.inside.append(role)
+            if package != "jax":
+                found.library = package
+            came_from_library = True
         frame = frame.f_back
     return found
 
@@ -113,13 +125,15 @@ def _overhead(found: _Walk, is_operation: bool) -> Overhead:
 
 
 def look(frame: FrameType, jit_calls: dict[tuple[CodeType, int], bool]) -> Sight:
-    """`jit_calls` are the instructions that are known to call a jitted function, which leaves no frame.
+    """Says what the thread at this frame is doing.
 
-    Each says whether that function is more than one of JAX's own operations.
+    A call of a jitted function leaves no frame, so `jit_calls` lists the instructions that are known to make one. For
+    each, it says whether that function is more than one of JAX's own operations.
     """
     in_jax = _package(frame.f_code.co_filename) == "jax"
     called = () if in_jax else _called(frame.f_code, frame.f_lasti)
-    known, jitted = jit_calls.get((frame.f_code, frame.f_lasti)), _jitted(called, frame.f_globals)
+    known = jit_calls.get((frame.f_code, frame.f_lasti))
+    jitted = _jitted(called, frame.f_globals)
     calling = known is not None or jitted is not None
     found = _walk(frame, calling)
     if "waiting" in found.inside:

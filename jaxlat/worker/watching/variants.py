@@ -66,7 +66,7 @@ class _Maker:
         return {name: self._as_in_script(one, plain) for name, one in {AS_WRITTEN: plain, **made}.items()}
 
     def _as_in_script(self, variant: Variant, plain: Variant) -> Variant:
-        """Nothing is traced from Python here, and JAX's caches are warm, so the script's own seconds are the base."""
+        """Adds the script's own tracing and lowering times to a variant's, which had warm caches and ran no Python."""
         trace = self._original.trace + max(variant.trace - plain.trace, 0.0)
         lower = self._original.lower if variant is plain else variant.lower + max(self._original.lower - plain.lower, 0)
         return dataclasses.replace(variant, trace=trace, lower=lower)
@@ -80,7 +80,7 @@ class _Maker:
     def _program(self) -> Program:
         original = self._original
         options = {"compiler_options": original.options} if original.options else {}
-        program = of_jaxpr(original.jaxpr, self._leaves, original.donated, False, **options)
+        program = of_jaxpr(original.jaxpr, self._leaves, original.donated, constants_as_arguments=False, **options)
         return dataclasses.replace(program, execute=self._execute)
 
     def _make(self, names: Sequence[str]) -> Variant:

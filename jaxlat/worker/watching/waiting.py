@@ -14,15 +14,18 @@ class Waiting:
 
     def __init__(self, thread: int, native: int) -> None:
         self._clock = time.pthread_getcpuclockid(thread) if hasattr(time, "pthread_getcpuclockid") else None
-        self._path, self._buffer = b"/proc/self/task/%d/stat" % native, ctypes.create_string_buffer(64)
-        self._holding_gil, self._freeing_gil = ctypes.PyDLL(None), ctypes.CDLL(None)
+        self._path = b"/proc/self/task/%d/stat" % native
+        self._buffer = ctypes.create_string_buffer(64)
+        self._holding_gil = ctypes.PyDLL(None)
+        self._freeing_gil = ctypes.CDLL(None)
         self._last, self._others_work = (time.monotonic(), 0.0), False
 
     def advance(self) -> None:
         """Call it at every sample."""
         if self._clock is not None:
             now = time.monotonic(), time.process_time() - time.thread_time() - time.clock_gettime(self._clock)
-            self._others_work, self._last = now[1] - self._last[1] > (now[0] - self._last[0]) / 10, now
+            self._others_work = now[1] - self._last[1] > (now[0] - self._last[0]) / 10
+            self._last = now
 
     def in_jax(self) -> bool:
         """Judges a thread that is in JAX's compiled code. XLA runs some programs, however long, in their caller."""
@@ -30,7 +33,7 @@ class Waiting:
         return self._state(self._holding_gil) == b"R" or self._state(self._freeing_gil) == b"S"
 
     def elsewhere(self) -> bool:
-        """`np.asarray` waits without a frame of JAX's. XLA's threads are then at work, as they are not in a sleep."""
+        """Whether the thread sleeps while XLA's threads work. `np.asarray` waits so, without a frame of JAX's."""
         return self._others_work and self._state(self._freeing_gil) == b"S"
 
     def _state(self, libc: ctypes.CDLL) -> bytes:

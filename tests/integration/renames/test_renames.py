@@ -94,7 +94,7 @@ def test_the_functions():
 """
 PROBING = """
 import json, sys
-from jaxlat.runner import probes
+from jaxlat.measure.processes import probes
 print(json.dumps(probes.probe("features", sys.executable).failed))
 """
 WRONGLY_WORDED = re.compile(r"jaxlat itself failed|XLA refuses|Traceback \(most recent|could not inspect|INTERNALERROR")

@@ -9,7 +9,8 @@ from jaxlat.schema.report import Finding
 
 
 def check(case: Case) -> Iterator[Finding]:
-    seconds, compiled = case.shares.passes.get(AUTOTUNING, 0.0), case.shares.profile.compile
+    seconds = case.shares.passes.get(AUTOTUNING, 0.0)
+    compiled = case.shares.profile.compile
     if compiled is None or not case.matters(seconds):
         return
     tuned = [site for site in case.sites if site.autotuning]

@@ -64,7 +64,7 @@ def heaviest_line(
 
 
 def name_lines(frames: Iterable[SourceFrame], home: str | None) -> str:
-    """`lines 3, 9 and other.py:4`, for a finding in the file `home`."""
+    """Returns a text such as `lines 3, 9 and other.py:4`, for a finding in the file `home`."""
     places = sorted({(frame.file != home, frame.file, frame.line) for frame in frames})
     names = [format_location(file, line) if away else str(line) for away, file, line in places]
     if len(names) > _MOST_NAMED:

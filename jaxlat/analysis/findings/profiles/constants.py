@@ -42,7 +42,8 @@ def _folded(case: Case) -> Iterator[Finding]:
     elif number is not None:
         capture = case.shares.profile.captures[number]
         message = f": the function closes over {_described(capture)}"
-        message += f" at {format_location(capture.at.file, capture.at.line)}" if capture.at else ""
+        if capture.at:
+            message += f" at {format_location(capture.at.file, capture.at.line)}"
         advice = f"Pass {capture.name or 'that array'} as an argument. The work then moves to every run, so do once "
         advice += "beforehand what you can."
         if case.environment.jax_before(0, 12):
@@ -61,7 +62,8 @@ def _carried(case: Case, even_if_cheap: bool) -> Iterator[Finding]:
     profile, stages = case.shares.profile, case.point.seconds
     if not profile.captures or profile.seconds_a_byte is None:
         return
-    total, largest = sum(capture.bytes for capture in profile.captures), profile.captures[0]
+    total = sum(capture.bytes for capture in profile.captures)
+    largest = profile.captures[0]
     working = sum(site.compile for site in case.shares.sites if site.kernels or site.folding)
     seconds = min(total * profile.seconds_a_byte, (stages.lower or 0.0) + max((stages.compile or 0.0) - working / 2, 0))
     costly = case.matters(2 * seconds)  # The smallest program that holds them gives a floor, not the whole cost.

@@ -12,7 +12,8 @@ _SMALL = 500
 
 
 def check(case: Case) -> Iterator[Finding]:
-    whole, operations = case.point.seconds.compile or 0.0, case.shares.operations
+    whole = case.point.seconds.compile or 0.0
+    operations = case.shares.operations
     least = max(_SHARE * whole, _LEAST_SECONDS)
     if operations > _SMALL or sum(site.compile for site in case.explained) > whole / 2:
         return

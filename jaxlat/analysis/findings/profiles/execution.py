@@ -12,7 +12,8 @@ _CLEAR_GAIN = 0.5
 def check(case: Case) -> Iterator[Finding]:
     if not execution_dominates(case.point):
         return
-    run, trial = case.point.seconds.run or 0.0, case.shares.profile.unrolled
+    run = case.point.seconds.run or 0.0
+    trial = case.shares.profile.unrolled
     message = f"Execution dominates: every call runs for {format_seconds(run)}."
     advice = "Compiling faster would gain little. Profile the run with jax.profiler, or make the problem smaller."
     file, line = heaviest_line((site for site in case.shares.sites if site.run), lambda site: site.run)

@@ -44,7 +44,7 @@ def check(case: Case) -> Iterator[Finding]:
 
 
 def _another_part(parts: list[library_parts.LibraryPart], least: float) -> str | None:
-    """Where an argument of the user's call selects a costly part that brings a helper with it."""
+    """Returns advice if an argument of the user's call selects a costly part that brings a helper with it."""
     selected = [part for part in parts if part.argument and part.seconds >= COSTLY_SECONDS]
     brought = [(cost, part.argument, role) for part in selected for role, cost in part.helpers.items() if cost >= least]
     if not brought:

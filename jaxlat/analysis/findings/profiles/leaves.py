@@ -30,13 +30,15 @@ def gather(case: Case, found: list[Multiplier]) -> tuple[list[Multiplier], list[
 
 
 def finding(case: Case, sites: list[PricedSite]) -> Finding:
-    inputs, seconds = case.shares.profile.inputs, case.shares.seconds(sites)
+    inputs = case.shares.profile.inputs
+    seconds = case.shares.seconds(sites)
     argument, count = next(iter(case.point.evidence.leaves_by_argument.items()), ("", 0))
     message = "Operations are traced once for each leaf of a large pytree"
     if count >= _MANY:
         leaves = case.point.counts.argument_leaves
         message = f"The arguments have {leaves:,} leaves ({count:,} in argument {argument})"
-        message += ", and operations are traced once for each" if sites else ""
+        if sites:
+            message += ", and operations are traced once for each"
     optimizer = case.shares.seconds(filter(is_optimizer, sites))
     whose = f" {optimizer / seconds:.0%} of that time is the optimizer's." if optimizer > seconds / 2 else ""
     if count >= _MANY and inputs.scalars > inputs.leaves / 2:
@@ -57,6 +59,6 @@ def finding(case: Case, sites: list[PricedSite]) -> Finding:
 
 
 def unplaced(case: Case) -> Iterator[Finding]:
-    """So many arguments slow every stage and every call, whatever is done with them."""
+    """Reports a very large number of argument leaves, which slows every stage whatever is done with them."""
     if (case.point.counts.argument_leaves or 0) >= _VERY_MANY:
         yield finding(case, [])

@@ -61,7 +61,7 @@ class Repeat:
         return any(self._depths(site) >= max(self.rounds / 2, 2) for site in self.sites)
 
     def _depths(self, site: PricedSite) -> int:
-        """A jaxpr that begins inside one round says nothing of how the rounds relate."""
+        """Returns at how many depths a site's rounds lie, ignoring any jaxpr that begins inside a single round."""
         if not site.depths_from or site not in self.multiplier.holders:
             return site.depths
         outside = site.path.index(self.multiplier.holders[site][1])
@@ -101,12 +101,13 @@ class Repeat:
 
 
 def is_users_to_change(multiplier: Multiplier) -> bool:
-    """A library that repeats its own steps, as a solver does its stages, is not the user's to roll up."""
+    """Whether the user can change this repetition. They cannot if a library repeats its own steps, as a solver does."""
     if multiplier.kind not in ("library", "inside", "unroll", "branches"):
         return True
     caller, link = multiplier.holder
     heaviest = max(multiplier.holders, key=lambda site: site.operations)
-    before, after = heaviest.path[: heaviest.path.index(link)], heaviest.path[heaviest.path.index(link) :]
+    before = heaviest.path[: heaviest.path.index(link)]
+    after = heaviest.path[heaviest.path.index(link) :]
     entered = next((x.frame for x in reversed(before) if x.frame.package != "jax"), None)
     if multiplier.kind == "library":
         layers = len({site.module for site in multiplier.sites}) > multiplier.rounds / 2 or _over_layers(caller, after)
@@ -118,7 +119,7 @@ def is_users_to_change(multiplier: Multiplier) -> bool:
 
 
 def _rounds_are_alike(multiplier: Multiplier) -> bool:
-    """A container of different layers is a loop too, but nothing in it could be traced once for all."""
+    """Whether most of the work is the same in each round. It is not in a loop over different layers."""
     equations = _equations_by_call(multiplier.sites)
     alike = (s for s in multiplier.sites if equations[s.step, s.backward] / s.shapes >= multiplier.rounds / 2)
     return sum(site.operations for site in alike) > sum(site.operations for site in multiplier.sites) / 2

@@ -13,7 +13,7 @@ _OUTSIDE = "Compute this once outside the traced function, and pass the result i
 
 
 def _package(site: PricedSite) -> str:
-    """The one that was called, whichever others it uses."""
+    """Returns the library that the user's code called here, whichever others that library uses in turn."""
     called = ""
     for link in site.path:
         package = link.frame.package

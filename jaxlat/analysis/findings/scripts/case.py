@@ -21,6 +21,9 @@ class ScriptCase:
         return {(x.file, x.line): x for x in self.lines if x.name == "dispatch" and x.file and x.seconds >= least}
 
     def remade_by_libraries(self) -> set[tuple[str | None, int | None]]:
-        """The lines under which a library makes its functions anew. One jit cures that, and their eager operations."""
+        """The lines under which a library makes its functions anew.
+
+        One jit there also cures the line's eager operations.
+        """
         repeats = (again for p in self.programs if p.remade_by_library for again in (*p.recompiles, *p.reloads))
         return {(again.file, again.line) for again in repeats if again.cause == "new-function"}

@@ -42,7 +42,7 @@ NOT_STORED = {
 
 
 def check(case: ScriptCase) -> Iterator[Finding]:
-    """A reason that is a setting's is one finding, however many programs it keeps out."""
+    """Reports programs that the cache did not store. Those that one setting keeps out share one finding."""
     groups: dict[tuple[str, int], list[tuple[WatchedProgram, CacheMiss]]] = defaultdict(list)
     for index, program in enumerate(case.programs):
         for miss in program.cache_misses:

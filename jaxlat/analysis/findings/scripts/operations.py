@@ -106,7 +106,8 @@ def _of_line(program: WatchedProgram) -> Finding | None:
     if not many and not costly:
         return None
     compiles = plural(program.compiles, "small program")
-    message, advice = f"This line runs op by op, and compiles {compiles}.", "Wrap what it calls in jax.jit."
+    message = f"This line runs op by op, and compiles {compiles}."
+    advice = "Wrap what it calls in jax.jit."
     if program.library and not library(program.library).holds_operations:
         message = f"{program.library} runs op by op under this line, and compiles {compiles}."
         advice = f"If {program.library} allows it, make this call inside one jitted function. Otherwise: {_CACHE}"

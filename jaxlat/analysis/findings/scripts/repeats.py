@@ -42,7 +42,7 @@ _BY_DETAIL = {
 
 
 def _advice(again: Recompile, maker: str | None) -> str:
-    """`maker` is the library that makes the function, if it is not the user's."""
+    """Returns the remedy for a recompile. `maker` is the library that makes the function, if it is not the user's."""
     if maker and again.cause == "new-function" and again.detail != "cell-run-again":
         return library(maker).new_function_advice or (
             f"{maker} makes that function anew for each call from this line. Put the call, and the making of its "
@@ -77,8 +77,9 @@ def check(case: ScriptCase) -> Iterator[Finding]:
 
 
 def _with_operations(finding: Finding, line: WatchedProgram) -> Finding:
-    """The one jit that is advised cures both."""
-    own, operations = format_seconds(finding.seconds or 0.0), format_seconds(line.seconds)
+    """Adds a line's op-by-op cost to its recompile finding, because the jit that is advised cures both."""
+    own = format_seconds(finding.seconds or 0.0)
+    operations = format_seconds(line.seconds)
     also = f"The line also runs op by op, and compiles {plural(line.compiles, 'small program')} ({operations})."
     return finding.model_copy(
         update={"message": f"{finding.message} ({own}). {also}", "seconds": (finding.seconds or 0.0) + line.seconds}

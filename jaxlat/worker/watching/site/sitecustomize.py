@@ -43,7 +43,7 @@ def _wait_for_jax(boot: "Any", events: str) -> None:
         hooks.install_in_script(events, imports)
 
     def note_a_crash() -> None:
-        """The recorder says this itself once JAX has been imported. Python reports a missing script without raising."""
+        """Marks a crash that came before JAX was imported. Python reports a missing script without raising."""
         crashed = is_missing or hasattr(sys, "last_value")
         if crashed and "jax" not in sys.modules and os.path.exists(events):
             os.close(os.open(events + ".crashed", os.O_CREAT))
