@@ -10,12 +10,12 @@ PYTEST := pytest -q -n 2 --dist worksteal
 BY_RELEASE := tests/unit/worker tests/unit/jax_compat tests/unit/rolling $(addprefix tests/integration/,explain fix python roll scripts tune watch worker \
 	test_probes.py check/test_against.py sweep/test_devices.py sweep/test_targets.py)
 
-.PHONY: sweep test test-unit test-oldest test-newest test-renames test-cuda test-slurm test-manual lint check bench clean
+.PHONY: sweep test test-unit test-oldest test-newest test-renames test-cuda test-slurm test-manual lint check bench bytecode clean
 
-sweep: $(VENV)/ready
+sweep: bytecode
 	$(BIN)/jaxlat sweep srgan --blocks 0..5
 
-test: $(VENV)/ready
+test: bytecode
 	$(BIN)/$(PYTEST)
 
 test-unit: $(VENV)/ready
@@ -30,23 +30,24 @@ test-newest: $(VENV)/ready
 test-jax-%: $(VENV)/ready
 	$(BIN)/uv venv --quiet --clear --no-project --python "$$($(BIN)/python -m jaxlat.measure.environments.pythons $*)" .venv-$*
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-$* --editable '.[dev]' 'jax==$*' $(ALSO)
+	.venv-$*/bin/python -m compileall -q jaxlat
 	.venv-$*/bin/$(PYTEST) $(BY_RELEASE)
 
 # Each private name of JAX's is renamed in turn. It takes most of an hour, or six minutes with JAXLAT_RENAMES=quick.
-test-renames: $(VENV)/ready
+test-renames: bytecode
 	$(BIN)/$(PYTEST) tests/integration/renames
 
 # The CUDA compiler, 1.1 GB, needs no GPU. jaxlat installs it in a cache of the tests' own.
-test-cuda: $(VENV)/ready
+test-cuda: bytecode
 	JAXLAT_TEST_CUDA=$(abspath .venv-cuda) $(BIN)/$(PYTEST) tests/integration/cuda
 
 # Real daemons, which the tests start and stop, in a network of their own. It needs root, and Debian's slurmctld,
 # slurmd, slurm-client, munge and iproute2.
-test-slurm: $(VENV)/ready
+test-slurm: bytecode
 	unshare --net sh -ec 'ip link set lo up; ip address add 127.0.0.2/8 dev lo; $(BIN)/pytest -q -x tests/integration/slurm'
 
 # The docs' examples, and installs from a wheel, from git and beside an old JAX. They need the package index.
-test-manual: $(VENV)/ready
+test-manual: bytecode
 	$(BIN)/$(PYTEST) tests/integration/manual
 
 lint: $(VENV)/ready
@@ -55,13 +56,17 @@ lint: $(VENV)/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-check: $(VENV)/ready
+check: bytecode
 	$(BIN)/jaxlat check configs/quick.toml
 
 # One at a time, on a quiet machine. ONLY="accuracy startup" picks some.
 bench: $(VENV)/ready
 	$(BIN)/python -m pip install --quiet --constraint $(TESTED) --editable '.[corpus]'
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# Under PYTHONDONTWRITEBYTECODE, every worker would otherwise compile jaxlat's own source again.
+bytecode: $(VENV)/ready
+	@$(BIN)/python -m compileall -q jaxlat
 
 $(VENV)/ready: pyproject.toml $(TESTED)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "jaxlat needs Python 3.11 or later: make PYTHON=python3.12")'

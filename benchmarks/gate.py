@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks.harness import SCRIPTS, Figure, jaxlat, the_release
+from benchmarks.harness import SCRIPTS, Figure, first_release, jaxlat
 
 CONFIGS = {"small.toml": 'target = "gated.py:build"\nno_run = true', "thirty.toml": 'target = "gated.py:thirty_layers"'}
 ROUNDS = 2
@@ -21,13 +21,13 @@ def _alarms(gates: list[list[dict[str, Any]]]) -> int:
     return sum(any(found["verdict"] == "regressed" for found in gate) for gate in gates)
 
 
-def _beside_the_release(folder: Path) -> Figure:
+def _beside_first_release(folder: Path) -> Figure:
     line = "check thirty.toml --against HEAD -q"
-    with the_release() as old:
+    with first_release() as old:
         rounds = [[jaxlat(line, (0, 1), cwd=folder, env=env)[0] for env in (old, None)] for _ in range(ROUNDS)]
     theirs, ours = map(sum, zip(*rounds, strict=True))
     detail = "; ".join(f"{before:.0f} s, {after:.0f} s" for before, after in rounds)
-    return Figure("unchanged code, the release / now", theirs / ours, 3, detail=detail)
+    return Figure("unchanged code, jaxlat 0.1.0 / this one", theirs / ours, 3, detail=detail)
 
 
 def run() -> Iterator[Figure]:
@@ -39,7 +39,7 @@ def run() -> Iterator[Figure]:
         (folder / "gated.py").write_text(source)
         for command in ("init -q", "add .", "-c user.name=bench -c user.email=bench@example.invalid commit -qm Start"):
             subprocess.run(["git", *command.split()], cwd=folder, check=True)
-        yield _beside_the_release(folder)
+        yield _beside_first_release(folder)
         yield Figure("false alarms in 20 runs", _alarms(_gates(folder, 20)), most=0)
         (folder / "gated.py").write_text(source.replace("SCALE = 2.0", "SCALE = 3.0"))
         yield Figure("false alarms in 5 runs with a constant changed", _alarms(_gates(folder, 5)), most=0)

@@ -56,7 +56,7 @@ def installed(*packages: Any) -> Iterator[dict[str, str]]:
         yield os.environ | {"PYTHONPATH": folder}
 
 
-def the_release() -> AbstractContextManager[dict[str, str]]:
+def first_release() -> AbstractContextManager[dict[str, str]]:
     return installed(f"git+{ROOT.as_uri()}@{RELEASE}")
 
 
