@@ -16,6 +16,7 @@ from jaxlat.host import redaction
 from jaxlat.live import probed
 from jaxlat.measure.control import Start
 from jaxlat.measure.environments import git
+from jaxlat.measure.processes.script_children import UnwatchedChildren
 from jaxlat.protocol import wire
 from jaxlat.protocol.entry import PROBES_VARIABLE, WATCH_SITE, WATCH_VARIABLE
 from jaxlat.protocol.records import Environment
@@ -72,8 +73,10 @@ class _Stretch:
         if self._imports:
             self._imports.install()
             self._hooks.callback(self._imports.remove)
+        self._children: UnwatchedChildren | None = None
         if with_children:
             self._hooks.enter_context(_watching_children(self._events.append))
+            self._children = self._hooks.enter_context(UnwatchedChildren())
         # The block may set JAX's variables before it imports JAX.
         self._hooks.callback(when_jax_arrives(self._attach))
 
@@ -107,6 +110,7 @@ class _Stretch:
             script=name,
             events_lost=seen.lost,
             unfinished=unfinished,
+            loose_children=["unwatched"] if self._children and self._children.found else [],
         )
         report = redacted(report)
         self._final = report if report.complete else None

@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 
 from jaxlat.jax_compat import binding, internals, primitives
-from jaxlat.rolling import loops, memory, tables
+from jaxlat.rolling import extremes, loops, memory, tables
 from jaxlat.rolling.batching import may_batch
 from jaxlat.rolling.loops import Loop, Step
 from jaxlat.rolling.operations import Application, Block, BlockReader, HostValue, Pile, Source, Variable, bytes_of
@@ -50,7 +50,8 @@ class Interpreter:
         """Returns the same jaxpr with loops in it, or `None` if it gets none."""
         block, before = self.reader.read(closed), len(self.rolled)
         steps = loops.without_needless_loops(loops.plan(block.operations, block.outputs), block.outputs)
-        inner_changes = any(self._params(step.equation) for step in steps if isinstance(step, Application))
+        plain = [step for step in steps if isinstance(step, Application)]
+        inner_changes = any(step.extreme or self._params(step.equation) for step in plain)
         if not inner_changes and not any(isinstance(step, Loop) for step in steps):
             return None
 
@@ -109,7 +110,10 @@ class Interpreter:
         arrays = list(map(tables.whole, operands))
         if (table := _parts(equation, arrays)) is not None:
             return [LazyRow(table, index, output.aval) for index, output in enumerate(operation.outputs)]
-        return binding.bind(equation, arrays, self._params(equation))
+        results = binding.bind(equation, arrays, self._params(equation))
+        if (extreme := operation.extreme) is not None:
+            return [binding.as_if_at(equation, lambda: extremes.with_the_extreme(results[0], arrays[0], extreme))]
+        return results
 
     def _params(self, equation: Any) -> dict[str, Any] | None:
         """Rolls the jaxprs that an equation holds. Returns its new parameters, or `None` if they stay as they are."""

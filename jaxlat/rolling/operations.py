@@ -10,7 +10,7 @@ from typing import Any, Union
 import numpy as np
 
 from jaxlat.jax_compat import binding, internals, primitives
-from jaxlat.rolling import fingerprints
+from jaxlat.rolling import extremes, fingerprints
 from jaxlat.rolling.fingerprints import Fingerprints
 from jaxlat.rolling.repeats import LEAST_ROUNDS
 
@@ -62,6 +62,7 @@ class Application:
     has_offsets: bool = False
     call: Any = None
     """The equation of the small function that it was taken out of, which has the user's line."""
+    extreme: extremes.Extreme | None = None
 
     @property
     def is_elementwise(self) -> bool:
@@ -103,8 +104,9 @@ class BlockReader:
         block.operations = _without_dead_code(block)
         _join_concatenations(block)
         block.operations = _moved_to_first_use(block)
+        extremes.mark_comparisons(block.operations)
         for operation in block.operations:
-            operation.token = self._fingerprints.number(self._likeness(operation))
+            operation.token = self._fingerprints.number((self._likeness(operation), operation.extreme))
             operation.weight = self._weight(operation.equation)
         return block
 

@@ -116,7 +116,7 @@ def _rolled(closed: Any) -> Rolled:
                 jaxpr = interpreter.rewrite(closed)
     except Exception as error:  # The program as written is always right.
         return Rolled(None, refusals=[f"jaxlat cannot write this program again ({first_line(error)})"])
-    return Rolled(jaxpr, interpreter.rolled, interpreter.refusals)
+    return Rolled(jaxpr if interpreter.rolled else None, interpreter.rolled, interpreter.refusals)
 
 
 def _say(rolled: Rolled, name: str) -> None:

@@ -22,7 +22,7 @@ OP_BY_OP = "op-by-op"
 LooseChild = Literal["left-running", "unwatched", "crashed"]
 _LOOSE_CHILDREN: dict[LooseChild, str] = {
     "left-running": "A Python process or a shell that the script started was still running after it had ended.",
-    "unwatched": "A process that the script started used JAX unwatched. Add to its PYTHONPATH, and do not replace it.",
+    "unwatched": "A child process used JAX unwatched. Add to its PYTHONPATH, and do not replace it.",
     "crashed": "A Python process that the script started crashed.",
 }
 CAPTURE_VERSION = 1

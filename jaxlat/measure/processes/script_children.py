@@ -1,9 +1,11 @@
-"""Find the processes of a script's whose compiles may be missing from its events."""
+"""Find the child processes whose compiles may be missing from the events of a script or a test."""
 
 import contextlib
 import os
 import re
+import threading
 import time
+from typing import Self
 
 import psutil
 
@@ -13,15 +15,57 @@ from jaxlat.measure.processes.script import Script
 from jaxlat.protocol.entry import BOOT, WATCH_SITE, WATCH_VARIABLE
 
 _GRACE_SECONDS = 5.0
+_LOOK_EVERY = 0.1
+"""Importing JAX takes several times as long, so no child that uses it comes and goes between two looks."""
+_IDLE_SECONDS = 0.02
 _ISOLATING = re.compile(r"-[bBdOqsuvx]*[IES]\w*")
 
 
 def any_unwatched(script: Script) -> bool:
-    """Whether one of them has imported JAX without jaxlat's `sitecustomize`."""
+    """Whether a child of the script has imported JAX without jaxlat's `sitecustomize`."""
     return any(
         _cannot_be_watched(process) and process_tree.has_loaded(process, "jaxlib")
         for process in process_tree.tree_of(script.pid)
     )
+
+
+class UnwatchedChildren(threading.Thread):
+    """While it is entered, it looks for a child of this process that is at work with JAX, but is not watched."""
+
+    def __init__(self) -> None:
+        super().__init__(name="jaxlat-children", daemon=True)
+        self.found = False
+        self._done = threading.Event()
+        self._earlier = _cpu_seconds_of_children()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self.join()
+        self._look()
+
+    def run(self) -> None:
+        while not self._done.wait(_LOOK_EVERY):
+            self._look()
+
+    def _look(self) -> None:
+        for child, seconds in _cpu_seconds_of_children().items():
+            is_busy = seconds > self._earlier.get(child, 0.0) + _IDLE_SECONDS
+            if is_busy and _cannot_be_watched(child) and process_tree.has_loaded(child, "jaxlib"):
+                self.found = True
+
+
+def _cpu_seconds_of_children() -> dict[psutil.Process, float]:
+    """Forks are left out. They have JAX loaded because this process has, and JAX does not work after a fork."""
+    me, seconds = psutil.Process(), {}
+    for child in me.children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            if child.cmdline() != me.cmdline():
+                seconds[child] = sum(child.cpu_times()[:2])
+    return seconds
 
 
 def _cannot_be_watched(process: psutil.Process) -> bool:

@@ -146,6 +146,11 @@ def test_child():
     import subprocess, sys
     subprocess.run([sys.executable, "-c", "import jax; jax.jit(abs)(1.0)"], check=True)
 
+@pytest.mark.max_compiles(9)
+def test_unwatched_child():
+    import subprocess, sys
+    subprocess.run([sys.executable, "-I", "-c", "import jax; jax.jit(abs)(1.0)"], check=True)
+
 @pytest.mark.parametrize("password", ["sesame"])
 def test_login(password):
     pass
@@ -163,5 +168,13 @@ def test_every_marker_holds_and_every_subtest_counts(write):
     lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
     failed = [line.split()[1].rpartition("::")[2] for line in lines if line.startswith("FAILED")]
     assert "test_markers.py::test_login[password0]" in [test.name for test in jaxlat.load("r.json").tests]
-    assert failed == ["test_stacked", "test_inner", "test_misspelt", "test_inlined", "test_late", "test_child"]
+    assert failed == [
+        "test_stacked",
+        "test_inner",
+        "test_misspelt",
+        "test_inlined",
+        "test_late",
+        "test_child",
+        "test_unwatched_child",
+    ]
     assert jaxlat.load("r.json").totals.compiles == (11 if pytest.version_tuple >= (9,) else 8)
