@@ -50,7 +50,7 @@ def _extreme_of(comparison: Application, makers: dict[Any, Application]) -> Extr
 
 
 def _before_reshaping(source: Source, makers: dict[Any, Application]) -> Application | None:
-    """Returns the operation that made a value, going back past those that change its shape but not its elements' order."""
+    """Returns the operation that made a value, going back past those that change nothing but its shape."""
     while (maker := makers.get(source)) is not None:
         equation = maker.equation
         if equation.primitive.name not in ("reshape", "broadcast_in_dim") or equation.params.get("dimensions"):
