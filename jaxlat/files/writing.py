@@ -37,6 +37,25 @@ def _write_synced(path: Path, data: bytes) -> None:
         os.fsync(file.fileno())
 
 
+def _version(path: Path) -> tuple[int, int, int] | None:
+    """Returns something that changes whenever the file does, or `None` if there is no file."""
+    with contextlib.suppress(FileNotFoundError):
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return None
+
+
+def _replace_if_unchanged(path: Path, version: tuple[int, int, int] | None, new: Path) -> bool:
+    if version is None:
+        with contextlib.suppress(OSError):  # A file has appeared, or this file system has no hard links.
+            os.link(new, path)  # Unlike a rename, this never replaces a file.
+            return True
+    if _version(path) != version:
+        return False
+    os.replace(new, path)
+    return True
+
+
 def digest(path: Path) -> str | None:
     """Returns the file's SHA-256, or `None` if it cannot be read."""
     with contextlib.suppress(OSError), open(path, "rb") as file:
@@ -97,17 +116,24 @@ class Destination:
 
     def write(self, data: bytes) -> None:
         try:
-            if problem := self._problem():  # The measured code may have written there since.
-                raise JaxlatError(f"cannot write {self.given}: {problem}")
+            self._checked_version()
             with _temporary(self.path.parent) as temporary:
                 _write_synced(temporary, data)
                 with contextlib.suppress(FileNotFoundError):
                     shutil.copymode(self.path, temporary)
                 note_written(self.path, data)
-                os.replace(temporary, self.path)
+                while not _replace_if_unchanged(self.path, self._checked_version(), temporary):
+                    pass  # Another process has just written there, so check its file in turn.
             self._empty_at_first = self._identity_if_empty()
         except OSError as error:
             raise JaxlatError(f"cannot write {self.given}: {error.strerror}.") from None
+
+    def _checked_version(self) -> tuple[int, int, int] | None:
+        """Raises unless the file may be replaced. The measured code can write there at any moment."""
+        version = _version(self.path)
+        if problem := self._problem():
+            raise JaxlatError(f"cannot write {self.given}: {problem}")
+        return version
 
     def open_log(self) -> BinaryIO:
         """Opens the file for appending."""

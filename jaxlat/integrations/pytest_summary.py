@@ -22,6 +22,8 @@ class Summary:
         self._began = time.monotonic()
         self._file: ReportFile | None = None
         self._said: list[str] = []
+        self._full_ids: dict[str, str] = {}
+        """Each test's id with its parameters, which only the terminal shows, by its name in the report."""
         if given := config.getoption("jaxlat_report"):
             try:
                 self._file = ReportFile(config.invocation_params.dir / given, formats.by_extension(Path(given)))
@@ -33,11 +35,13 @@ class Summary:
         if text := getattr(report, "jaxlat", None):
             watched = WatchReport.model_validate_json(text)
             self._suite.add(watched.script, watched, in_fixtures=report.when != "call")
+            self._full_ids[watched.script] = report.nodeid
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         report = redacted(self._suite.report(time.monotonic() - self._began, int(exitstatus)))
         if self._config.getoption("jaxlat"):
-            self._said.append(terminal.render(suite.summary(report)))
+            tests = [one.model_copy(update={"name": self._full_ids.get(one.name, one.name)}) for one in report.tests]
+            self._said.append(terminal.render(suite.summary(report.model_copy(update={"tests": tests}))))
         if self._file is not None:
             try:
                 report.save(self._file.given)

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 import pytest
 
 from jaxlat.analysis.limits.scripts import ScriptLimits
-from jaxlat.host import redaction
 from jaxlat.live.watcher import Watcher
 from jaxlat.render import terminal
 from jaxlat.render.views import suite
@@ -38,10 +37,9 @@ def take_json(item: pytest.Item, phase: str) -> str | None:
 
 
 def _public_name(item: pytest.Item) -> str:
-    """Returns a test's id for the report. A parameter that may be a secret is replaced by its index."""
-    if (callspec := getattr(item, "callspec", None)) is None:
-        return item.nodeid
-    if redaction.is_plain(callspec.id) and not any(redaction.is_secret(*pair) for pair in callspec.params.items()):
+    """Returns a test's id for a saved report. Any parameter may hold a secret string, unless it is a number."""
+    callspec = getattr(item, "callspec", None)
+    if callspec is None or all(type(value) in (int, float, bool, type(None)) for value in callspec.params.values()):
         return item.nodeid
     return f"{item.nodeid.partition('[')[0]}[{'-'.join(f'{name}{place}' for name, place in callspec.indices.items())}]"
 

@@ -198,3 +198,14 @@ def test_a_file_that_the_script_has_opened_and_not_yet_filled_is_kept():
             report.save(SWEEP)
         scripts_own.write("[1]")
     assert Path("out.json").read_text() == "[1]"
+
+
+@pytest.mark.parametrize("saved_before", [False, True])
+def test_a_file_that_is_written_during_a_save_is_kept(monkeypatch, saved_before):
+    file = writing.ReportFile(Path("r.json"), "json")
+    if saved_before:
+        file.save(SWEEP)
+    monkeypatch.setattr(writing, "note_written", lambda *_: Path("r.json").write_text("mine"))
+    with pytest.raises(JaxlatError, match="it is there already"):
+        file.save(SWEEP)
+    assert contents() == {Path("r.json"): b"mine"}

@@ -151,8 +151,8 @@ def test_unwatched_child():
     import subprocess, sys
     subprocess.run([sys.executable, "-I", "-c", "import jax; jax.jit(abs)(1.0)"], check=True)
 
-@pytest.mark.parametrize("password", ["sesame"])
-def test_login(password):
+@pytest.mark.parametrize("account", ["sesame"])
+def test_login(account):
     pass
 
 @pytest.mark.skipif(pytest.version_tuple < (9,), reason="It has no subtests.")
@@ -167,7 +167,7 @@ def test_every_marker_holds_and_every_subtest_counts(write):
     command = [sys.executable, "-m", "pytest", write("test_markers.py", MARKERS), "--jaxlat-report", "r.json", "-rf"]
     lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
     failed = [line.split()[1].rpartition("::")[2] for line in lines if line.startswith("FAILED")]
-    assert "test_markers.py::test_login[password0]" in [test.name for test in jaxlat.load("r.json").tests]
+    assert "test_markers.py::test_login[account0]" in [test.name for test in jaxlat.load("r.json").tests]
     assert failed == [
         "test_stacked",
         "test_inner",
