@@ -17,6 +17,11 @@ from jaxlat.protocol.entry import BEGAN_SUFFIX
 from jaxlat.worker.process.file_hooks import FileHooks, How
 
 
+class WriteRefused(PermissionError):
+    def __init__(self, path: str) -> None:
+        super().__init__(errno.EACCES, "jaxlat does not let the earlier revision change your files", path)
+
+
 def _inside(path: str, folder: str) -> bool:
     return (path + os.sep).startswith(folder.rstrip(os.sep) + os.sep)
 
@@ -51,7 +56,7 @@ class WriteGuard(FileHooks):
         real = os.path.realpath(path)
         if self._is_in_checkout(path, real):
             if not (how == "replace" and os.path.islink(path) and _inside(_real_entry(path), self._tree)):
-                raise _refusal(path)
+                raise WriteRefused(path)
             os.unlink(path)  # The revision gets a file of its own in place of the link.
             return None
         if not self._has_contents(real):
@@ -67,7 +72,7 @@ class WriteGuard(FileHooks):
     def before_change(self, path: str) -> None:
         real = _real_entry(path)
         if self._is_in_checkout(path, real) or (self._has_contents(real) and os.lstat(real).st_mtime < self._began):
-            raise _refusal(path)
+            raise WriteRefused(path)
 
     def to_read(self, path: str) -> str | None:
         real = os.path.realpath(path)
@@ -99,7 +104,3 @@ class WriteGuard(FileHooks):
 def _real_entry(path: str) -> str:
     """Resolves the links in its folder, but not the path's own."""
     return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-
-
-def _refusal(path: str) -> PermissionError:
-    return PermissionError(errno.EACCES, "jaxlat does not let the earlier revision change your files", path)

@@ -71,6 +71,15 @@ def test_each_side_imports_its_own_code(cli, write, forked, repository, monkeypa
     assert state(repository) == before
 
 
+def test_a_revision_that_writes_to_the_working_tree_is_told_why_it_may_not(cli, forked, repository):
+    log = repository / "data.txt"
+    Path("bench.py").write_text(f"import jax\ndef build():\n    open({str(log)!r}, 'a')\n    return abs, (1.0,)")
+    git("commit", "-qm", "Keep a log", "bench.py")
+    done = cli("check c.toml --against HEAD --samples 1")
+    assert (done.status, log.read_text()) == (2, "ignored")
+    assert "does not let the earlier revision change your files" in done.err and "bench.py:3" in done.err
+
+
 def test_a_file_loaded_by_its_path_in_the_working_tree_is_refused(cli, forked, repository):
     load = f"import importlib.machinery as m; m.SourceFileLoader('x', {str(repository / 'src/model/__init__.py')!r})"
     Path("bench.py").write_text(f"{load}.get_code('x')\nimport jax\ndef build(): return abs, (1.0,)")

@@ -11,12 +11,12 @@ import pytest
 from support.commands import git, spawn, wait_for
 
 TARGET = """
-import os, time
+import os, shlex, time
 import jax.numpy as jnp
 
 def build(depth: int = 1):
-    with open({visits!r}, "a") as file:
-        file.write(f"{{depth}} {{os.environ['SLURM_JOB_ID']}} {{os.environ['SLURMD_NODENAME']}}\\n")
+    # A shell keeps the log, since an earlier revision's Python may not write to the working tree.
+    os.system(f"echo {{depth}} $SLURM_JOB_ID $SLURMD_NODENAME >> " + shlex.quote({visits!r}))
     while os.path.exists({visits!r}.replace("visits", f"hold{{depth}}")):
         time.sleep(0.1)
 
