@@ -15,8 +15,14 @@ _numbers: dict[str, int] = {}
 
 
 def shell() -> Any:
-    """Returns IPython's shell, if this process has one."""
-    return getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    """Returns IPython's shell, if this process has one.
+
+    This runs during imports, IPython's own included, so it cannot call `get_ipython`, which imports the shell.
+    """
+    shell_class = getattr(sys.modules.get("IPython.core.interactiveshell"), "InteractiveShell", None)
+    if shell_class is None or not shell_class.initialized():
+        return None
+    return shell_class.instance()
 
 
 def name_of(file: str) -> str | None:

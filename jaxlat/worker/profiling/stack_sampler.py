@@ -27,6 +27,7 @@ class StackSampler:
         """The keys are a position, and whether a backward pass was being made."""
         self.timeline: list[tuple[float, Position]] = []
         self._tree, self._limit = tree, limit
+        self._is_on = False
 
     @contextmanager
     def on_a_timer(self) -> Iterator[None]:
@@ -35,13 +36,16 @@ class StackSampler:
             yield  # Only the main thread takes signals.
             return
         previous = signal.signal(signal.SIGALRM, self._on_signal)
+        self._is_on = True
         try:
             with self.by_hand():
                 signal.setitimer(signal.ITIMER_REAL, _INTERVAL)
                 yield
         finally:
-            signal.signal(signal.SIGALRM, signal.SIG_IGN)
+            # Stop the timer first: Python reports an error if a signal arrives while its handler is being replaced.
+            self._is_on = False
             signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, signal.SIG_IGN)  # This discards a signal that is still pending.
             signal.signal(signal.SIGALRM, previous)
 
     @contextmanager
@@ -63,6 +67,8 @@ class StackSampler:
         self._take(lambda: frames_by_thread(thread).get(thread))
 
     def _on_signal(self, _: int, frame: FrameType | None) -> None:
+        if not self._is_on:
+            return
         self._take(lambda: frame)
         if self._limit is not None and self._last - self._started > self._limit and not self._tree.busy.locked():
             raise OutOfTime

@@ -183,6 +183,11 @@ def test_a_forked_worker_has_the_memory_and_counts_of_a_fresh_one(cli):
     assert forked["memory"]["peak_rss"] == pytest.approx(fresh["memory"]["peak_rss"], rel=0.05)
 
 
+def test_a_builder_may_import_ipython(cli, write):
+    write("t.py", "from IPython.display import display\n" + SIMPLE)
+    assert cli("sweep t.py:build --samples 1 --no-run --json").points[0]["status"] == "ok"
+
+
 def test_inherited_settings_reach_forked_workers(cli, monkeypatch):
     monkeypatch.setenv("JAX_DISABLE_JIT", "1")
     result = cli("sweep drift")
