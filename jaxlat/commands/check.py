@@ -103,7 +103,7 @@ def _against_baseline(
     modes = {point.mode for point in baseline.points}
     if not any(pair(baseline.points, [unmeasured(p, p.mode or mode) for p in planned]).earlier for mode in modes):
         raise refusal
-    # A run is decided only by several samples on each side.
+    # Comparing run times needs several samples of each, so run in every sample if the baseline did.
     always_run = any(len(point.times("run")) >= LEAST_SAMPLES for point in baseline.points)
     measured = scheduler.sweep(planned, always_run=always_run)
     found = changes(baseline.points, measured.points, Thresholds(threshold, max(threshold, LOOSE)), measured.complete)
@@ -126,7 +126,7 @@ def _against_revision(scheduler: Scheduler, config: str, planned: Sequence[Plann
 
 
 def _judged(config: str, planned: Sequence[PlannedPoint], gate: Gate, both: BothSides) -> CheckReport:
-    # A default that the change altered must not make the two sides strangers.
+    # Give both sides the same ids, so that they still pair up if the change altered a parameter's default.
     base = [old.model_copy(update={"id": now.id}) for old, now in zip(both.base_points, both.points, strict=True)]
     thresholds = Thresholds(gate.threshold, gate.threshold)
     found = changes(base, both.points, thresholds, both.complete, one_job=True)

@@ -80,7 +80,7 @@ def profile(
         notes.append("A warm cache compiles nothing, so only tracing is explained.")
     if not runner.stop and _worth_profiling(point) and replayable:
         runner.progress.begin(f"profiling {planned.label}")
-        # Where the sample died, this one stops short: a trace that hangs is sampled for a while.
+        # Stop before the stage in which the sample died. A trace that hangs is profiled for a limited time.
         limit = min(_LONGEST_SAMPLING, point.error.seconds / 2) if point.error and point.error.seconds else None
         task = TakeProfile(
             str(runner.scratch),
@@ -88,7 +88,7 @@ def profile(
             trace_limit=limit if point.seconds.trace is None else None,
             into=tuple(into),
         )
-        # It would only repeat what the user's code printed, amid XLA's log.
+        # Mute this worker: its output would only repeat what the user's code printed, mixed with XLA's log.
         outcome = runner.run(planned, task, execute=execution_dominates(point), variables=LOG_KERNELS, muted=True)
         found = outcome.fact(Profile) or found
         seconds = outcome.wall.get("analyse")

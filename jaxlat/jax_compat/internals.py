@@ -42,7 +42,7 @@ def private_or_none(module: str, name: str) -> Any:
 
 
 def backend_started() -> bool | None:
-    """Returns `None` if that is unknown. Workers then start afresh, and are not forked."""
+    """Says whether JAX has started a backend. If that is unknown it returns `None`, and workers are not forked."""
     backends = private_or_none("xla_bridge", "_backends")
     return None if backends is None else bool(backends)
 

@@ -17,7 +17,7 @@ import numpy as np
 from jaxlat.jax_compat import internals
 from jaxlat.jax_compat.internals import private_module
 from jaxlat.protocol.jobs import EFFORT_OPTIONS, CompilerOptions
-from jaxlat.protocol.saved import CompileSettings, is_harmless
+from jaxlat.protocol.saved import CompileSettings, is_safe_to_replay
 
 JAXLIB: str = jaxlib.version.__version__
 _LOWERING, _COMPILING = "_cached_lowering_to_hlo", "_cached_compilation"
@@ -62,16 +62,16 @@ class Compiling:
 
 
 def being_compiled(frame: FrameType) -> Compiling | None:
-    """Returns the module and settings that are being compiled.
+    """Reads the module and settings that are being compiled from the local variables of JAX's compiling frame.
 
-    Under the `pmap` of older releases, it returns `None`.
+    Under the `pmap` of older releases there is no such frame, and it returns `None`.
     """
     if not (local := _locals_of(_COMPILING, frame)):
         return None
     given = dict(local["compiler_options_kvs"])
     devices = list(local["da"])
     flags = (flag.removeprefix("--") for flag in os.environ.get("XLA_FLAGS", "").split())
-    options = _harmless({name: value for name, value in given.items() if type(value) in (bool, int, float, str)})
+    options = _safe_to_replay({name: value for name, value in given.items() if type(value) in (bool, int, float, str)})
     settings = CompileSettings(
         jaxlib=JAXLIB,
         platform=devices[0].platform,
@@ -82,10 +82,10 @@ def being_compiled(frame: FrameType) -> Compiling | None:
         options=options,
         dropped=tuple(name for name in given if name not in options),
         config={name: jax.config.values[name] for name in _CONFIG if name in jax.config.values},
-        flags=tuple(filter(is_harmless, flags)),
+        flags=tuple(filter(is_safe_to_replay, flags)),
     )
-    several = len({device.process_index for device in devices}) > 1
-    return Compiling(local["computation"], settings, bool(local["host_callbacks"]), several)
+    several_processes = len({device.process_index for device in devices}) > 1
+    return Compiling(local["computation"], settings, bool(local["host_callbacks"]), several_processes)
 
 
 def kept_operands(frame: FrameType, operands: Sequence[Any]) -> list[Any]:
@@ -94,8 +94,10 @@ def kept_operands(frame: FrameType, operands: Sequence[Any]) -> list[Any]:
     return [operand for index, operand in enumerate(operands) if index in kept]
 
 
-def _harmless(options: CompilerOptions) -> CompilerOptions:
-    return {name: value for name, value in options.items() if name in EFFORT_OPTIONS or is_harmless(f"{name}={value}")}
+def _safe_to_replay(options: CompilerOptions) -> CompilerOptions:
+    return {
+        name: value for name, value in options.items() if name in EFFORT_OPTIONS or is_safe_to_replay(f"{name}={value}")
+    }
 
 
 def native(module: Any) -> bytes:
@@ -117,7 +119,7 @@ def portable(module: Any, bytecode: bytes) -> bytes | None:
 
 def parse(data: bytes, is_portable: bool) -> Any:
     """Parses in JAX's own context, which knows Shardy's dialect. Any program that draws random numbers uses that."""
-    if b"lapack_" in data or b"blas_" in data:  # Lowering would have found its routines. Without them a run crashes.
+    if b"lapack_" in data or b"blas_" in data:  # Load LAPACK as lowering would have, or a run crashes.
         private_module("lib").lapack._lapack.initialize()
     with private_module("interpreters.mlir").make_ir_context() as context:
         if is_portable:
@@ -172,7 +174,7 @@ def with_module(lowered: Any, module: Any) -> Any:
 
 def configure(settings: CompileSettings) -> None:
     for name in settings.config.keys() & set(_CONFIG):
-        if settings.jaxlib == JAXLIB or settings.devices > 1:  # Otherwise that release's own defaults are the point.
+        if settings.jaxlib == JAXLIB or settings.devices > 1:  # Another release keeps its own defaults.
             internals.set_option(name, settings.config[name])
 
 
@@ -183,7 +185,7 @@ def compile(module: Any, settings: CompileSettings, devices: Sequence[Any], more
         num_replicas=1,
         num_partitions=len(devices),
         device_assignment=placed.reshape(1, -1),
-        env_options_overrides=_harmless(settings.options) | more,
+        env_options_overrides=_safe_to_replay(settings.options) | more,
         backend=devices[0].client,
     )
     options.parameter_is_tupled_arguments, build = settings.tupled, options.executable_build_options

@@ -175,7 +175,7 @@ def key_being_stored(frame: FrameType | None) -> str:
 def is_stored(key: str) -> bool:
     """Whether the cache has this entry. JAX records its event before it writes, and goes on if the write fails."""
     folder = str(jax.config.values["jax_compilation_cache_dir"])
-    if "://" in folder:  # Asking a bucket would take the script's time. JAX warns of a failure there.
+    if "://" in folder:  # Skip a remote cache: asking it would slow the script down.
         return bool(key)
     return os.path.exists(os.path.join(folder, f"{key}-cache"))
 

@@ -84,8 +84,8 @@ def _capture(
     except UsageError as error:
         raise InputError(str(error).partition("\n\n")[0]) from None
     except Exception as error:
-        said = "the function cannot be jitted with these arguments. If one must be static, pass your own jit of it."
-        raise InputError(f"{said}\n{type(error).__name__}: {error}") from error
+        message = "the function cannot be jitted with these arguments. If one must be static, pass your own jit of it."
+        raise InputError(f"{message}\n{type(error).__name__}: {error}") from error
     for event in events:
         seen.add(event)
     if not saved.programs:

@@ -67,7 +67,7 @@ class Runner:
         if point.sweep.target.kind == "script":
             return whole_script.sample(point, launch, self.scratch, self.progress, self.stop)
         if isinstance(task, Identify) and not point.sweep.target.builtin:
-            launch = dataclasses.replace(launch, preload=())  # Forks share the order of their sets.
+            launch = dataclasses.replace(launch, preload=())  # Forks would share one hash seed.
         job = _job(point, task, execute, cache_dir, lowered)
         relay = Relay(self.progress, muted, self.at_each_phase, absent_gpu=job.card is not None)
         limits = dataclasses.replace(point.sweep.limits, time_left=self.seconds_left)
@@ -108,7 +108,7 @@ class Runner:
             filling = self.run(point, TakeSample(count=False), cache_dir=self._caches[key], lowered=lowered)
             if filling.error is not None:
                 del self._caches[key]
-                filling.wall.clear()  # Those were a cold cache's figures.
+                filling.wall.clear()  # Drop the times of the run that filled the cache.
                 return filling
         return self.run(point, task, execute=execute, cache_dir=self._caches[key], lowered=lowered)
 

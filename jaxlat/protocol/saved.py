@@ -110,6 +110,6 @@ class ProgramDetails:
     profile: Profile = field(default_factory=Profile)
 
 
-def is_harmless(option: str) -> bool:
+def is_safe_to_replay(option: str) -> bool:
     """Checks `name` or `name=value`. A capture may be a stranger's, so it must not make XLA read or write a file."""
     return bool(_PLAIN_OPTION.fullmatch(option)) and not _TOUCHES_FILES.search(option.partition("=")[0])

@@ -114,7 +114,7 @@ def _rolled(closed: Any) -> Rolled:
             if interpreter.cuts_too_much:
                 interpreter = Interpreter(stacks_are_copies=True)
                 jaxpr = interpreter.rewrite(closed)
-    except Exception as error:  # The program as written is always right.
+    except Exception as error:  # Fall back on the program as written, which is always right.
         return Rolled(None, refusals=[f"jaxlat cannot write this program again ({first_line(error)})"])
     return Rolled(jaxpr if interpreter.rolled else None, interpreter.rolled, interpreter.refusals)
 

@@ -23,7 +23,7 @@ def of_file(path: Path) -> tuple[str, ...]:
 
     It returns none unless JAX is among them, because the file may set JAX up first.
     """
-    if path.with_name("__init__.py").exists():  # That runs before it.
+    if path.with_name("__init__.py").exists():  # The package's own code runs before the file.
         return ()
     try:
         with warnings.catch_warnings(action="ignore"):

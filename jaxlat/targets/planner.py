@@ -96,7 +96,7 @@ def _describe(request: SweepRequest, target: Target, base: Path, read: Read) -> 
     if target.builtin or target.kind != "builder":
         return target
     interpreters = request.model_copy(update={"params": {}, "xla": {}, "cache": None, "compile_for": None})
-    if not request.jax:  # Otherwise it decides what is installed.
+    if not request.jax:  # With --jax, the mode decides what is installed.
         interpreters = interpreters.model_copy(update={"mode": None})
     errors = []
     for point in grid.expand(0, interpreters, target, base):
@@ -107,5 +107,5 @@ def _describe(request: SweepRequest, target: Target, base: Path, read: Read) -> 
             return target.described(answer)
         errors.append(answer)
     if request.jax is not None and not all(error.usage for error in errors):
-        return target  # Those releases cannot be installed, or cannot run it: likewise.
+        return target  # No release can run the target. Each point's row will say why.
     raise InputError(f"cannot load {target.given}: {errors[0].with_traceback()}")

@@ -31,8 +31,11 @@ def _take_out(names: "set[str]") -> "dict[str, Any]":
     return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in names}
 
 
-def make_way() -> None:
-    """Call it when the user's folder has joined the path: what jaxlat has imported must not hide their modules."""
+def unload_shadowed_modules() -> None:
+    """Unloads each standard module that jaxlat imported and that the user has a file of the same name for.
+
+    Call it when the user's folder has joined the path, so that their imports get their own modules.
+    """
     _take_out(_shadowed())
 
 

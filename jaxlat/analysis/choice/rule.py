@@ -75,7 +75,7 @@ class Rule:
         times = effect.point.times(effect.metric)
         has_lost = bool(times) and min(times) > ratio_to_beat * effect.before * _BAD_LUCK.get(len(times), 1)
         if len(effect.point.samples) < ranks.LEAST_SAMPLES:
-            # One that is plainly sooner gets its bounds even behind the leader. It may suit another length of job.
+            # Keep sampling a candidate that is clearly sooner, even if it is not the best: it may suit a shorter job.
             return has_lost and (effect.ratio or 0) > PLAINLY_SOONER
         is_beaten = has_lost and (effect.ratio or 0) * _SOONER > ratio_to_beat
         return is_beaten or effect.is_warm_cache or self._is_decided(effect)

@@ -200,8 +200,10 @@ class ScriptTuning:
         best = next((one for one in self.candidates if warm and one.settings == warm.point.settings), None)
         if best is None or not self._whole or not self._shortens(best):
             return None
-        several = any((environment.processes or 1) > 1 for environment in self._index.run.environments)
-        shared = " Only process 0 writes to the cache, so give a folder that all hosts share." if several else ""
+        several_processes = any((environment.processes or 1) > 1 for environment in self._index.run.environments)
+        shared = (
+            " Only process 0 writes to the cache, so give a folder that all hosts share." if several_processes else ""
+        )
         return Recommendation(
             message=f"Start-up is {format_seconds(self.startup_seconds)}. These lines, {_AT_THE_TOP}, make it "
             f"{self._gain(best)} from the second run on, until its programs change.{shared}",

@@ -110,7 +110,7 @@ def compare_points(base: Point, new: Point, thresholds: Thresholds) -> Iterator[
             yield found.model_copy(update={"verdict": "regressed"})
         elif new.settings.virtual:
             yield found
-    # One more compile of the step is lost in a script's total. Lines that run op by op are in that total.
+    # Compare each jitted function's count, since one more compile of it would be lost in the script's total.
     for name, after in new.evidence.compiles_by_program.items():
         if name != OP_BY_OP and (before := base.evidence.compiles_by_program.get(name)) is not None:
             yield compare_count(new.id, f"compiles.{name}", before, after, thresholds.counts)

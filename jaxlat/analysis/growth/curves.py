@@ -10,7 +10,7 @@ from jaxlat.schema.report import Growth, Point
 
 METRICS = ("trace", "compile", "equations")
 
-# Three samples say little about noise, and one says nothing, so a time is never trusted beyond these.
+# Three samples say little about noise, and one says nothing, so assume at least this much noise.
 _LEAST_NOISE, _UNKNOWN_NOISE, _LEAST_SECONDS = 0.05, 0.20, 0.004
 _COUNT_NOISE = 0.01
 _WORST_OUTLIER = 3.0

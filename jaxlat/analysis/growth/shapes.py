@@ -53,7 +53,7 @@ def classify(xs: Sequence[float], ys: Sequence[float], sigmas: Sequence[float]) 
         return whole
     if whole.shape == "cliff" and whole.between != (xs[0], xs[1]):
         return whole
-    # With none or one of something, a program often lacks whole parts. What counts is how it grows from there.
+    # A program with 0 or 1 of something often lacks whole parts, so judge its growth from the larger values.
     rest = _best(xs[1:], ys[1:], sigmas[1:])
     if rest.shape in ("linear", "superlinear"):
         return dataclasses.replace(rest, after=xs[0])

@@ -11,7 +11,7 @@ from jaxlat.schema.report import STAGES, Point, Report
 
 _QUICK_SECONDS = 0.25
 _NAMES = {"trace": "Tracing", "lower": "Lowering", "compile": "XLA compilation", "first_run": "The first run"}
-# A finding of a sweep's, and those here that say the same with more evidence.
+# For each finding of `sweep`, the findings of `explain` that replace it because they have more evidence.
 _SUPERSEDED = {"captured-constants": {"captured-constants", "folded-constant"}, "import-in-trace": {"tracing-imports"}}
 
 
@@ -72,7 +72,7 @@ def explain(
     return ExplainReport(
         **measured.measurements(),
         verdict=verdict_of(point),
-        # A cause comes before a place with none, whatever they cost.
+        # A finding with a cause comes before a costly line with no known cause, whatever they cost.
         findings=sorted(ranked([*found, *kept]), key=lambda finding: finding.code == "hot-spot" and named),
         costliest=_costliest(spot) if spot else None,
         lines=breakdowns.lines(shares),

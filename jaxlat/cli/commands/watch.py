@@ -111,7 +111,10 @@ def _status(report: "WatchReport", signal: int | None, focus_refused: bool) -> i
 
 
 def _refuse_misplaced_limit(command: list[str]) -> None:
-    """A limit after the script's name would go to the script, which may ignore it in silence."""
+    """Refuses a limit after the script's name. It would go to the script, which may ignore it in silence.
+
+    If the script's source mentions the option, it may be the script's own, and is allowed.
+    """
     for option in {word.partition("=")[0] for word in command[1:]} & {
         "--max-programs",
         "--max-compiles",

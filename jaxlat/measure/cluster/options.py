@@ -22,7 +22,7 @@ class Cluster:
 
 
 def parse_cluster(executor: str, jobs: int | None, given: Sequence[str]) -> Cluster | None:
-    """Returns `None` if the samples are to be taken on this machine."""
+    """Reads `--executor`, `--jobs` and `--slurm`. Returns `None` if the samples are to be taken on this machine."""
     if executor not in EXECUTORS:
         raise InputError(f"there is no executor {executor!r}.{did_you_mean(executor, EXECUTORS)} Use local or slurm.")
     if executor == "local":
@@ -34,7 +34,7 @@ def parse_cluster(executor: str, jobs: int | None, given: Sequence[str]) -> Clus
     asked = dict(map(_option, given))
     defaults: dict[str, str | bool] = {"job-name": "jaxlat", "no-requeue": not asked.get("requeue")}
     if asked.get("exclusive", "oversubscribe" not in asked) is True:
-        # A node's cores come with it, but not its memory.
+        # An exclusive job gets all of a node's cores, but must ask for its memory.
         defaults["exclusive"] = True
         if not asked.keys() & _MEMORY:
             defaults["mem"] = "0"

@@ -66,7 +66,7 @@ class _ProgressFile(Progress):
 
 
 def measure(part: Part) -> PartDone | InputError | None:
-    """Returns `None` if Slurm ended the job early."""
+    """Measures one job's points on its node. Returns `None` if Slurm ended the job early."""
     stop = Stop()
     signal.signal(signal.SIGTERM, lambda number, _: stop.request(number))  # submitit ignores it.
     try:

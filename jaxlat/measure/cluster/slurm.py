@@ -82,7 +82,7 @@ class JobArray:
         from submitit.core.utils import FailedJobError
 
         executor = submitit.SlurmExecutor(folder)
-        # Its own default is five minutes, and a step of srun's may get less of the node than its job has.
+        # submitit's default time limit is five minutes, and srun may give a step less of the node than its job has.
         executor.update_parameters(
             time=None, wckey=None, use_srun=False, stderr_to_stdout=True, additional_parameters=options
         )
@@ -123,14 +123,14 @@ class JobArray:
         """Returns what went wrong, if anything did."""
         if not self.queue:
             return None
-        status, said = _run("scancel", self.id)
-        return f"The jobs may still run ({said.strip()}). End them with: scancel {self.id}" if status else None
+        status, output = _run("scancel", self.id)
+        return f"The jobs may still run ({output.strip()}). End them with: scancel {self.id}" if status else None
 
     def _poll(self) -> None:
-        status, said = _run("squeue", "--noheader", "--array", "--states=all", "--format=%i|%T|%r", "--jobs", self.id)
-        if status and "Invalid job id" not in said:
+        status, output = _run("squeue", "--noheader", "--array", "--states=all", "--format=%i|%T|%r", "--jobs", self.id)
+        if status and "Invalid job id" not in output:
             return  # A controller that does not answer has not lost the jobs.
-        rows = {name: Queued(*rest) for name, *rest in (line.split("|", 2) for line in said.splitlines()) if rest}
+        rows = {name: Queued(*rest) for name, *rest in (line.split("|", 2) for line in output.splitlines()) if rest}
         # Those of an array's jobs that end before they start are listed together, under the array's own id.
         together = rows.get(self.id, Queued(""))
         self.queue = {index: rows.get(self._jobs[index].job_id, together) for index in self.queue}

@@ -117,5 +117,5 @@ def _submodule(repository: str, folder: Path, path: str, working: Path) -> str |
         if value == path and kept.is_dir():
             return str(kept)
     if (working / path).is_dir():
-        return None  # It is empty in the working tree too.
+        return None  # The submodule is empty in the working tree too.
     raise git.GitError(f"The submodule {path} of that revision is not in this clone.")

@@ -61,6 +61,6 @@ class Uv:
             lines = [
                 line.strip(" ×╰─▶├│") for line in complaints.splitlines() if not line.startswith(("Using", "warn"))
             ]
-            said = " ".join(filter(None, lines)).removeprefix("error: ").replace(" cause: ", ". ")
-            raise Unavailable(clip(said, 1000) or "uv was stopped.")
+            errors = " ".join(filter(None, lines)).removeprefix("error: ").replace(" cause: ", ". ")
+            raise Unavailable(clip(errors, 1000) or "uv was stopped.")
         return output

@@ -44,7 +44,7 @@ _early: dict[Launch, ServerProcess] = {}
 @contextmanager
 def started_early(guess: Launch) -> Iterator[None]:
     """Starts a fork server on a guess. The next `start` takes it if the guess was right, and ends it if not."""
-    with suppress(InputError):  # That `start` meets the same error.
+    with suppress(InputError):  # The later call of `start` meets the same error, and reports it.
         _early[guess] = _spawn(guess)
     try:
         yield

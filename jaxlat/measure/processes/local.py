@@ -84,29 +84,29 @@ class _Supervision:
         self.timeout = limits.timeout
         self.memory = limits.memory or default_memory_limit()
         self.outcome = Outcome()
-        self.started = self.phase_started = self.polled = self.searched = time.monotonic()
+        self.started = self.phase_started = self.last_poll_at = self.last_search_at = time.monotonic()
         self.deadline = self.started + limits.time_left
         self.kill_at: float | None = None
-        self.code: int | None = None
-        self.printed = 0
+        self.worker_exit_code: int | None = None
+        self.bytes_printed = 0
 
     def run(self, job: Job) -> Outcome:
         self.server.send(wire.dumps(job).encode() + b"\n")
         self.observer.phase("start")
-        while self.code is None:
+        while self.worker_exit_code is None:
             exit_code = self.server.exit_code
             if not self._read(_POLL) and exit_code is not None:
-                self.code = exit_code
+                self.worker_exit_code = exit_code
             now = time.monotonic()
-            if self.code is None and now - self.polled >= _POLL:
-                self.polled = now
+            if self.worker_exit_code is None and now - self.last_poll_at >= _POLL:
+                self.last_poll_at = now
                 self._enforce(now)
                 self.observer.tick()
         self.server.kill_descendants()
         deadline = time.monotonic() + _EXIT_WAIT
         while self._read(0) and time.monotonic() < deadline:
             pass
-        self.outcome.died(self.code, time.monotonic() - self.phase_started)
+        self.outcome.died(self.worker_exit_code, time.monotonic() - self.phase_started)
         return self.outcome
 
     def _read(self, wait: float) -> bool:
@@ -119,31 +119,31 @@ class _Supervision:
                 self.server.ready, self.server.import_seconds = True, event.import_seconds
                 self.started = time.monotonic()  # The imports that all samples share are outside the timeout.
             elif isinstance(event, WorkerExited):
-                self.code = event.code
+                self.worker_exit_code = event.code
             else:
                 self.outcome.absorb(event)
             if isinstance(event, WorkerBegan):
-                self.searched = 0.0  # Look for its processes at the next poll.
+                self.last_search_at = 0.0  # Look for its processes at the next poll.
             elif isinstance(event, PhaseStarted):
                 self.phase_started = time.monotonic()
                 self.observer.phase(event.phase)
             elif isinstance(event, TimingOver) and self.server.import_seconds is not None:
                 # Stop looking for processes, or the next worker would be taken for a child of this one.
-                self.searched = math.inf
+                self.last_search_at = math.inf
                 self.server.send(FORK_AHEAD)
         return bool(traffic.events or traffic.output or traffic.stacks)
 
     def _relay(self, data: bytes) -> None:
         self.outcome.keep_output(data)
-        if self.printed < _MOST_OUTPUT:
+        if self.bytes_printed < _MOST_OUTPUT:
             self.observer.output(data)
-            self.printed += len(data)
-            if self.printed >= _MOST_OUTPUT:
+            self.bytes_printed += len(data)
+            if self.bytes_printed >= _MOST_OUTPUT:
                 self.observer.output(b"\njaxlat: the rest of this worker's output is not shown.\n")
 
     def _enforce(self, now: float) -> None:
-        if now - self.searched >= _SEARCH_EVERY:
-            self.searched = now
+        if now - self.last_search_at >= _SEARCH_EVERY:
+            self.last_search_at = now
             self.server.find_descendants()
         if self.kill_at is None:
             self._check_limits(now)
@@ -151,7 +151,8 @@ class _Supervision:
             self.server.send(KILL)
             self.kill_at = math.inf  # Send the order only once.
             if not self.server.ready:
-                self.code = 0  # It reads no orders while it imports; the executor closes it.
+                # The fork server reads no orders while it imports, so the executor closes it instead.
+                self.worker_exit_code = 0
 
     def _check_limits(self, now: float) -> None:
         if self.outcome.finished:

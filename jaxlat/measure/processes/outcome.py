@@ -78,13 +78,13 @@ class Outcome:
                     self.peak_rss[phase] = max(self.peak_rss.get(phase, 0), peak_rss)
             case FileLoaded(path, digest):
                 self.sources[path] = digest
-            case WorkerBegan():  # One that starts over has measured nothing yet.
+            case WorkerBegan():  # A worker that restarts has measured nothing yet.
                 for figures in (self.wall, self.cpu, self.peak_rss):
                     figures.clear()
             case TimingOver():
                 pass
             case TaskDone() | TaskFailed() if self.error is not None:
-                pass  # The parent has ended it already.
+                pass  # The parent has already ended the worker, and recorded why.
             case TaskDone():
                 self.finished = True
             case TaskFailed(status, failure):

@@ -54,7 +54,7 @@ def use_more_than(processes: Iterable[psutil.Process], limit: int) -> bool:
     resident = list(sizes(lambda process: process.memory_info().rss))
     if sum(resident) <= limit or max(resident) > limit:
         return sum(resident) > limit
-    # This is slow to read, so only now. Off Linux there is only the memory that is each one's alone.
+    # PSS is slow to read, so read it only now. Outside Linux there is only each process's unshared memory.
     return sum(sizes(lambda process: getattr(info := process.memory_full_info(), "pss", info.uss))) > limit
 
 

@@ -27,7 +27,7 @@ def program_of(outcome: Outcome) -> str | None:
 
 def identify(runner: Runner, point: PlannedPoint) -> Outcome:
     if point.sweep.target.kind == "script":
-        return Outcome()  # It is many programs, and running it is no quick look.
+        return Outcome()  # A script has many programs, and takes too long to run.
     runner.progress.begin(f"identifying {point.label}")
     return runner.run(point, Identify(), muted=True)
 
@@ -38,6 +38,6 @@ def reference(runner: Runner, point: PlannedPoint) -> str | None:
     Unseeded constants make it `None`.
     """
     if point.sweep.target.builtin:
-        return None  # It reads no data, so its files say everything.
+        return None  # The target reads no data, so its source files identify it.
     program = program_of(identify(runner, point))
     return program if program and program == program_of(identify(runner, point)) else None

@@ -61,7 +61,7 @@ class Watch:
     def run(self) -> WatchReport:
         self.progress.begin(self.request.name)
         for model in _MODELS:
-            model.model_rebuild()  # While there is time to spare.
+            model.model_rebuild()  # Build the validators now, while the script is starting.
         while (code := self.script.wait(_POLL)) is None:
             children = {start.thread[0] for start in self.activity.innermost()} - {self.script.pid}
             dead = [child for child in children if not process_tree.is_alive(child)]

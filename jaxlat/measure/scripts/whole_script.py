@@ -61,9 +61,9 @@ def sample(point: PlannedPoint, launch: Launch, scratch: Path, progress: Progres
         outcome.absorb(dataclasses.replace(watch.activity.environment, unavailable=watch.activity.unavailable))
     if failure := _failure(watch, report) or _ignored_setting(point, report):
         progress.output(printed)
-        said = last_words(printed.decode(errors="replace"))
+        errors = last_words(printed.decode(errors="replace"))
         outcome.status = failure[0]
-        outcome.error = Failure(phase="script", message=failure[1], output=said)
+        outcome.error = Failure(phase="script", message=failure[1], output=errors)
         return outcome
     totals = report.totals.work
     never_compiled = dict.fromkeys(watch.defined(_forbidden_names(point)), 0)

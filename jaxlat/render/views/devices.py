@@ -28,8 +28,10 @@ def table(points: Sequence[Point]) -> list[Block]:
     if not sharded and all(point.fits() for point in points):
         fullest = max(points, key=lambda point: (point.memory.needed or 0) / (point.evidence.usable_memory or 1))
         needed, usable = (format_bytes(size or 0) for size in (fullest.memory.needed, fullest.evidence.usable_memory))
-        said = "It fits the card: it" if len(points) == 1 else "Every point fits its card. The tightest"
-        return [Paragraph([f"{said} needs {needed} of the {usable} that JAX may use.", *_notes(fullest, alone=False)])]
+        opening = "It fits the card: it" if len(points) == 1 else "Every point fits its card. The tightest"
+        return [
+            Paragraph([f"{opening} needs {needed} of the {usable} that JAX may use.", *_notes(fullest, alone=False)])
+        ]
     texts = {
         "mesh": [_mesh(point) for point in points],
         "collectives": columns.counts([point.counts.collectives if sharded else None for point in points]),

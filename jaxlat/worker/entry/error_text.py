@@ -59,7 +59,10 @@ def _without_values(error: BaseException, message: str) -> str:
 
 
 def _raising_statement(file: str, line: int) -> ast.AST | None:
-    """Returns `None` if the error comes from compiled code that the line calls, or from frames that JAX removed."""
+    """Finds the `raise`, `assert` or `sys.exit` at a line.
+
+    There is none if the error comes from compiled code that the line calls, or from frames that JAX removed.
+    """
     with contextlib.suppress(SyntaxError, ValueError, RecursionError):
         for node in ast.walk(ast.parse("".join(linecache.getlines(file)))):
             exits = isinstance(node, ast.Expr) and ast.unparse(node).startswith(("sys.exit(", "exit("))

@@ -67,8 +67,8 @@ def _classify(error: BaseException) -> TaskFailed:
     if isinstance(error, CannotReplay):
         return TaskFailed("error", Failure(message=clip(f"It cannot be replayed: {error}.", _MESSAGE_LIMIT)))
     if isinstance(error, NeedsLibrary):
-        said = "An operation of this program needs a CUDA library, so it compiles only on a real GPU."
-        return TaskFailed("error", Failure(message=clip(f"{said}\n{error}", _MESSAGE_LIMIT)))
+        message = "An operation of this program needs a CUDA library, so it compiles only on a real GPU."
+        return TaskFailed("error", Failure(message=clip(f"{message}\n{error}", _MESSAGE_LIMIT)))
     try:
         whole = clip(str(error), _MESSAGE_LIMIT)
     except Exception:

@@ -36,7 +36,7 @@ def main(argv: list[str]) -> None:
     with contextlib.suppress(BrokenPipeError), open(requests, "rb", buffering=0) as lifeline:
         channel.send(ServerReady(seconds if pages else None))
         while line := lifeline.readline():
-            if line not in (DUMP_STACKS, FORK_AHEAD, KILL):  # Those were for a worker that has ended meanwhile.
+            if line not in (DUMP_STACKS, FORK_AHEAD, KILL):  # Skip orders for a worker that has ended.
                 channel.send(WorkerExited(workers.run(wire.loads(Job, line))))
     _kill_children()
     os._exit(0)

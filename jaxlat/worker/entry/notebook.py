@@ -13,7 +13,7 @@ import types
 from typing import Any
 
 from jaxlat.host import cells
-from jaxlat.worker.boot import make_way
+from jaxlat.worker.boot import unload_shadowed_modules
 
 
 def main(argv: list[str]) -> None:
@@ -24,7 +24,7 @@ def main(argv: list[str]) -> None:
     os.chdir(folder)
     sys.argv = list(argv)
     sys.path.insert(0, folder)
-    make_way()
+    unload_shadowed_modules()
 
     async def run_all() -> bool:
         for number, cell in enumerate(sources, 1):

@@ -23,7 +23,7 @@ def load(entries: list[str]) -> bool:
         return False  # A fresh worker meets the same error and reports it.
     from jaxlat.jax_compat import internals
 
-    environment.without_jax()  # It keeps the packages' versions.
+    environment.without_jax()  # This caches the packages' versions for the workers.
     # A fork hangs once a backend has started, and loses any other thread.
     return internals.backend_started() is False and threading.active_count() == 1
 

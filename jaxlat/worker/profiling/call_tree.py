@@ -68,7 +68,7 @@ class Function:
         self.owner: type | None = None
         if package == "" and outer:
             self._find_recursion(outer.users)
-        elif package == "jax" and outer and outer.code is code:  # Its transformations are on the stack many times.
+        elif package == "jax" and outer and outer.code is code:  # JAX's wrappers repeat on the stack.
             self._find_recursion(outer)
 
     def _find_recursion(self, outer: Function | None) -> None:

@@ -96,7 +96,7 @@ class Kernels:
         name = self._callers.get(name, name)  # A sort's comparator is compiled under its own name.
         if name not in self.instructions:
             return {}
-        # What XLA added itself, a copy for one, has no name: it serves the nearest instruction that has.
+        # An instruction that XLA added, such as a copy, has no name. Use that of the nearest one that has.
         ring, seen = [name], {name}
         for _ in range(_FURTHEST):
             for candidate in ring:

@@ -81,12 +81,12 @@ class StackSampler:
                 self._count(find(), seconds)
             finally:
                 self._tree.busy.release()
-        self._last = time.perf_counter()  # The profiler's own time is nobody's.
+        self._last = time.perf_counter()  # Leave the profiler's own time out.
 
     def _count(self, frame: FrameType | None, seconds: float) -> None:
         if frame is None or frame.f_code is self._collecting.__code__:
             return
-        # A sample waits for compiled code to return, and may then be taken on entry to the next function.
+        # A sample that waited for compiled code is taken on entry to the next function. Charge it to the caller.
         position = self._tree.locate(frame.f_back if frame.f_lasti <= 2 and seconds > _LATE else frame)
         backward = self._tree.replays_backward() or bool(position.function and position.function.backward)
         self.seconds[position, backward] += seconds

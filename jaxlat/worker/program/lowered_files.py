@@ -47,25 +47,25 @@ def try_to_save(path: str, traced: Traced, lowered: Lowered, stages: Stages, acr
         reshaped = across_rewrites and lowered.program.outcome is not Program.outcome
         if stages.cards or reshaped or jaxprs.calls_out(traced.jaxpr):
             return
-        if (kept := describe(lowered, stages.device)) is not None:
-            save(path, kept)
+        if (saved := describe(lowered, stages.device)) is not None:
+            save(path, saved)
 
 
-def save(path: str, kept: SavedLowering) -> None:
+def save(path: str, saved: SavedLowering) -> None:
     with open(path + ".partial", "wb") as file:
-        pickle.dump(kept, file, pickle.HIGHEST_PROTOCOL)
+        pickle.dump(saved, file, pickle.HIGHEST_PROTOCOL)
     os.replace(path + ".partial", path)
 
 
 def load(path: str) -> SavedLowering:
     """Loads a saved lowering. Unpickling is safe: a process of this run wrote the file, in the run's private folder."""
     with open(path, "rb") as file:
-        kept: SavedLowering = pickle.load(file)
-    return kept
+        saved: SavedLowering = pickle.load(file)
+    return saved
 
 
 def describe(lowered: Lowered, device: Any) -> SavedLowering | None:
-    """Returns `None` if a replay would not compile and run just as this program does."""
+    """Collects what a replay needs. Returns `None` if a replay would not compile and run as this program does."""
     program, stage = lowered.program, internals.jax_stage(lowered.stage)
     module = stage.compiler_ir("stablehlo")
     if not modules.is_for_one_device(module) or (program.execute and _calls_need_python(lowered)):

@@ -21,7 +21,7 @@ _NUDGES = 3
 
 def on_host(outputs: Any) -> list[Any]:
     arrays = [without_keys(leaf) for leaf in jax.tree_util.tree_leaves(outputs) if is_array(leaf)]
-    # NumPy cannot save the narrow floats.
+    # Widen bfloat16 and float8, which NumPy cannot save.
     return [np.array(a, np.float32 if is_floating(a) and a.dtype.itemsize < 4 else None) for a in arrays]
 
 

@@ -121,7 +121,10 @@ def _gist(error: Exception) -> str:
 
 
 def save_inputs(path: str, operands: Sequence[Any]) -> None:
-    """Saves the arrays as bytes, since NumPy cannot save the narrow floats. A call of `.compile()` has no operands."""
+    """Saves a call's arrays as bytes, since NumPy cannot save bfloat16 or float8.
+
+    It writes nothing if there are no arrays, as when the script only called `.compile()`.
+    """
     if operands:
         partial = path + ".partial.npz"
         np.savez(partial, *(np.frombuffer(_as_taken(one).tobytes(), np.uint8) for one in operands))

@@ -22,23 +22,26 @@ from jaxlat.worker.program.arguments import flatten, is_array, without_keys
 from jaxlat.worker.program.program import Lowered, Traced
 
 
-def of(traced: Traced, lowered: Lowered, module: LoweredDigest, options: CompilerOptions) -> WorkDigest | None:
-    """Returns `None` if a run executes code that is not in the program."""
+def digest_work(traced: Traced, lowered: Lowered, module: LoweredDigest, options: CompilerOptions) -> WorkDigest | None:
+    """Hashes all that can affect a program's compile and run, so that `check --against` can skip unchanged work.
+
+    It returns `None` if a run executes code that is not in the program, such as a host callback.
+    """
     program = traced.program
     if program.execute and jaxprs.calls_out(traced.jaxpr):
         return None
     settings = {name: value for name, value in jax.config.values.items() if name != "jax_compilation_cache_dir"}
     variables = {name: value for name, value in os.environ.items() if name != TREES_VARIABLE}
-    # A repository may hold JAX itself, and a side's code may set any variable or option.
+    # Hash the compiler too, since either revision may bring its own JAX, or set variables and options.
     compiler = jax.__file__, jaxlib.__file__, jax.devices(), *map(_in_order, (variables, settings, options))
     hashed = hashlib.sha256(ascii((module, program.execute, compiler)).encode())
     if program.execute:
-        # Every call goes through the arguments' structure, in Python if it has classes of its own.
+        # Each call flattens its arguments. With custom pytree classes that runs the user's Python, so hash that too.
         kind, call = internals.wrapper_kind(program.fn), program.first_call
         hashed.update(ascii((kind, flatten((call.args, call.kwargs))[1].num_nodes)).encode())
         if kind != "jax" or "CustomNode(" in repr((lowered.stage.in_tree, lowered.stage.out_tree)):
             hashed.update(_users_python())
-        # Values decide more than a jaxpr's loops: also those inside a primitive or LAPACK, and how long a sort takes.
+        # Hash the input values too. They decide how long loops and sorts take, also inside primitives and LAPACK.
         for operand in (*modules.hidden_operands(internals.jax_stage(lowered.stage)), *program.leaves):
             hashed.update(_contents(operand))
     return WorkDigest(hashed.hexdigest())

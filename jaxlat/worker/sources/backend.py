@@ -188,5 +188,5 @@ def _first_gradient(cards: tuple[Any, ...]) -> None:
         with lowering_for(cards):
             gradient.lower(x).compile()
     except (ValueError, RuntimeError, TypeError) as error:
-        said = f"JAX {jax.__version__} cannot compile even a trivial program for this card without it."
-        raise UsageError(f"{said} --compile-for is tested from JAX 0.10.2 on.\n{error}") from None
+        message = f"JAX {jax.__version__} cannot compile even a trivial program for a GPU that this machine lacks."
+        raise UsageError(f"{message} --compile-for is tested from JAX 0.10.2 on.\n{error}") from None

@@ -12,7 +12,7 @@ from jaxlat.protocol import wire
 from jaxlat.protocol.errors import CannotReplay
 from jaxlat.protocol.events import ModeChosen
 from jaxlat.protocol.jobs import HOST_DEVICES, FromCapture
-from jaxlat.protocol.saved import DETAILS, CompileSettings, ProgramDetails, is_harmless
+from jaxlat.protocol.saved import DETAILS, CompileSettings, ProgramDetails, is_safe_to_replay
 from jaxlat.worker.sources.backend import Backend
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def serve(source: FromCapture, backend: Backend, use: UseSaved) -> None:
 
 def _set_flags(settings: list[CompileSettings]) -> None:
     """Sets XLA_FLAGS for a replay. The script's flags come first, so that those of this shell win."""
-    flags = [f"--{flag}" for flag in settings[0].flags if is_harmless(flag)]
+    flags = [f"--{flag}" for flag in settings[0].flags if is_safe_to_replay(flag)]
     flags += [os.environ.get("XLA_FLAGS", "")]
     if (devices := max(one.devices for one in settings if one.platform == settings[0].platform)) > 1:
         flags.append(f"--{HOST_DEVICES}={devices}")

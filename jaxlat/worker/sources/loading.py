@@ -16,7 +16,7 @@ from typing import Any
 from jaxlat.errors import did_you_mean
 from jaxlat.host.places import ownership, shorten
 from jaxlat.protocol.errors import Absent, ContractError
-from jaxlat.worker.boot import make_way
+from jaxlat.worker.boot import unload_shadowed_modules
 from jaxlat.worker.program.contract import kind_of
 
 
@@ -36,7 +36,7 @@ def locate(location: str) -> None:
         if spec is not None:
             folders = [folder + os.sep for folder in spec.submodule_search_locations or ()]
             ownership.own.extend(folders or [str(spec.origin)])
-    make_way()
+    unload_shadowed_modules()
 
 
 def load(location: str, function: str) -> Callable[..., Any]:

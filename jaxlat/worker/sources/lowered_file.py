@@ -31,38 +31,38 @@ class _StandIn:
 
     def lower(self) -> Any:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Of donated arguments: the original has said it.
+            warnings.simplefilter("ignore")  # The original has already warned of unused donations.
             return modules.with_module(self.traced.lower(), self.module)
 
 
 def serve(source: LoweredFile, backend: Backend, use: Use) -> None:
     with backend.channel.phase("import"):
-        kept = lowered_files.load(source.path)
-        os.environ.update(kept.variables)
-        for name, value in kept.config.items():
+        saved = lowered_files.load(source.path)
+        os.environ.update(saved.variables)
+        for name, value in saved.config.items():
             if name in jax.config.values and jax.config.values[name] != value:
                 jax.config.update(name, value)
     device = backend.start()
     with backend.channel.phase("load"):
-        module = modules.parse(kept.module, is_portable=False)
+        module = modules.parse(saved.module, is_portable=False)
         results = array_types(modules.result_types(module)) or []
-        inputs = [jax.device_put(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in kept.inputs]
-    options: dict[str, Any] = {"compiler_options": kept.options} if kept.options else {}
+        inputs = [jax.device_put(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in saved.inputs]
+    options: dict[str, Any] = {"compiler_options": saved.options} if saved.options else {}
     stand_in = jax.jit(
         lambda *_: [jax.lax.full(shape, 0, dtype) for shape, dtype in results],
         keep_unused=True,
-        donate_argnums=kept.donated,
+        donate_argnums=saved.donated,
         **options,
     )
     program, stages = backend.prepare(Built(stand_in, tuple(inputs)), device)
-    loss, gradient = kept.loss, kept.gradient
+    loss, gradient = saved.loss, saved.gradient
 
     def tracing(program: Program) -> Traced:
         return Traced(program, _StandIn(program.trace(), module))
 
     program = dataclasses.replace(
         program,
-        rows=kept.rows,
+        rows=saved.rows,
         loss=lambda outputs: None if loss is None else outputs[loss],
         gradient=None if gradient is None else lambda outputs: [outputs[place] for place in gradient],
     )

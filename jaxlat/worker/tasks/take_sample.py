@@ -71,7 +71,7 @@ def _stage(task: TakeSample, program: Program, stages: Stages) -> tuple[Traced, 
     if not task.identify or (module := digest()) is None:
         return traced, lowered, False
     with stages.channel.phase("inspect"):
-        work = work_digest.of(traced, lowered, module, stages.xla)
+        work = work_digest.digest_work(traced, lowered, module, stages.xla)
     if work is not None:
         stages.channel.send(work)
     return traced, lowered, work is not None and work.sha256 == task.known_work

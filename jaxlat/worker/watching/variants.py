@@ -84,13 +84,13 @@ class _Maker:
         return dataclasses.replace(program, execute=self._execute)
 
     def _make(self, names: Sequence[str]) -> Variant:
-        told = [Evidence()]
+        evidence = [Evidence()]
         started = time.perf_counter()
-        traced = rewriting.under(names, told.append, in_script=True)(self._program())
+        traced = rewriting.under(names, evidence.append, in_script=True)(self._program())
         traced_at = time.perf_counter()
         lowered = Lowered(traced.program, traced.stage.lower())
         lowered_at = time.perf_counter()
-        if (kept := lowered_files.describe(lowered, jax.devices()[0])) is None:
+        if (saved := lowered_files.describe(lowered, jax.devices()[0])) is None:
             raise NotApplicable("it spans several devices, or has an argument that only the script can make")
-        lowered_files.save(variant_path(self._stem_path, "+".join(names)), kept)
-        return Variant(traced_at - started, lowered_at - traced_at, told[-1], jaxprs.count(traced.jaxpr))
+        lowered_files.save(variant_path(self._stem_path, "+".join(names)), saved)
+        return Variant(traced_at - started, lowered_at - traced_at, evidence[-1], jaxprs.count(traced.jaxpr))

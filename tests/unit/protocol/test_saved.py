@@ -1,7 +1,7 @@
 import pytest
 
 from jaxlat.protocol import wire
-from jaxlat.protocol.saved import CompileSettings, is_harmless
+from jaxlat.protocol.saved import CompileSettings, is_safe_to_replay
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from jaxlat.protocol.saved import CompileSettings, is_harmless
     ],
 )
 def test_only_options_that_touch_no_file_are_replayed(option, harmless):
-    assert is_harmless(option) == harmless
+    assert is_safe_to_replay(option) == harmless
 
 
 def test_a_file_from_another_release_may_lack_fields_or_have_more():

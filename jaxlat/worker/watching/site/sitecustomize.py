@@ -29,7 +29,7 @@ def _relocate(boot: "Any", root: str, tree: str) -> None:
 
     Relocation(root, tree).install()
     sys.path.insert(0, os.path.dirname(os.path.realpath(sys.argv[0])))  # As Python is about to.
-    boot.make_way()
+    boot.unload_shadowed_modules()
     del sys.path[0]
 
 
