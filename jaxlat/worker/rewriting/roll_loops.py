@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import inspect
+import linecache
+from types import CodeType
 from typing import Any
 
 from jaxlat.host.cells import format_location
@@ -18,11 +20,15 @@ from jaxlat.worker.program.program import Program, Trace, Traced
 _MOST_STACKS = 50
 
 
-def _paste(function: tuple[str, Location] | None) -> str:
+def _paste(function: CodeType | None) -> str:
     if function is None:
         return "import jaxlat\n# fn stands for the function that is jitted\nfn = jaxlat.roll(fn)"
-    name, at = function
-    return f"import jaxlat\n# As the last decorator of {name}, at {format_location(at.file, at.line)}:\n@jaxlat.roll"
+    name, line = function.co_name, function.co_firstlineno
+    place = format_location(shorten(function.co_filename), line)
+    if linecache.getline(function.co_filename, line).lstrip().startswith("def "):
+        return f"import jaxlat\n# Right after its definition at {place}:\n{name} = jaxlat.roll({name})"
+    # The function has decorators, such as jit, which must stay on the outside.
+    return f"import jaxlat\n# As the last decorator of {name}, at {place}:\n@jaxlat.roll"
 
 
 def apply(program: Program, trace: Trace) -> tuple[Traced, Edit]:
@@ -42,8 +48,8 @@ def apply_in_script(program: Program, trace: Trace) -> tuple[Traced, Edit]:
     return traced, change
 
 
-def function_around(loop: RolledLoop) -> tuple[str, Location] | None:
-    """Returns the name and place of the user's `def` that holds the loop, or else of one that runs around it.
+def function_around(loop: RolledLoop) -> CodeType | None:
+    """Returns the code of the user's `def` that holds the loop, or else of one that runs around it.
 
     `None` if only lambdas and libraries lie between the jit and the loop.
     """
@@ -63,8 +69,7 @@ def function_around(loop: RolledLoop) -> tuple[str, Location] | None:
         for code in named
         if line and shorten(code.co_filename) == line.file and line.line in {number for *_, number in code.co_lines()}
     ]
-    code = next(iter(holding or named[::-1]), None)
-    return code and (code.co_name, Location(shorten(code.co_filename), code.co_firstlineno))
+    return next(iter(holding or named[::-1]), None)
 
 
 def loop_line(rolled: RolledLoop) -> Location | None:

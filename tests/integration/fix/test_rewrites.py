@@ -1,5 +1,6 @@
 """Each rewrite, really applied, beside the original."""
 
+import ast
 import subprocess
 import sys
 from pathlib import Path
@@ -79,8 +80,8 @@ def test_rolling_keeps_the_outputs_and_names_the_function(sample, mode, how, nam
     original, rolled = sample(mode=mode, how=how), sample("roll-loops", mode=mode, how=how)
     assert rolled.sample.outputs_match and rolled.program != original.program
     change = rolled.evidence.changes["roll-loops"]
-    assert change.paste.startswith(f"import jaxlat\n# As the last decorator of {name}, at model.py:")
-    assert change.paste.endswith(":\n@jaxlat.roll")
+    assert change.paste.startswith("import jaxlat\n# Right after its definition at model.py:")
+    assert change.paste.endswith(f":\n{name} = jaxlat.roll({name})")
     assert (change.file, change.line) == ("model.py", 21 if how == "nnx" else 5)
 
 
@@ -205,8 +206,8 @@ def test_an_nnx_model_may_sow_at_each_call(write):
 def test_a_files_name_stays_inside_the_comment_of_a_paste(write):
     path = write("a\nplanted = 1 #.py", MODEL)
     outcome = workers.run(Job(TakeSample(), Builder(str(path)), rewrites=("roll-loops",)))
-    lines = record_of(0, outcome).evidence.changes["roll-loops"].paste.splitlines()
-    assert [line for line in lines if line[0] != "#"] == ["import jaxlat", "@jaxlat.roll"]
+    paste = record_of(0, outcome).evidence.changes["roll-loops"].paste
+    assert ast.unparse(ast.parse(paste)) == "import jaxlat\nloss = jaxlat.roll(loss)"
 
 
 def test_a_capture_is_refused(cli):
