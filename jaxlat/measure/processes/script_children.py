@@ -23,10 +23,7 @@ _ISOLATING = re.compile(r"-[bBdOqsuvx]*[IES]\w*")
 
 def any_unwatched(script: Script) -> bool:
     """Whether a child of the script has imported JAX without jaxlat's `sitecustomize`."""
-    return any(
-        _cannot_be_watched(process) and process_tree.has_loaded(process, "jaxlib")
-        for process in process_tree.tree_of(script.pid)
-    )
+    return any(_uses_jax_unwatched(process) for process in process_tree.tree_of(script.pid))
 
 
 class UnwatchedChildren(threading.Thread):
@@ -54,7 +51,7 @@ class UnwatchedChildren(threading.Thread):
     def _look(self) -> None:
         for child, seconds in _cpu_seconds_of_children().items():
             is_busy = seconds > self._earlier.get(child, 0.0) + _IDLE_SECONDS
-            if is_busy and _cannot_be_watched(child) and process_tree.has_loaded(child, "jaxlib"):
+            if is_busy and _uses_jax_unwatched(child):
                 self.found = True
 
 
@@ -66,6 +63,10 @@ def _cpu_seconds_of_children() -> dict[psutil.Process, float]:
             if child.cmdline() != me.cmdline():
                 seconds[child] = sum(child.cpu_times()[:2])
     return seconds
+
+
+def _uses_jax_unwatched(process: psutil.Process) -> bool:
+    return _cannot_be_watched(process) and process_tree.has_loaded(process, "jaxlib")
 
 
 def _cannot_be_watched(process: psutil.Process) -> bool:
