@@ -88,7 +88,7 @@ LOOPS = {
 @pytest.mark.parametrize("name", LOOPS)
 def test_the_program_does_not_grow_with_the_rounds(rolling, name):
     function, scans = LOOPS[name]
-    short, long = (rolling(function, data(3, 3) / 2, data(rounds, 3)) for rounds in (8, 16))
+    short, long = (rolling(function, data(3, 3) / 2, data(rounds, 3)) for rounds in (12, 24))
     assert (long.scans, len(long.primitives())) == (scans, len(short.primitives()))
     assert short.agrees(jax.value_and_grad)
 
