@@ -17,6 +17,7 @@ from jaxlat.notation.units import format_seconds
 from jaxlat.protocol.entry import LOG_KERNELS
 from jaxlat.protocol.jobs import TakeProfile, TakeSample
 from jaxlat.protocol.profile import Profile
+from jaxlat.protocol.saved import JAXPR
 from jaxlat.schema.config import SweepRequest
 from jaxlat.schema.explain import ExplainReport
 from jaxlat.schema.redacting import redacts
@@ -51,6 +52,8 @@ def explain_program(
     runner: Runner, program: Program, dump: Path | None = None, into: Sequence[str] = ()
 ) -> ExplainReport:
     texts = None if dump is None else Dump(dump, runner.scratch, runner.progress)
+    if texts and program.in_script is not None:
+        texts.adopt(Path(program.point.sweep.target.location, f"{program.in_script.stem}{JAXPR}"))
     if texts:
         runner.at_each_phase = texts.collect
     sampler = Sampler(runner, [program.point], task=TakeSample(dump=str(texts.source) if texts else None))
@@ -137,6 +140,10 @@ class Dump:
         self._waiting = {name: Destination(folder / name, kind) for name, kind in _FILES.items()}
         self._waiting["jaxpr.txt"].try_out()
         self.source, self._progress = scratch, progress
+
+    def adopt(self, jaxpr: Path) -> None:
+        if jaxpr.exists():
+            jaxpr.rename(self.source / "jaxpr.txt")
 
     def collect(self) -> None:
         """Save what has been left so far: the next stage may never finish."""

@@ -89,10 +89,9 @@ class _Fixing:
         """Returns the rewrites to try: those that a finding calls for, or all of them if the program is slow."""
         chosen = []
         codes = {finding.code for finding in self._findings}
-        in_script = self._program.in_script
         for name in filter(self._selection.has, sorted(rewrites.REWRITES)):
             rewrite = rewrites.REWRITES[name]
-            if rewrite.by_hand and in_script and in_script.is_made_by_a_library:
+            if rewrite.by_hand and self._program.is_made_by_a_library:
                 self._skip(name, "a library makes this function, not you")
             elif self._is_slow or self._selection.names or codes.intersection(rewrite.codes):
                 chosen.append(name)

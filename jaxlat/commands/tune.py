@@ -42,10 +42,7 @@ def run(
 
         def assess() -> Tuning | ScriptTuning:
             points = list(map(race.point, (0, *places)))
-            rule = Rule(calls, out_of_time=not runner.seconds_left)
-            if programs.capture is None:
-                return Tuning(points, rule)
-            return ScriptTuning(programs.capture.index, points, rule, whole=request.program is None)
+            return programs.tuning(points, Rule(calls, out_of_time=not runner.seconds_left))
 
         race.finish(places, lambda: assess().settled())
         measured, tuning = race.report(), assess()

@@ -1,26 +1,31 @@
 """Resolve the target of `explain`, `tune` or `fix` into the programs to measure.
 
-A builder is one program. A script is run once, and leaves a capture of all that it compiles. A command then asks
-only whether a program came from a script, since its report has more to say about such a program.
+A builder is one program. A script is run once, and leaves a capture of all that it compiles. The classes here hide that
+difference from the commands.
 """
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from jaxlat.analysis.choice.rule import Rule
+from jaxlat.analysis.choice.script_tuning import ScriptTuning
+from jaxlat.analysis.choice.tuning import Tuning
 from jaxlat.analysis.script.saved_programs import summarise_run
 from jaxlat.errors import InputError, JaxlatError, Stopped
 from jaxlat.files.captures import OpenCapture, read_capture
 from jaxlat.measure.progress import OnlyNotes
 from jaxlat.measure.runner import Runner
+from jaxlat.measure.sampling.replaying import FromScript, Replaying
 from jaxlat.measure.scripts import running
 from jaxlat.notation.units import parse_seconds
 from jaxlat.protocol import wire
 from jaxlat.protocol.saved import VARIANTS, Variants
 from jaxlat.schema.config import SweepRequest
-from jaxlat.schema.report import Finding
+from jaxlat.schema.report import Finding, Point
 from jaxlat.schema.script_run import CapturedProgram, ScriptRun
 from jaxlat.targets import captured, grid, planner, resolving
 from jaxlat.targets.grid import PlannedPoint
@@ -37,11 +42,20 @@ class Program:
     variants: Variants | None = None
     """If a script made it under `fix`, these are the rewritten forms that were saved there."""
 
+    @property
+    def is_made_by_a_library(self) -> bool:
+        return self.in_script is not None and self.in_script.is_made_by_a_library
+
+    def replaying(self, folder: str, times_tracing: bool) -> Replaying:
+        """Returns the way to sample it in a race. `folder` is for the lowered forms that do not exist yet."""
+        if self.in_script is None or self.variants is None:
+            return Replaying(self.point, f"{folder}/program", times_tracing)
+        stem_path = os.path.join(self.point.sweep.target.location, str(self.in_script.stem))
+        return FromScript(self.point, stem_path, self.in_script, self.variants)
+
 
 class Programs:
     """The one program of a builder. `CapturedPrograms` gives the same answers for a script."""
-
-    capture: OpenCapture | None = None
 
     def __init__(self, point: PlannedPoint) -> None:
         self._program = Program(point)
@@ -57,6 +71,10 @@ class Programs:
         """Returns one point that compiles all the programs that a compiler setting matters to."""
         return self._program
 
+    def tuning(self, points: Sequence[Point], rule: Rule) -> Tuning | ScriptTuning:
+        """Judges the settings that `together` was sampled under. The first point is the default."""
+        return Tuning(points, rule)
+
     def script_run(self) -> ScriptRun | None:
         return None
 
@@ -65,8 +83,6 @@ class Programs:
 
 
 class CapturedPrograms(Programs):
-    capture: OpenCapture
-
     def __init__(self, request: SweepRequest, capture: OpenCapture, command: str) -> None:
         self._request, self.capture, self._command = request, capture, command
 
@@ -87,6 +103,9 @@ class CapturedPrograms(Programs):
 
     def together(self) -> Program:
         return Program(self._point(captured.worth_tuning(self.capture, self._request.program)))
+
+    def tuning(self, points: Sequence[Point], rule: Rule) -> ScriptTuning:
+        return ScriptTuning(self.capture.index, points, rule, whole=self._request.program is None)
 
     def script_run(self) -> ScriptRun:
         return summarise_run(self.capture.index)

@@ -1,7 +1,6 @@
 """The race of `tune` and `fix`: sample an original and its candidates in turn, and drop each once it is decided."""
 
 import dataclasses
-import os
 import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,7 +9,6 @@ from jaxlat.analysis.choice.effects import Metric
 from jaxlat.errors import InputError
 from jaxlat.measure.programs import Program
 from jaxlat.measure.runner import Runner
-from jaxlat.measure.sampling.replaying import FromScript, Replaying
 from jaxlat.measure.sampling.sampler import Sampler
 from jaxlat.measure.selection import Selection
 from jaxlat.protocol.events import OptionsTried
@@ -28,10 +26,7 @@ class Race:
     def __init__(self, runner: Runner, program: Program, metric: Metric) -> None:
         self._runner, self._original = runner, program.point
         folder = tempfile.mkdtemp(dir=runner.scratch)
-        self._policy = Replaying(program.point, f"{folder}/program", times_tracing=metric == "ready")
-        if program.in_script is not None and program.variants is not None:
-            stem_path = os.path.join(program.point.sweep.target.location, str(program.in_script.stem))
-            self._policy = FromScript(program.point, stem_path, program.in_script, program.variants)
+        self._policy = program.replaying(folder, times_tracing=metric == "ready")
         task = TakeSample(check=OutputCheck(f"{folder}/outputs.npz", TOLERANCE, across_rewrites=metric == "ready"))
         self._sampler = Sampler(runner, [program.point], task=task, always_run=True, policy=self._policy)
         self.sample_new_points()

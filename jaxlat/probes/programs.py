@@ -30,6 +30,9 @@ from jaxlat.protocol.records import Counts, Memory
 from jaxlat.rolling.roll import roll
 from jaxlat.worker.process.persistent_cache import PersistentCache
 from jaxlat.worker.program import inspection
+from jaxlat.worker.program.arguments import Call
+from jaxlat.worker.program.jitted import LoweredJit
+from jaxlat.worker.program.program import Program
 
 
 def equations() -> None:
@@ -65,11 +68,8 @@ def equations() -> None:
 
 
 def instructions() -> None:
-    compiled = jax.jit(lambda x: lax.sin(x) * x).lower(X).compile()
-    facts = list(
-        inspection.of_executable(compiled.as_text() or "", internals.flops(compiled), compiled.memory_analysis())
-    )
-    _, counts, _, sizes = facts
+    program = Program(jax.jit(lambda x: lax.sin(x) * x), [X], lambda leaves: Call(tuple(leaves), {}, []))
+    _, counts, _, sizes = inspection.of_compiled(LoweredJit(program, program.trace().lower()).compile({}))
     assert isinstance(counts, Counts) and isinstance(sizes, Memory)
     expect("one or two kernels", counts.kernels in (1, 2))
     expect("at least three instructions", (counts.hlo_instructions or 0) >= 3)

@@ -109,6 +109,13 @@ class ProgramDetails:
     leaves_by_argument: dict[str, int] = field(default_factory=dict)
     profile: Profile = field(default_factory=Profile)
 
+    def figures(self) -> Iterator[Counts | Evidence]:
+        """Yields what a sample would have counted, had it traced the program."""
+        if self.counts is not None:
+            yield from self.counts.figures()
+            yield Counts(argument_leaves=self.profile.inputs.leaves)
+            yield Evidence(leaves_by_argument=self.leaves_by_argument)
+
 
 def is_safe_to_replay(option: str) -> bool:
     """Checks `name` or `name=value`. A capture may be a stranger's, so it must not make XLA read or write a file."""

@@ -21,6 +21,8 @@ _WORTH_A_REWRITE, _LEAST_FOR_A_REWRITE = 0.8, 0.1
 _A_FURTHER_STEP = 0.05
 """A second change, or one by hand, must save this share of the original's time beyond the simpler candidate."""
 _LOOKS_SLOWER = 1.25
+_FAR_SLOWER = 3
+"""The run time of one program can differ twofold from process to process, but not by this much."""
 _BAD_LUCK = {1: 1.4, 2: 1.1}
 """How much too slow the best of one sample, and of two, may plausibly be."""
 
@@ -67,7 +69,11 @@ class Rule:
     def settled(self, effects: Sequence[Effect]) -> list[bool]:
         """Says of each candidate whether more samples would hardly change the answer."""
         leading = min((effect.ratio or 1 for effect in effects if _may_win(effect)), default=1)
-        return [self._is_settled(effect, min(leading, _ratio_needed(effect))) for effect in effects]
+        return [
+            any(_is_outclassed(effect, other) for other in effects)
+            or self._is_settled(effect, min(leading, _ratio_needed(effect)))
+            for effect in effects
+        ]
 
     def _is_settled(self, effect: Effect, ratio_to_beat: float) -> bool:
         if not _is_usable(effect):
@@ -113,6 +119,15 @@ def _ratio_needed(effect: Effect) -> float:
 def _is_usable(effect: Effect) -> bool:
     point = effect.point
     return point.status == "ok" and not point.evidence.not_applicable and effect.outputs_match is not False
+
+
+def _is_outclassed(effect: Effect, other: Effect) -> bool:
+    """Whether `other` is as soon, runs far quicker and asks no more of the user. Then `effect` suits no job at all."""
+    if not (_is_usable(effect) and _is_usable(other)) or other.is_warm_cache or other.rewrites != effect.rewrites:
+        return False
+    if effect.run_ratio is None or other.run_ratio is None:
+        return False
+    return other.after <= effect.after and effect.run_ratio > _FAR_SLOWER * max(other.run_ratio, 1)
 
 
 def _may_win(effect: Effect) -> bool:

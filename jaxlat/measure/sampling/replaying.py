@@ -75,9 +75,6 @@ class FromScript(Replaying):
         if variant.evidence.not_applicable is not None:
             return Outcome(facts={Evidence: variant.evidence})
         outcome = take(task, self.lowered_file(point))
-        for by_phase in (outcome.cpu, outcome.peak_rss):
-            by_phase.pop("trace", None)
-            by_phase.pop("lower", None)
         outcome.wall |= {"trace": variant.trace, "lower": variant.lower}
         # The worker has counted the arguments of a stand-in, which are not the script's.
         outcome.facts[Counts] = dataclasses.replace(outcome.figures(Counts), parameters=None, argument_leaves=None)

@@ -24,6 +24,8 @@ class Reading:
 class Channel:
     def __init__(self, send: Callable[[Event], None]) -> None:
         self.send = send
+        self.latest: dict[str, float] = {}
+        """The seconds that each phase took when it last ended."""
 
     @classmethod
     def to_descriptor(cls, descriptor: int) -> Channel:
@@ -43,4 +45,5 @@ class Channel:
         yield reading
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         reading.wall = wall if reading.wall is None else reading.wall
+        self.latest[name] = reading.wall
         self.send(PhaseEnded(name, reading.wall, cpu if reading.cpu is None else reading.cpu, system.peak_rss()))

@@ -6,7 +6,7 @@ import dis
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
@@ -180,14 +180,15 @@ def _first_use(name: str, code: CodeType) -> Location:
     return Location(shorten(code.co_filename), code.co_firstlineno)
 
 
-def seconds_a_made_up_byte(size: int) -> float | None:
-    """Measures the same on a made-up array, for a program whose arrays are no longer at hand."""
-    return seconds_a_byte({0: np.random.default_rng(0).random(min(size, _MOST_PRICED) // 4, np.float32)})
+def seconds_a_byte(arrays: dict[int, Any], captures: Sequence[Capture]) -> float | None:
+    """Measures what lowering and compiling cost for each byte of the largest array, in an otherwise empty program.
 
-
-def seconds_a_byte(arrays: dict[int, Any]) -> float | None:
-    """Measures what lowering and compiling cost for each byte of the largest array, in an otherwise empty program."""
+    If another process traced the program, its `arrays` are not at hand, and one as large as its `captures` stands in.
+    """
     plain = [array for array in arrays.values() if isinstance(array.dtype, np.dtype)]
+    if not arrays:
+        size = min(sum(capture.bytes for capture in captures), _MOST_PRICED)
+        plain = [np.random.default_rng(0).random(size // 4, np.float32)]
     if sum(map(jaxprs.bytes_of, plain)) < _LEAST_PRICED:
         return None
     largest = np.asarray(max(plain, key=jaxprs.bytes_of)).reshape(-1)

@@ -19,7 +19,8 @@ from jaxlat.worker.profiling.python_side import PythonSide
 from jaxlat.worker.profiling.source_text import SourceText
 from jaxlat.worker.profiling.stack_sampler import OutOfTime, StackSampler
 from jaxlat.worker.profiling.xla_side import XlaSide
-from jaxlat.worker.program.program import Compiled, Lowered, Program, Traced
+from jaxlat.worker.program.lowered import Compiled, Lowered
+from jaxlat.worker.program.program import Program, Traced
 from jaxlat.worker.program.stages import Stages
 
 
@@ -29,7 +30,13 @@ class Profiler:
         self._python = PythonSide(self._tree, functools.cache(SourceText))
         self._xla = XlaSide(stages.channel, task.scratch, bool(stages.cards))
 
-    def run(self, program: Program) -> None:
+    def run(self, program: Program | Lowered) -> None:
+        if isinstance(program, Lowered):
+            self._xla.profile = program.profile
+            self._xla.report()
+            if self._task.compile:
+                self._compile_and_run(program)
+            return
         if not features.works(Feature.SOURCE_LINES):
             if self._task.compile:
                 self._compile_and_run(self._stages.lower(self._stages.trace(program)))
@@ -52,9 +59,8 @@ class Profiler:
 
     def _compile_and_run(self, lowered: Lowered) -> tuple[Compiled, RunProfile | None]:
         compiled, kernels = self._xla.compile(lambda: self._stages.compile(lowered))
-        if (seconds := constants.seconds_a_byte(self._python.arrays)) is not None:
-            self._xla.report(seconds_a_byte=seconds)
-        if not lowered.program.execute:
+        self._xla.report(seconds_a_byte=constants.seconds_a_byte(self._python.arrays, self._xla.profile.captures))
+        if not compiled.can_run:
             return compiled, None
         return compiled, self._xla.execute(lambda: self._stages.first_run(compiled), kernels)
 

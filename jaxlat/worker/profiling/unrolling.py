@@ -9,8 +9,9 @@ import jax
 from jaxlat.jax_compat import jaxprs, primitives
 from jaxlat.protocol.profile import UnrollTrial
 from jaxlat.worker.profiling.equations import Equations
-from jaxlat.worker.program.program import Compiled, Traced
-from jaxlat.worker.program.stages import Stages, ready_to_run
+from jaxlat.worker.program.lowered import Compiled
+from jaxlat.worker.program.program import Traced
+from jaxlat.worker.program.stages import Stages
 
 _MOST_OPERATIONS = 2000
 
@@ -33,6 +34,6 @@ def trial(traced: Traced, compiled: Compiled, equations: Equations, stages: Stag
 
 
 def _run_seconds(compiled: Compiled) -> float:
-    run, started = ready_to_run(compiled), time.perf_counter()
+    run, started = compiled.ready_to_run(), time.perf_counter()
     run()
     return time.perf_counter() - started

@@ -7,7 +7,7 @@ import dataclasses
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 from jaxlat.host.threads import uncollected
 from jaxlat.jax_compat import features
@@ -19,15 +19,9 @@ from jaxlat.worker.profiling import cuda, xla
 from jaxlat.worker.profiling.kernels import Kernels
 from jaxlat.worker.profiling.site_index import SiteIndex
 from jaxlat.worker.program.hlo import HloModule
+from jaxlat.worker.program.lowered import Compiled
 
 _MOST_SPANS = 5000
-
-
-class _HasText(Protocol):
-    def text(self) -> str: ...
-
-
-C = TypeVar("C", bound=_HasText)
 
 
 class XlaSide:
@@ -57,8 +51,8 @@ class XlaSide:
             self.profile = dataclasses.replace(self.profile, timeline=self._timeline(), **news)
             self._channel.send(self.profile)
 
-    def compile(self, compile: Callable[[], C]) -> tuple[C, Kernels]:
-        def timed() -> C:
+    def compile(self, compile: Callable[[], Compiled]) -> tuple[Compiled, Kernels]:
+        def timed() -> Compiled:
             with self.span("compile"):
                 return compile()
 

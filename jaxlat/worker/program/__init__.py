@@ -1,1 +1,1 @@
-"""A program, and the stages that it goes through. Every module here imports JAX."""
+"""A program, and the stages that it goes through. Nearly every module here imports JAX."""

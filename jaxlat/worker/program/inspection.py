@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 from jax import tree_util
 
-from jaxlat.jax_compat import features, internals, jaxprs
+from jaxlat.jax_compat import features, jaxprs
 from jaxlat.protocol.events import Fact, LoweredDigest
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.records import Counts, Evidence, Memory, Result
 from jaxlat.worker.program.arguments import is_array, is_floating, size
 from jaxlat.worker.program.hlo import HloModule, constant_bytes
-from jaxlat.worker.program.program import Compiled, Lowered, Program, Traced
+from jaxlat.worker.program.lowered import Compiled, Lowered
+from jaxlat.worker.program.program import Traced
 
 
 def of_traced(traced: Traced) -> Iterator[Fact]:
@@ -27,10 +28,7 @@ def of_traced(traced: Traced) -> Iterator[Fact]:
 
 
 def digest(lowered: Lowered) -> LoweredDigest | None:
-    if not features.works(Feature.PROGRAM_IDENTITY):
-        return None
-    stage = internals.jax_stage(lowered.stage)
-    return digest_of_module(stage.compiler_ir("stablehlo"), internals.own_compiler_options(stage))
+    return digest_of_module(lowered.module, lowered.options) if features.works(Feature.PROGRAM_IDENTITY) else None
 
 
 def digest_of_module(module: Any, options: dict[str, Any] | None = None) -> LoweredDigest:
@@ -45,7 +43,7 @@ def mesh_of(lowered: Lowered) -> Iterator[Fact]:
 
     Shardy puts that first; before Shardy, a module does not name its axes.
     """
-    for operation in internals.jax_stage(lowered.stage).compiler_ir("stablehlo").body.operations:
+    for operation in lowered.module.body.operations:
         if operation.operation.name != "sdy.mesh":
             return
         if axes := re.findall(r'"([^"]*)"=(\d+)', str(operation.attributes["mesh"])):
@@ -54,13 +52,10 @@ def mesh_of(lowered: Lowered) -> Iterator[Fact]:
 
 
 def of_compiled(compiled: Compiled) -> Iterator[Fact]:
-    return of_executable(compiled.text(), internals.flops(compiled.executable), compiled.executable.memory_analysis())
-
-
-def of_executable(text: str, flops: float | None, memory: Any) -> Iterator[Fact]:
     if not features.works(Feature.INSTRUCTIONS):
         return
-    yield Counts(flops=flops)
+    text, memory = compiled.text(), compiled.memory()
+    yield Counts(flops=compiled.flops())
     if text:
         module = HloModule(text)
         collectives = module.collectives()
@@ -79,16 +74,13 @@ def of_executable(text: str, flops: float | None, memory: Any) -> Iterator[Fact]
         yield Memory(**sizes, needed=sum(sizes.values()) - memory.alias_size_in_bytes + constant_bytes(text))
 
 
-def of_outputs(program: Program, outputs: Any) -> Iterator[Fact]:
-    yield from of_loss(program.loss(outputs))
-    if program.gradient is not None:
-        yield summarise_gradient(tree_util.tree_leaves(program.gradient(outputs)))
-
-
-def of_loss(loss: Any) -> Iterator[Fact]:
+def of_outputs(compiled: Compiled, outputs: Any) -> Iterator[Fact]:
+    loss = compiled.loss(outputs)
     if is_array(loss) and is_floating(loss) and size(loss) == 1 and not np.iscomplexobj(loss):
         value = float(np.asarray(loss).reshape(()))
         yield Result(loss=value, loss_is_finite=True) if math.isfinite(value) else Result(loss_is_finite=False)
+    if (gradient := compiled.gradient(outputs)) is not None:
+        yield summarise_gradient(tree_util.tree_leaves(gradient))
 
 
 def summarise_gradient(leaves: list[Any]) -> Result:

@@ -15,7 +15,8 @@ from jax import tree_util
 from jaxlat.jax_compat import features, internals, jaxprs, modules
 from jaxlat.protocol.features import Feature
 from jaxlat.worker.program.arguments import flatten, is_array, without_keys
-from jaxlat.worker.program.program import Lowered, Program, Traced
+from jaxlat.worker.program.jitted import LoweredJit
+from jaxlat.worker.program.program import Program, Traced
 from jaxlat.worker.program.replay import array_types
 from jaxlat.worker.program.stages import Stages
 
@@ -39,7 +40,7 @@ class SavedLowering:
     variables: dict[str, str]
 
 
-def try_to_save(path: str, traced: Traced, lowered: Lowered, stages: Stages, across_rewrites: bool) -> None:
+def try_to_save(path: str, traced: Traced, lowered: LoweredJit, stages: Stages, across_rewrites: bool) -> None:
     """Saves the lowered program for later samples, if it can. If anything goes wrong, they just trace again."""
     if not features.works(Feature.LOWERING_ONCE):
         return
@@ -64,10 +65,10 @@ def load(path: str) -> SavedLowering:
     return saved
 
 
-def describe(lowered: Lowered, device: Any) -> SavedLowering | None:
+def describe(lowered: LoweredJit, device: Any) -> SavedLowering | None:
     """Collects what a replay needs. Returns `None` if a replay would not compile and run as this program does."""
     program, stage = lowered.program, internals.jax_stage(lowered.stage)
-    module = stage.compiler_ir("stablehlo")
+    module = lowered.module
     if not modules.is_for_one_device(module) or (program.execute and _calls_need_python(lowered)):
         return None
     if any(isinstance(leaf, jax.Array) and leaf.devices() != {device} for leaf in program.leaves):
@@ -99,13 +100,13 @@ def describe(lowered: Lowered, device: Any) -> SavedLowering | None:
         loss=loss if type(loss) is int else None,
         gradient=tree_util.tree_leaves(program.gradient(places)) if program.execute and program.gradient else None,
         rows=program.rows,
-        options=internals.own_compiler_options(stage),
+        options=lowered.options,
         config=dict(jax.config.values),
         variables={name: value for name, value in os.environ.items() if name.startswith(_VARIABLES)},
     )
 
 
-def _calls_need_python(lowered: Lowered) -> bool:
+def _calls_need_python(lowered: LoweredJit) -> bool:
     """Whether each call runs Python, in a library's wrapper or a user's pytree class. A replay would miss that cost."""
     if internals.wrapper_kind(lowered.program.fn) != "jax":
         return True

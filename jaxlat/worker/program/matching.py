@@ -12,7 +12,7 @@ import numpy as np
 from jaxlat.protocol.events import OutputsCompared
 from jaxlat.protocol.jobs import OutputCheck
 from jaxlat.worker.program.arguments import is_array, is_floating, without_keys
-from jaxlat.worker.program.program import Compiled
+from jaxlat.worker.program.jitted import CompiledJit
 
 _NOISE_SHARE, _NOISE_MARGIN = 0.1, 10
 _NUDGES = 3
@@ -69,7 +69,7 @@ def matches(reference: list[Any], noises: list[float], outputs: list[Any], toler
     return None if 2 * noisy >= sum(expected.size for expected in reference) else True
 
 
-def compare(check: OutputCheck, compiled: Compiled) -> OutputsCompared:
+def compare(check: OutputCheck, compiled: CompiledJit) -> OutputsCompared:
     """Compares the outputs with the original's.
 
     The original's first sample saves them, and runs on nudged inputs too.

@@ -1,4 +1,4 @@
-"""A program, and what each stage makes of it."""
+"""A function with its arguments, before and after it is traced."""
 
 from __future__ import annotations
 
@@ -79,37 +79,6 @@ class Traced:
     @property
     def jaxpr(self) -> Any:
         return internals.jax_stage(self.stage).jaxpr
-
-
-@dataclass(frozen=True)
-class Lowered:
-    program: Program
-    stage: Any
-
-    def text(self) -> str:
-        return str(self.stage.as_text())
-
-
-@dataclass(frozen=True)
-class Compiled:
-    program: Program
-    stage: Any
-    donates: bool
-
-    @property
-    def executable(self) -> Any:
-        return internals.jax_stage(self.stage)
-
-    def text(self) -> str:
-        return self.executable.as_text() or ""
-
-    def fresh_leaves(self) -> list[Any]:
-        """Copies, if the program consumes its arguments."""
-        return [x.copy() if self.donates and isinstance(x, jax.Array) else x for x in self.program.leaves]
-
-    def bind(self, call: Call) -> Callable[[], Any]:
-        args, kwargs = self.program.dynamic(call)
-        return functools.partial(self.stage, *args, **kwargs)
 
 
 Trace = Callable[[Program], Traced]

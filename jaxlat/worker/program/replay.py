@@ -12,12 +12,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxlat.jax_compat import features, modules
-from jaxlat.protocol.errors import CannotReplay, OwnFault, UsageError
+from jaxlat.jax_compat import features, internals, modules
+from jaxlat.protocol.errors import CannotReplay, OwnFault
 from jaxlat.protocol.features import Feature
+from jaxlat.protocol.jobs import CompilerOptions
+from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.saved import INPUTS, NATIVE, PORTABLE, ProgramDetails
 from jaxlat.worker.program.arguments import without_keys
-from jaxlat.worker.program.stages import Stages
+from jaxlat.worker.program.lowered import Compiled, Lowered
 
 _DTYPES = {
     "i1": "bool",
@@ -30,72 +32,90 @@ _DTYPES = {
 
 
 @dataclass(frozen=True)
-class SavedProgram:
-    stem: str
-    path: str
-    """The path of its files, without a suffix."""
+class SavedModule(Lowered):
+    parsed: Any
     details: ProgramDetails
-    execute: bool
-    portable: bool
-
-    def load(self) -> Any:
-        """Returns the StableHLO module."""
-        features.require(Feature.REPLAY)
-        made = self.details.settings.jaxlib
-        portable = self.portable or made != modules.JAXLIB
-        file = Path(self.path + (PORTABLE if portable else NATIVE))
-        if not file.exists():
-            raise CannotReplay(f"it was saved only in the form that jaxlib {made} reads")
-        try:
-            return modules.parse(file.read_bytes(), portable)
-        except (AttributeError, ImportError, TypeError) as error:
-            raise OwnFault from error
-        except Exception as error:
-            raise CannotReplay(f"jaxlib {modules.JAXLIB} cannot read what {made} made ({_gist(error)})") from None
-
-    def compile(self, module: Any, stages: Stages) -> Executable:
-        settings, platform = self.details.settings, stages.device.platform
-        if settings.platform != platform:
-            raise CannotReplay(f"it was lowered for a {settings.platform}, and this is a {platform}")
-        if len(devices := jax.devices(platform)) < settings.devices:
-            raise CannotReplay(f"it needs {settings.devices} devices, and there are {len(devices)}")
-        modules.configure(settings)
-        try:
-            with stages.compiling() as reading:
-                executable = modules.compile(module, settings, devices[: settings.devices], stages.xla)
-        except (UsageError, MemoryError):
-            raise
-        except jax.errors.JaxRuntimeError as error:
-            raise CannotReplay(f"XLA refuses it here ({_gist(error)})") from None
-        except Exception as error:
-            raise OwnFault from error
-        return Executable(executable, reading.wall or 0.0, self._inputs(module) if self.execute else None)
-
-    def _inputs(self, module: Any) -> list[Any] | None:
-        if (types := array_types(modules.parameter_types(module))) is None:
-            return None
-        return load_inputs(self.path + INPUTS, types) if self.has_own_inputs else _made_up(types)
+    devices: Sequence[Any]
+    inputs: list[Any] | None
+    """It is `None` if the program is not to be run."""
+    has_own_inputs: bool
 
     @property
-    def has_own_inputs(self) -> bool:
-        return Path(self.path + INPUTS).exists()
+    def module(self) -> Any:
+        return self.parsed
+
+    @property
+    def profile(self) -> Profile:
+        return self.details.profile
+
+    def compile(self, options: CompilerOptions) -> Compiled:
+        try:
+            executable = modules.compile(self.parsed, self.details.settings, self.devices, options)
+        except MemoryError:
+            raise
+        except jax.errors.JaxRuntimeError as error:
+            raise CannotReplay(f"XLA refuses it here ({_gist(error)})") from error
+        except Exception as error:
+            raise OwnFault from error
+        return Executable(executable, self.inputs, self.has_own_inputs)
 
 
 @dataclass(frozen=True)
-class Executable:
+class Executable(Compiled):
+    """XLA's own executable, without a jit around it."""
+
     loaded: Any
-    seconds: float
-    inputs: list[Any] | None
-    """It is `None` if the program is not to be run."""
+    inputs: list[Any] | None = None
+    has_own_inputs: bool = False
+
+    @property
+    def can_run(self) -> bool:
+        return self.inputs is not None
 
     def text(self) -> str:
         return modules.text_of(self.loaded)
 
+    def flops(self) -> float | None:
+        return internals.flops(self.loaded)
+
+    def memory(self) -> Any:
+        return modules.memory_of(self.loaded)
+
     def ready_to_run(self) -> Callable[[], Any]:
-        """Prepares one execution, with fresh copies of the inputs, because the program may consume them."""
         with jax.enable_x64() if hasattr(jax, "enable_x64") else jax.experimental.enable_x64():  # type: ignore
             inputs = jax.block_until_ready([jax.device_put(array.copy()) for array in self.inputs or ()])
         return lambda: jax.block_until_ready(modules.execute(self.loaded, inputs))
+
+    def loss(self, outputs: Any) -> Any:
+        return outputs[0][0] if self.has_own_inputs and len(outputs) == 1 else None
+
+
+def load(path: str, details: ProgramDetails, platform: str, portable: bool, execute: bool) -> SavedModule:
+    """Loads the program whose files start with `path`, or raises `CannotReplay`."""
+    features.require(Feature.REPLAY)
+    settings = details.settings
+    module = _parse(path, settings.jaxlib, portable or settings.jaxlib != modules.JAXLIB)
+    if settings.platform != platform:
+        raise CannotReplay(f"it was lowered for a {settings.platform}, and this is a {platform}")
+    if len(devices := jax.devices(platform)) < settings.devices:
+        raise CannotReplay(f"it needs {settings.devices} devices, and there are {len(devices)}")
+    modules.configure(settings)
+    inputs, has_own_inputs = None, Path(path + INPUTS).exists()
+    if execute and (types := array_types(modules.parameter_types(module))) is not None:
+        inputs = load_inputs(path + INPUTS, types) if has_own_inputs else _made_up(types)
+    return SavedModule(module, details, devices[: settings.devices], inputs, has_own_inputs)
+
+
+def _parse(path: str, made_by: str, portable: bool) -> Any:
+    file = Path(path + (PORTABLE if portable else NATIVE))
+    if not file.exists():
+        raise CannotReplay(f"it was saved only in the form that jaxlib {made_by} reads")
+    try:
+        return modules.parse(file.read_bytes(), portable)
+    except (AttributeError, ImportError, TypeError) as error:
+        raise OwnFault from error
+    except Exception as error:
+        raise CannotReplay(f"jaxlib {modules.JAXLIB} cannot read what {made_by} made ({_gist(error)})") from None
 
 
 def array_types(named: list[tuple[list[int], str]]) -> list[tuple[list[int], Any]] | None:

@@ -5,13 +5,11 @@ from __future__ import annotations
 import math
 import statistics
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import jax
-from jax import tree_util
 
 from jaxlat.jax_compat import internals
 from jaxlat.jax_compat.retargeting import drop_host_callbacks, lowering_for
@@ -22,8 +20,9 @@ from jaxlat.protocol.records import Evidence, Memory
 from jaxlat.worker.process import imports
 from jaxlat.worker.process.channel import Channel, Reading
 from jaxlat.worker.process.persistent_cache import PersistentCache
-from jaxlat.worker.program.placement import placed
-from jaxlat.worker.program.program import Compiled, Lowered, Program, Trace, Traced, as_written
+from jaxlat.worker.program.jitted import LoweredJit
+from jaxlat.worker.program.lowered import Compiled, Lowered
+from jaxlat.worker.program.program import Program, Trace, Traced, as_written
 
 MOST_RUNS, RUN_BUDGET_SECONDS = 2000, 0.25
 MOST_TRANSFERS, TRANSFER_BUDGET_SECONDS = 31, 0.02
@@ -46,51 +45,40 @@ class Stages:
         self.channel.send(Evidence(trace_imports=sorted(imported, key=lambda entry: -entry.seconds)[:_MOST_IMPORTS]))
         return traced
 
-    def lower(self, traced: Traced) -> Lowered:
+    def lower(self, traced: Traced) -> LoweredJit:
         with lowering_for(self.cards), self.channel.phase("lower"):
             stage = traced.stage.lower()
         if self.cards:
             drop_host_callbacks(internals.jax_stage(stage))
-        return Lowered(traced.program, stage)
+        return LoweredJit(traced.program, stage)
 
-    @contextmanager
-    def compiling(self) -> Iterator[Reading]:
-        hits = self.cache.hits
+    def compile(self, lowered: Lowered) -> Compiled:
         try:
-            with self.channel.phase("compile") as reading:
-                yield reading
+            with self.channel.phase("compile"):
+                compiled = lowered.compile(self.xla)
                 if self.cache.hits and self.cache.folder is None:
                     raise RuntimeError("A persistent cache answered, so this compile was not cold.")
         except Exception as error:
-            if any(name in str(error) for name in self.xla) and "INVALID_ARGUMENT" in str(error):
-                raise UsageError(f"XLA in JAX {jax.__version__} refuses an --xla option.\n{error}") from None
+            cause = error.__cause__ or error
+            if any(name in str(cause) for name in self.xla) and "INVALID_ARGUMENT" in str(cause):
+                raise UsageError(f"XLA in JAX {jax.__version__} refuses an --xla option.\n{cause}") from None
             raise
-        self.channel.send(CacheHits(self.cache.hits - hits))
-
-    def compile(self, lowered: Lowered) -> Compiled:
-        with self.compiling():
-            stage = lowered.stage.compile(self.xla) if self.xla else lowered.stage.compile()
-        arguments = tree_util.tree_leaves(internals.jax_stage(lowered.stage).args_info)
-        compiled = Compiled(lowered.program, stage, donates=any(argument.donated for argument in arguments))
-        return placed(compiled) if compiled.program.execute else compiled
+        self.channel.send(CacheHits(self.cache.hits))
+        return compiled.with_inputs_placed()
 
     def first_run(self, compiled: Compiled) -> Any:
-        return self.run_once(ready_to_run(compiled))
-
-    def run_once(self, run: Callable[[], Any]) -> Any:
+        run = compiled.ready_to_run()
         with self.channel.phase("first_run"):
             return run()
 
-    def steady_runs(self, ready: Callable[[], Callable[[], Any]], count: int | None) -> float | None:
-        """Times repeated executions, and returns the median.
-
-        Each call of `ready` returns one, with nothing left to prepare.
-        """
+    def steady_runs(self, compiled: Compiled, count: int | None) -> None:
+        """Times repeated executions: `count` of them, or else as many as fit in the budget."""
         with self.channel.phase("run") as reading:
-            runs = _repeat(ready, reading, count or MOST_RUNS, math.inf if count else RUN_BUDGET_SECONDS)
+            runs = _repeat(
+                compiled.ready_to_run, reading, count or MOST_RUNS, math.inf if count else RUN_BUDGET_SECONDS
+            )
         self.channel.send(SteadyRuns(runs))
         self.channel.send(Memory(peak_device=(self.device.memory_stats() or {}).get("peak_bytes_in_use")))
-        return reading.wall
 
     def transfer(self, program: Program) -> None:
         if not program.batch or self.cards:
@@ -102,31 +90,6 @@ class Stages:
         with self.channel.phase("transfer") as reading:
             self.channel.send(Memory(transfer=sum(array.nbytes for array in send())))
             _repeat(lambda: send, reading, MOST_TRANSFERS, TRANSFER_BUDGET_SECONDS)
-
-
-def ready_to_run(compiled: Compiled) -> Callable[[], Any]:
-    """Prepares one execution, which waits for its results.
-
-    It gets fresh copies if the program consumes its arguments.
-    """
-    program = compiled.program
-    call = program.first_call
-    updates_in_place = internals.wrapper_kind(program.fn) == "nnx"
-    # An update may change the arguments' shardings or, as `sow` does, their structure.
-    if compiled.donates or updates_in_place:
-        call = program.call(compiled.fresh_leaves())
-        call.wait()
-    execute = compiled.bind(call)
-    # nnx.jit hands its updates to the arguments, and may return nothing to wait for.
-    updated = call.nodes if updates_in_place else []
-
-    def run() -> Any:
-        outputs = execute()
-        jax.block_until_ready((outputs, updated))
-        jax.effects_barrier()
-        return outputs
-
-    return run
 
 
 def _repeat(ready: Callable[[], Callable[[], Any]], reading: Reading, most: int, budget: float) -> int:

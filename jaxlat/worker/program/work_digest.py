@@ -19,10 +19,13 @@ from jaxlat.protocol.events import LoweredDigest, WorkDigest
 from jaxlat.protocol.jobs import CompilerOptions
 from jaxlat.worker.process import imports
 from jaxlat.worker.program.arguments import flatten, is_array, without_keys
-from jaxlat.worker.program.program import Lowered, Traced
+from jaxlat.worker.program.jitted import LoweredJit
+from jaxlat.worker.program.program import Traced
 
 
-def digest_work(traced: Traced, lowered: Lowered, module: LoweredDigest, options: CompilerOptions) -> WorkDigest | None:
+def digest_work(
+    traced: Traced, lowered: LoweredJit, module: LoweredDigest, options: CompilerOptions
+) -> WorkDigest | None:
     """Hashes all that can affect a program's compile and run, so that `check --against` can skip unchanged work.
 
     It returns `None` if a run executes code that is not in the program, such as a host callback.

@@ -23,11 +23,12 @@ from jaxlat.worker.process.relocation import Relocation
 
 if TYPE_CHECKING:
     from jaxlat.worker.program.contract import Built
+    from jaxlat.worker.program.lowered import Lowered
     from jaxlat.worker.program.program import Program
     from jaxlat.worker.program.stages import Stages
 
-Use = Callable[["Program", "Stages"], None]
-"""What a task does with a program."""
+Use = Callable[["Program | Lowered", "Stages"], object]
+"""What a task does with a program. A builder's is still to be traced, and any other is lowered already."""
 
 
 class Backend:

@@ -4,25 +4,19 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from jaxlat.protocol import wire
 from jaxlat.protocol.errors import CannotReplay
-from jaxlat.protocol.events import ModeChosen
+from jaxlat.protocol.events import ModeChosen, Replayed
 from jaxlat.protocol.jobs import HOST_DEVICES, FromCapture
+from jaxlat.protocol.records import ProgramSample
 from jaxlat.protocol.saved import DETAILS, CompileSettings, ProgramDetails, is_safe_to_replay
-from jaxlat.worker.sources.backend import Backend
-
-if TYPE_CHECKING:
-    from jaxlat.worker.program.replay import SavedProgram
-    from jaxlat.worker.program.stages import Stages
-
-UseSaved = Callable[[list["SavedProgram"], "Stages"], None]
+from jaxlat.worker.sources.backend import Backend, Use
 
 
-def serve(source: FromCapture, backend: Backend, use: UseSaved) -> None:
+def serve(source: FromCapture, backend: Backend, use: Use) -> None:
+    """Serves each program in turn. Their phases add up, and one that cannot be compiled does not stop the others."""
     job, channel = backend.job, backend.channel
     channel.send(ModeChosen("replay"))
     if source.refusal is not None:
@@ -33,14 +27,27 @@ def serve(source: FromCapture, backend: Backend, use: UseSaved) -> None:
         details = {stem: wire.loads(ProgramDetails, Path(path + DETAILS).read_bytes()) for stem, path in paths.items()}
         _set_flags([entry.settings for entry in details.values()])
         importlib.import_module("jax")
-        from jaxlat.worker.program.replay import SavedProgram
+        from jaxlat.worker.program import replay
     stages = backend.stages(backend.start())
     # Under `--jax` even the capture's own release reads the portable form, so that all get the same program.
-    programs = [
-        SavedProgram(stem, paths[stem], details[stem], job.execute and stem in source.runnable, job.jax is not None)
-        for stem in source.stems
-    ]
-    use(programs, stages)
+    portable = job.jax is not None
+    if len(paths) == 1:
+        for figures in details[source.stems[0]].figures():
+            channel.send(figures)
+    samples = {}
+    for stem, path in paths.items():
+        channel.latest.clear()
+        execute = job.execute and stem in source.runnable
+        try:
+            with channel.phase("load"):
+                lowered = replay.load(path, details[stem], stages.device.platform, portable, execute)
+            use(lowered, stages)
+            samples[stem] = ProgramSample(channel.latest.get("compile"), channel.latest.get("run"))
+        except CannotReplay as reason:
+            samples[stem] = ProgramSample(refusal=str(reason))
+    if all(sample.refusal for sample in samples.values()):
+        raise CannotReplay(samples[source.stems[0]].refusal)
+    channel.send(Replayed(samples))
 
 
 def _set_flags(settings: list[CompileSettings]) -> None:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import dataclasses
 import os
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -19,20 +18,9 @@ from jaxlat.jax_compat import modules
 from jaxlat.protocol.jobs import LoweredFile
 from jaxlat.worker.program import lowered_files
 from jaxlat.worker.program.contract import Built
-from jaxlat.worker.program.program import Program, Traced
+from jaxlat.worker.program.jitted import LoweredJit
 from jaxlat.worker.program.replay import array_types
 from jaxlat.worker.sources.backend import Backend, Use
-
-
-@dataclass(frozen=True)
-class _StandIn:
-    traced: Any
-    module: Any
-
-    def lower(self) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # The original has already warned of unused donations.
-            return modules.with_module(self.traced.lower(), self.module)
 
 
 def serve(source: LoweredFile, backend: Backend, use: Use) -> None:
@@ -56,14 +44,13 @@ def serve(source: LoweredFile, backend: Backend, use: Use) -> None:
     )
     program, stages = backend.prepare(Built(stand_in, tuple(inputs)), device)
     loss, gradient = saved.loss, saved.gradient
-
-    def tracing(program: Program) -> Traced:
-        return Traced(program, _StandIn(program.trace(), module))
-
     program = dataclasses.replace(
         program,
         rows=saved.rows,
         loss=lambda outputs: None if loss is None else outputs[loss],
         gradient=None if gradient is None else lambda outputs: [outputs[place] for place in gradient],
     )
-    use(program, dataclasses.replace(stages, tracing=tracing))
+    with backend.channel.phase("load"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The original has already warned of unused donations.
+        stage = modules.with_module(program.trace().lower(), module)
+    use(LoweredJit(program, stage), stages)

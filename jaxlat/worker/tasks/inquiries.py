@@ -2,37 +2,31 @@
 
 from __future__ import annotations
 
-import functools
 from typing import TYPE_CHECKING, Any
 
 from jaxlat.protocol.events import OptionsTried
 from jaxlat.protocol.jobs import EFFORT_OPTIONS, Builder, CompilerOptions, Job, TryOptions
 from jaxlat.worker import sources
 from jaxlat.worker.process.channel import Channel
+from jaxlat.worker.program.lowered import Lowered
 from jaxlat.worker.sources import builder, parameters
 from jaxlat.worker.sources.backend import Backend
 
 if TYPE_CHECKING:
     from jaxlat.worker.program.program import Program
-    from jaxlat.worker.program.replay import SavedProgram
     from jaxlat.worker.program.stages import Stages
 
 
 def identify(job: Job, channel: Channel) -> None:
-    sources.serve(job, channel, _lower, _load)
+    sources.serve(job, channel, _send_digest)
 
 
-def _lower(program: Program, stages: Stages) -> None:
+def _send_digest(program: Program | Lowered, stages: Stages) -> None:
     from jaxlat.worker.program import inspection
 
-    if digest := inspection.digest(stages.lower(stages.trace(program))):
+    lowered = program if isinstance(program, Lowered) else stages.lower(stages.trace(program))
+    if digest := inspection.digest(lowered):
         stages.channel.send(digest)
-
-
-def _load(programs: list[SavedProgram], stages: Stages) -> None:
-    from jaxlat.worker.program import inspection
-
-    stages.channel.send(inspection.digest_of_module(programs[0].load()))
 
 
 def describe(job: Job, channel: Channel) -> None:
@@ -41,11 +35,19 @@ def describe(job: Job, channel: Channel) -> None:
 
 
 def try_options(task: TryOptions, job: Job, channel: Channel) -> None:
-    use = functools.partial(_try_each, task)
-    sources.serve(job, channel, use, use)
+    has_tried = False
+
+    def try_once(_: object, stages: Stages) -> None:
+        """The options belong to the backend, so they are the same for all of a capture's programs."""
+        nonlocal has_tried
+        if not has_tried:
+            has_tried = True
+            _try_each(task, stages)
+
+    sources.serve(job, channel, try_once)
 
 
-def _try_each(task: TryOptions, _: object, stages: Stages) -> None:
+def _try_each(task: TryOptions, stages: Stages) -> None:
     from jaxlat.jax_compat.retargeting import lowering_for
 
     candidates = task.by_platform.get("gpu" if stages.cards else stages.device.platform, ())

@@ -15,8 +15,8 @@ from jaxlat.worker import sources
 from jaxlat.worker.process.channel import Channel
 
 if TYPE_CHECKING:
+    from jaxlat.worker.program.lowered import Lowered
     from jaxlat.worker.program.program import Program
-    from jaxlat.worker.program.replay import SavedProgram
     from jaxlat.worker.program.stages import Stages
 
 
@@ -30,29 +30,13 @@ class _LogSettings:
 
 def run(task: TakeProfile, job: Job, channel: Channel) -> None:
     sys.meta_path.insert(0, _LogSettings())
-    sources.serve(job, channel, functools.partial(measure, task), functools.partial(replay, task))
+    sources.serve(job, channel, functools.partial(measure, task))
 
 
-def measure(task: TakeProfile, program: Program, stages: Stages) -> None:
+def measure(task: TakeProfile, program: Program | Lowered, stages: Stages) -> None:
     from jaxlat.worker.profiling.profiler import Profiler
 
     for name in task.into:
         if name not in sys.modules or not ownership.adopt(name):
             raise UsageError(f"--into {name}: the target imports no package of that name.")
     Profiler(task, stages).run(program)
-
-
-def replay(task: TakeProfile, programs: list[SavedProgram], stages: Stages) -> None:
-    from jaxlat.worker.profiling import constants
-    from jaxlat.worker.profiling.xla_side import XlaSide
-
-    (program,), side = programs, XlaSide(stages.channel, task.scratch)
-    side.profile = program.details.profile
-    side.report()
-    if not task.compile:
-        return
-    module = program.load()
-    executable, kernels = side.compile(lambda: program.compile(module, stages))
-    side.report(seconds_a_byte=constants.seconds_a_made_up_byte(sum(one.bytes for one in side.profile.captures)))
-    if executable.inputs is not None:
-        side.execute(executable.ready_to_run(), kernels)

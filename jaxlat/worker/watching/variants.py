@@ -22,7 +22,8 @@ from jaxlat.protocol.saved import AS_WRITTEN, VARIANTS, Variant, Variants, varia
 from jaxlat.rolling.interpreter import first_line
 from jaxlat.worker import rewriting
 from jaxlat.worker.program import lowered_files
-from jaxlat.worker.program.program import Lowered, Program, of_jaxpr
+from jaxlat.worker.program.jitted import LoweredJit
+from jaxlat.worker.program.program import Program, of_jaxpr
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class _Maker:
         started = time.perf_counter()
         traced = rewriting.under(names, evidence.append, in_script=True)(self._program())
         traced_at = time.perf_counter()
-        lowered = Lowered(traced.program, traced.stage.lower())
+        lowered = LoweredJit(traced.program, traced.stage.lower())
         lowered_at = time.perf_counter()
         if (saved := lowered_files.describe(lowered, jax.devices()[0])) is None:
             raise NotApplicable("it spans several devices, or has an argument that only the script can make")

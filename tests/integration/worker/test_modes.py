@@ -15,7 +15,6 @@ import pytest
 from jaxlat.protocol.contract import MODES
 from jaxlat.protocol.errors import ContractError
 from jaxlat.worker.program import hlo
-from jaxlat.worker.program.stages import ready_to_run
 from support.flax_nnx import nnx
 from support.in_process import measure, prepared
 
@@ -157,7 +156,7 @@ def test_numpy_arguments_are_sent_once_and_timed_as_transfer():
 
 def test_outputs_are_ready_when_the_clock_stops():
     measured = measure((lambda x: x @ x @ x, (jnp.ones((700, 700)),)))
-    assert ready_to_run(measured.compiled)().is_ready()
+    assert measured.compiled.ready_to_run()().is_ready()
 
 
 def test_set_up_does_not_warm_the_trace():
