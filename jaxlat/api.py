@@ -100,7 +100,7 @@ def _requests_of(
     plain = {name: _plain(value) for name, value in keywords.items()}
     options = {name: value for name, value in plain.items() if name in _OPTIONS and value is not None}
     named = {name: f'params={{"{name}": ...}}' for name in options}
-    control = Control(SampleLines(_say) if options.pop("progress", False) else _OnlyWarnings(), options_given=named)
+    control = Control(SampleLines(_say) if options.pop("progress", False) else _NoSampleLines(), options_given=named)
     given = _checked({"samples": usual_samples} | options if usual_samples else options)
     params = _checked({"params": {name: value for name, value in plain.items() if name not in _OPTIONS}})["params"]
     # On the command line, a parameter without a value is a flag.
@@ -108,7 +108,10 @@ def _requests_of(
     return *of_either(target, given | {"params": params}), control
 
 
-class _OnlyWarnings(Progress):
+class _NoSampleLines(Progress):
+    def announce(self, message: str) -> None:
+        _say(message)
+
     def warn(self, message: str) -> None:
         warnings.warn(message, stacklevel=2)
 

@@ -44,7 +44,7 @@ class Screen(Quiet):
         )
         self._table: list[Text] = []
         self._table_fits = True
-        self._label = self._phase = self._count = self._unfinished = ""
+        self._label = self._phase = self._detail = self._count = self._unfinished = ""
         self._phase_started = self._drawn = time.monotonic()
         self._finish: float | None = None
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -55,7 +55,7 @@ class Screen(Quiet):
         self._finish = None if seconds_left is None else time.monotonic() + seconds_left
 
     def phase(self, name: str) -> None:
-        self._phase = phase_name(name)
+        self._phase, self._detail = phase_name(name), ""
         self._phase_started = time.monotonic()
 
     def update(self, snapshot: Callable[[], Report]) -> None:
@@ -71,7 +71,7 @@ class Screen(Quiet):
             return
         self._drawn = now
         left = f"about {_rough(self._finish - now)} left" if self._finish and self._finish > now else ""
-        parts = (self._label, f"{self._phase} {now - self._phase_started:.0f} s", self._count, left)
+        parts = (self._label, f"{self._phase} {now - self._phase_started:.0f} s", self._detail, self._count, left)
         status = Text(" · ".join(filter(None, parts)), "cyan")
         self._live.update(Text("\n", no_wrap=True, overflow="ellipsis").join([*self._table, status]))
         with contextlib.suppress(OSError):  # The terminal may have gone; the report is still to be saved.
@@ -86,6 +86,12 @@ class Screen(Quiet):
     def note(self, message: str) -> None:
         with contextlib.suppress(OSError):
             self._console.print(Text(visible(message)), soft_wrap=True)
+
+    def announce(self, message: str) -> None:
+        self.note(message)
+
+    def detail(self, text: str) -> None:
+        self._detail = one_line(text)
 
     def warn(self, message: str) -> None:
         self.note(f"warning: {message}")

@@ -61,6 +61,12 @@ class Saving(Progress):
     def note(self, message: str) -> None:
         self._shown.note(message)
 
+    def announce(self, message: str) -> None:
+        self._shown.announce(message)
+
+    def detail(self, text: str) -> None:
+        self._shown.detail(text)
+
     def warn(self, message: str) -> None:
         self._shown.warn(message)
 

@@ -6,15 +6,17 @@ from jaxlat.analysis.choice import remedies
 from jaxlat.analysis.choice.effects import Effect
 from jaxlat.analysis.choice.rule import Rule, looks_sooner
 from jaxlat.analysis.choice.wording import UNFINISHED
-from jaxlat.analysis.findings.profiles.case import QUICK_SECONDS
-from jaxlat.commands.explain import profile
+from jaxlat.analysis.findings.profiles.case import QUICK_SECONDS, execution_dominates
+from jaxlat.analysis.reports.explain import explain as explanation
+from jaxlat.analysis.reports.sweep import analysed
 from jaxlat.measure.programs import Program, resolve
 from jaxlat.measure.progress import Control
 from jaxlat.measure.race import Race
 from jaxlat.measure.runner import Runner, open_runner
 from jaxlat.measure.selection import Selection, parse_selection
 from jaxlat.protocol import rewrites
-from jaxlat.protocol.jobs import CompilerOptions
+from jaxlat.protocol.jobs import CompilerOptions, TakeProfile
+from jaxlat.protocol.profile import Profile
 from jaxlat.schema.config import SweepRequest
 from jaxlat.schema.fix import SETTINGS, FixAdvice, FixReport, Remedy
 from jaxlat.schema.redacting import redacts
@@ -61,12 +63,25 @@ class _Fixing:
     def run(self) -> FixReport:
         race = self._race
         if not self._runner.stop and self._original.status in ("ok", "timeout", "out-of-memory"):
-            self._findings = profile(self._runner, self._program.point, race.report(), mention_fix=False).findings
+            self._findings = self._explain()
             self._candidates = [self._enter([name]) for name in self._applicable()]
             race.sample_new_points()
             self._combine(self._winners())
             race.finish(self._candidates, lambda: self._rule.settled(self._effects()))
         return self._report()
+
+    def _explain(self) -> list[Finding]:
+        """Profiles the original in a worker of its own, since the race's samples must all be taken alike."""
+        point, profile = self._original, Profile()
+        if point.seconds.trace is not None or self._program.files is not None:
+            self._runner.progress.begin(f"profiling {self._program.point.label}")
+            # Stop before the stage in which the sample died.
+            task = TakeProfile(
+                str(self._runner.scratch), compile=point.seconds.compile is not None, count=False, runs=1
+            )
+            outcome = self._runner.run(self._program.point, task, execute=execution_dominates(point), muted=True)
+            profile = outcome.fact(Profile) or profile
+        return explanation(analysed(self._race.report()), profile, [], None, mention_fix=False).findings
 
     @property
     def _original(self) -> Point:

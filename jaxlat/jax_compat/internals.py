@@ -121,6 +121,16 @@ def traceback_frames(traceback: Any, keep: Callable[[CodeType], bool]) -> list[t
     ]
 
 
+def traceback_stack(traceback: Any) -> tuple[list[CodeType], list[int]]:
+    """Returns the code of each frame and the offset of its instruction, innermost first."""
+    codes, offsets = traceback.raw_frames()
+    return codes, offsets
+
+
+def line_at(traceback: Any, code: CodeType, offset: int) -> int:
+    return int(traceback.code_addr2line(code, offset))
+
+
 def traceback_codes(traceback: Any) -> list[CodeType]:
     """Returns the code of each frame, innermost first."""
     return list(traceback.raw_frames()[0]) if hasattr(traceback, "raw_frames") else []
@@ -264,7 +274,33 @@ def nnx_modules(root: Any) -> Iterator[tuple[tuple[Any, ...], Any]]:
     return iterate(root) if iterate else root.iter_modules()  # type: ignore[no-any-return]
 
 
+# XLA's log
+
+
+def set_log_level(level: int) -> None:
+    """Does what TF_CPP_MIN_LOG_LEVEL does, after XLA has loaded."""
+    private_module("lib").utils.absl_set_min_log_level(level)
+
+
 # The profiler
+
+
+@contextlib.contextmanager
+def reserving_the_profiler() -> Iterator[bool]:
+    """Yields whether nobody else is using JAX's profiler. If so, `start_trace` in any thread waits for the block."""
+    state = private("profiler", "_profile_state")
+    if private("profiler", "_profiler_server") is not None or not state.lock.acquire(blocking=False):
+        yield False
+        return
+    try:
+        yield not any(value for name, value in vars(state).items() if name.endswith("session"))
+    finally:
+        state.lock.release()
+
+
+def has_profiler_sessions() -> bool:
+    """Whether `start_profiler` can do without `start_trace`, and so may be called while the profiler is reserved."""
+    return hasattr(private_or_none("profiler", "_profiler"), "ProfilerSession")
 
 
 def start_profiler(folder: str) -> Callable[[], Any]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import inspect
 import os
+import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FrameType
@@ -86,6 +88,11 @@ def being_compiled(frame: FrameType) -> Compiling | None:
     )
     several_processes = len({device.process_index for device in devices}) > 1
     return Compiling(local["computation"], settings, bool(local["host_callbacks"]), several_processes)
+
+
+def just_compiled(frame: FrameType) -> Any:
+    """Returns XLA's executable, as compiling ends."""
+    return _locals_of(_COMPILING, frame).get("xla_executable")
 
 
 def kept_operands(frame: FrameType, operands: Sequence[Any]) -> list[Any]:
@@ -217,6 +224,7 @@ def execute(executable: Any, inputs: Sequence[Any]) -> Any:
     return executable.execute_sharded(list(inputs)).disassemble_into_single_device_arrays()
 
 
-def argument_names(jaxpr: Any) -> Sequence[str]:
-    """Returns a name for each leaf, like `params['w']`."""
-    return getattr(internals.open_jaxpr(jaxpr).debug_info, "arg_names", None) or ()
+def leaves_by_argument(jaxpr: Any) -> dict[str, int]:
+    """Counts the leaves of the three arguments that have the most. JAX names each leaf, like `params['w']`."""
+    names = getattr(internals.open_jaxpr(jaxpr).debug_info, "arg_names", None) or ()
+    return dict(Counter(re.split(r"\W", name)[0] for name in names if name).most_common(3))

@@ -17,7 +17,9 @@ from jaxlat.files.captures import OpenCapture
 from jaxlat.host import places
 from jaxlat.jax_compat import stack
 from jaxlat.live import probed
+from jaxlat.live.commenting import Commenting, say
 from jaxlat.measure.programs import CapturedPrograms
+from jaxlat.measure.progress import Control, OnlyNews
 from jaxlat.measure.runner import open_runner
 from jaxlat.protocol.errors import FeatureUnavailable, UsageError
 from jaxlat.protocol.saved import CaptureOrder
@@ -42,7 +44,8 @@ def explain_call(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str
         raise InputError("explain needs real arguments and a working jit. Call it outside any jit, grad or vmap.")
     places.start_here()
     probed.learn()
-    with open_runner() as runner:
+    with open_runner(Control(OnlyNews(say))) as runner:
+        runner.mention_fix = False
         folder = runner.scratch / "programs"
         folder.mkdir()
         program, abstract = _capture(fn, args, kwargs, folder)
@@ -67,6 +70,7 @@ def explain_call(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str
             "findings": findings,
             "notes": notes,
             "program": None,
+            "replayed": None,
             "not_cold": ["trace", "lower"],
         }
     )
@@ -78,7 +82,8 @@ def _capture(
     saved = SavedPrograms()
     seen = Activity(time.monotonic(), os.getpid(), saved)
     try:
-        events, abstract = live_call.capture(fn, args, kwargs, CaptureOrder(str(folder), MOST_CAPTURED, portable=False))
+        order = CaptureOrder(str(folder), MOST_CAPTURED, portable=False)
+        events, abstract = live_call.capture(fn, args, kwargs, order, Commenting())
     except FeatureUnavailable as error:
         raise JaxlatError(f"{error} Give explain a file with a build function instead.") from None
     except UsageError as error:

@@ -14,6 +14,7 @@ from jaxlat.errors import InputError
 from jaxlat.files.folders import scratch_folder
 from jaxlat.host import redaction
 from jaxlat.live import probed
+from jaxlat.live.commenting import Commenting
 from jaxlat.measure.control import Start
 from jaxlat.measure.environments import git
 from jaxlat.measure.processes.script_children import UnwatchedChildren
@@ -66,6 +67,7 @@ class _Stretch:
         self._hooks = ExitStack()
         self._remembering = remembering
         self._events: list[ScriptEvent] = []
+        self._commenting = Commenting() if sampling else None
         self._imports = ImportClock() if sampling else None
         self._began = self._imports.began if self._imports else time.monotonic()
         self._ended: float | None = None
@@ -84,7 +86,12 @@ class _Stretch:
         from jaxlat.worker.watching import sharing
 
         probed.learn()
-        self._hooks.enter_context(sharing.recording(self._events.append, self._imports, self._remembering))
+        self._hooks.enter_context(sharing.recording(self._receive, self._imports, self._remembering))
+
+    def _receive(self, event: ScriptEvent) -> None:
+        self._events.append(event)
+        if self._commenting is not None:
+            self._commenting(event)
 
     def end(self) -> None:
         self._ended = time.monotonic()

@@ -1,10 +1,15 @@
 """The state of a run that every part of it shares: when it began, whether it is to stop, and who is told about it."""
 
+from __future__ import annotations
+
 import os
 import signal
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Self
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    from jaxlat.measure.processes.outcome import Outcome
 
 RELAYED = (
     signal.SIGUSR1,
@@ -43,6 +48,9 @@ class Observer:
     def phase(self, name: str) -> None: ...
 
     def output(self, data: bytes) -> None: ...
+
+    def working(self, outcome: Outcome, seconds: float, memory_limit: int) -> None:
+        """This is called before each `tick`, with what the worker has said so far and the seconds of its phase."""
 
     def tick(self) -> None:
         """This is called several times a second while a worker runs."""

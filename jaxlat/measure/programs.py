@@ -4,6 +4,7 @@ A builder is one program. A script is run once, and leaves a capture of all that
 difference from the commands.
 """
 
+import dataclasses
 import math
 import os
 from collections.abc import Sequence
@@ -17,10 +18,12 @@ from jaxlat.analysis.choice.tuning import Tuning
 from jaxlat.analysis.script.saved_programs import summarise_run
 from jaxlat.errors import InputError, JaxlatError, Stopped
 from jaxlat.files.captures import OpenCapture, read_capture
+from jaxlat.measure.processes.outcome import Outcome
 from jaxlat.measure.progress import OnlyNotes
 from jaxlat.measure.runner import Runner
 from jaxlat.measure.sampling.replaying import FromScript, Replaying
 from jaxlat.measure.scripts import running
+from jaxlat.measure.scripts.fresh_capture import FreshCapture
 from jaxlat.notation.units import parse_seconds
 from jaxlat.protocol import wire
 from jaxlat.protocol.saved import VARIANTS, Variants
@@ -41,6 +44,17 @@ class Program:
     has_own_inputs: bool = True
     variants: Variants | None = None
     """If a script made it under `fix`, these are the rewritten forms that were saved there."""
+    known: Outcome | None = None
+    """What the script's own run has shown of it, if `explain` need not compile it again."""
+    may_be_run: bool = True
+    """It is false once the script has been cut short, because the user has waited long enough."""
+
+    @property
+    def files(self) -> str | None:
+        """The path of the files that a script has saved of it, without a suffix."""
+        if self.in_script is None:
+            return None
+        return os.path.join(self.point.sweep.target.location, str(self.in_script.stem))
 
     @property
     def is_made_by_a_library(self) -> bool:
@@ -50,8 +64,7 @@ class Program:
         """Returns the way to sample it in a race. `folder` is for the lowered forms that do not exist yet."""
         if self.in_script is None or self.variants is None:
             return Replaying(self.point, f"{folder}/program", times_tracing)
-        stem_path = os.path.join(self.point.sweep.target.location, str(self.in_script.stem))
-        return FromScript(self.point, stem_path, self.in_script, self.variants)
+        return FromScript(self.point, str(self.files), self.in_script, self.variants)
 
 
 class Programs:
@@ -87,7 +100,8 @@ class CapturedPrograms(Programs):
         self._request, self.capture, self._command = request, capture, command
 
     def costliest(self) -> list[Program]:
-        return list(map(self.program, self._costliest(captured.named(self.capture, self._request.program))))
+        programs = map(self.program, self._costliest(captured.named(self.capture, self._request.program)))
+        return [self._with_own_compile(program) for program in programs]
 
     def rewritable(self) -> list[Program]:
         script, name = self._request.named, self._request.program
@@ -120,6 +134,21 @@ class CapturedPrograms(Programs):
         costliest = captured.costliest(among)
         return costliest[:1] if self._request.program else costliest
 
+    def _with_own_compile(self, program: Program) -> Program:
+        """Returns the program with what the script's run has shown of it, unless only a replay can give the answer."""
+        capture, one = self.capture, program.in_script
+        has_other_settings = bool(program.point.settings.chosen().keys() - {"python"})
+        if not isinstance(capture, FreshCapture) or one is None or has_other_settings:
+            return program
+        if capture.was_cut_short:
+            return dataclasses.replace(program, known=capture.outcome_of(one), may_be_run=False)
+        request, run = self._request, capture.index.run
+        # Only timing its runs can show whether they are this script's real cost.
+        runs_matter = one.runnable and not request.no_run and run.part("waiting") > (run.totals.seconds or 0.0)
+        if capture.has_profiled(one) and request.samples == 1 and request.runs is None and not runs_matter:
+            return dataclasses.replace(program, known=capture.outcome_of(one))
+        return program
+
     def _with_variants(self, program: CapturedProgram, among: Sequence[CapturedProgram]) -> Program:
         """Returns the program with its rewritten forms.
 
@@ -150,7 +179,7 @@ def resolve(runner: Runner, request: SweepRequest, command: str, **order: Any) -
         return CapturedPrograms(request, _run_script(runner, point, command, order), command)
     if order.get("into"):
         raise InputError("--into needs the script: whose code is whose is settled as a capture is made.")
-    if order.get("jaxprs"):
+    if order.get("dumps"):
         runner.progress.warn("a capture holds no jaxpr, so --dump writes no jaxpr.txt. Give it the script for that.")
     return CapturedPrograms(request, read_capture(Path(name), name), command)
 
@@ -176,6 +205,8 @@ def _run_script(runner: Runner, point: PlannedPoint, command: str, order: dict[s
     progress = OnlyNotes(runner.progress)
     portable = request.jax is not None
     capture = running.capture(script, runner.scratch, progress, runner.stop, portable, **order)
+    if order.get("profiles_compiles"):
+        capture = capture.with_uncompiled_programs()
     run = capture.index.run
     if capture.index.programs:
         return capture

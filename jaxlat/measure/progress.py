@@ -39,6 +39,12 @@ class Progress(Observer):
 
     def note(self, message: str) -> None: ...
 
+    def announce(self, message: str) -> None:
+        """Says what is known of a stage that is taking long."""
+
+    def detail(self, text: str) -> None:
+        """Is told, several times a second, what the current phase is doing."""
+
     def warn(self, message: str) -> None:
         """Says what even a user who wants no progress must see."""
 
@@ -61,18 +67,43 @@ class SampleLines(Progress):
     def note(self, message: str) -> None:
         self._say(message)
 
+    def announce(self, message: str) -> None:
+        self._say(message)
+
+    def warn(self, message: str) -> None:
+        self._say(f"warning: {message}")
+
+
+class OnlyNews(Progress):
+    """Says what is known of long stages, and the warnings. This is for a caller in Python, such as a notebook."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say = say
+
+    def announce(self, message: str) -> None:
+        self._say(message)
+
     def warn(self, message: str) -> None:
         self._say(f"warning: {message}")
 
 
 class OnlyNotes(Progress):
-    """Passes on only the notes, for a script that has the terminal or whose reports are not the command's."""
+    """Passes on only the lines of text, for a script that has the terminal or whose reports are not the command's."""
 
     def __init__(self, progress: Progress, ticking: bool = False) -> None:
         self._progress, self._ticking = progress, ticking
 
     def note(self, message: str) -> None:
         self._progress.note(message)
+
+    def announce(self, message: str) -> None:
+        self._progress.announce(message)
+
+    def warn(self, message: str) -> None:
+        self._progress.warn(message)
+
+    def output(self, data: bytes) -> None:
+        self._progress.output(data)
 
     def tick(self) -> None:
         if self._ticking:

@@ -14,12 +14,13 @@ from jaxlat.measure.control import Start
 from jaxlat.measure.launcher import Launcher
 from jaxlat.measure.processes.local import LocalExecutor
 from jaxlat.measure.processes.outcome import Outcome
-from jaxlat.measure.progress import Control, Relay
+from jaxlat.measure.progress import Control, Progress, Relay
 from jaxlat.measure.scripts import whole_script
 from jaxlat.notation.units import parse_seconds
 from jaxlat.protocol import rewrites
+from jaxlat.protocol.entry import LOGGING_MODULES, WORKERS_LOG
 from jaxlat.protocol.events import Described
-from jaxlat.protocol.jobs import Describe, Identify, Job, LoweredFile, TakeSample, Task
+from jaxlat.protocol.jobs import Describe, Identify, Job, LoweredFile, TakeProfile, TakeSample, Task
 from jaxlat.protocol.records import Environment, Failure
 from jaxlat.schema.config import SweepRequest
 from jaxlat.targets import planner
@@ -36,6 +37,8 @@ class Runner:
         self.stop, self.start = executor.stop, Start.now()
         self.launcher = Launcher(self.stop, self.progress, scratch)
         self.at_each_phase: Callable[[], None] = lambda: None
+        self.mention_fix = True
+        """Whether advice may point to `jaxlat fix`. It cannot take a live function."""
         self._caches: dict[str, str] = {}
         self._deadline = time.monotonic() + time_limit
 
@@ -50,14 +53,14 @@ class Runner:
         *,
         execute: bool = False,
         cache_dir: str | None = None,
-        variables: dict[str, str] | None = None,
         muted: bool = False,
         lowered: LoweredFile | None = None,
     ) -> Outcome:
-        """Runs one worker. `variables` join its environment, and what it prints is dropped if it is `muted`."""
+        """Runs one worker. If it is `muted`, nothing is shown of what it prints or finds."""
         if not self.seconds_left:
             return Outcome("skipped", OUT_OF_TIME)
-        variables = dict(variables or {})
+        # XLA reads this as it loads, so a worker that has it cannot be a fork of a process that has imported JAX.
+        variables = {"TF_CPP_VMODULE": LOGGING_MODULES} if isinstance(task, TakeProfile) else {}
         for name in _rewrites(point, lowered):
             variables |= rewrites.REWRITES[name].variables
         try:
@@ -71,7 +74,16 @@ class Runner:
         job = _job(point, task, execute, cache_dir, lowered)
         relay = Relay(self.progress, muted, self.at_each_phase, absent_gpu=job.card is not None)
         limits = dataclasses.replace(point.sweep.limits, time_left=self.seconds_left)
-        outcome = self.executor.run(job, launch, limits, relay)
+        if isinstance(task, TakeProfile):
+            from jaxlat.measure.commentary import Commentary
+            from jaxlat.measure.worker_commentary import WorkerCommentary
+
+            commentary = Commentary(Progress() if muted else self.progress, self.mention_fix)
+            follower = WorkerCommentary(relay, commentary, point.sweep.target.name, self.scratch / WORKERS_LOG)
+            outcome = self.executor.run(job, launch, limits, follower)
+            follower.complete(outcome)
+        else:
+            outcome = self.executor.run(job, launch, limits, relay)
         if (substitution := self.launcher.substitution(point)) and (found := outcome.fact(Environment)):
             outcome.absorb(dataclasses.replace(found, substituted=substitution))
         if outcome.status != "skipped":

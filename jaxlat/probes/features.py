@@ -36,6 +36,11 @@ _TABLE: dict[Feature, tuple[Callable[[], None], list[Feature]]] = {
     Feature.KERNELS: (profiles.kernels, [Feature.INSTRUCTIONS]),
     Feature.FOLDING: (profiles.folding, []),
     Feature.RUN_KERNELS: (profiles.run_kernels, [Feature.INSTRUCTIONS]),
+    Feature.XLA_PROGRESS: (profiles.xla_progress, []),
+    Feature.OWN_COMPILE: (
+        replays.own_compile,
+        [Feature.CAPTURE, Feature.REPLAY, Feature.PASSES, Feature.KERNELS, Feature.XLA_PROGRESS],
+    ),
     Feature.ROLL: (programs.rolling, [Feature.EQUATIONS]),
     Feature.COMPILE_FOR: (programs.compile_for, []),
     Feature.CARD_MEMORY: (programs.card_memory, []),

@@ -14,11 +14,13 @@ from jax import lax
 
 from jaxlat.jax_compat import internals, jaxprs, provenance, xla_output
 from jaxlat.probes.expecting import X, expect, functions_called_by
+from jaxlat.protocol.entry import WORKERS_LOG
 from jaxlat.protocol.profile import EMISSION, LLVM, Profile
-from jaxlat.worker.profiling import constants, xla
+from jaxlat.protocol.site_index import SiteIndex
+from jaxlat.worker.process.xla_log import XlaLog
+from jaxlat.worker.profiling import constants, tracebacks, xla
 from jaxlat.worker.profiling.call_tree import CallTree
 from jaxlat.worker.profiling.python_side import PythonSide
-from jaxlat.worker.profiling.site_index import SiteIndex
 from jaxlat.worker.profiling.source_text import SourceText
 from jaxlat.worker.program.hlo import HloModule
 
@@ -51,6 +53,9 @@ def source_lines() -> None:
     expect("the line by traceback", getattr(jaxprs.users_line(internals.open_jaxpr(jaxpr).eqns[0]), "line", None), line)
     expect("the sites in XLA's names", bool(index.sites_of(text)))
 
+    rebuilt = PythonSide(tracebacks.call_tree_of(jaxpr, SourceText), SourceText)
+    rebuilt.read(jaxpr, constants.Variables())
+    expect("the loop's rounds by tracebacks", max(step.rounds for step in rebuilt.profile().steps), 4)
     called = functions_called_by(lambda: jax.make_jaxpr(jax.grad(lambda x: lax.switch(0, [lax.sin, lax.cos], x)))(1.0))
     for test in (provenance.starts_jaxpr, provenance.transposes, provenance.only_passes_on):
         expect(f"a frame that {test.__name__}", any(map(test, called)))
@@ -73,14 +78,16 @@ def _logged_compile() -> tuple[Any, str]:
         return jnp.sin(x) * total + x
 
     lowered = jax.jit(program).lower(X)
-    with xla.logging(".") as log:
+    with XlaLog(WORKERS_LOG).recording() as log:
         compiled = lowered.compile()
-    return compiled, log.getvalue()
+    return compiled, log.text
 
 
 def passes() -> None:
     lowered = jax.jit(lambda x: jnp.cos(x) * x).lower(X)
-    parts, _ = xla.compile_parts(xla.profile(lowered.compile, ".")[1])
+    with xla.Recording(".") as recording:
+        lowered.compile()
+    parts, _ = xla.compile_parts(recording.threads())
     expect("the parts that are missing", {"constant_folding", LLVM, EMISSION} - parts.keys(), set())
 
 
@@ -100,5 +107,19 @@ def folding() -> None:
 def run_kernels() -> None:
     compiled, _ = _logged_compile()
     names = [kernel.name for kernel in HloModule(compiled.as_text()).kernels()]
-    threads = xla.profile(lambda: jax.block_until_ready(compiled(X)), ".")[1]
+    with xla.Recording(".") as recording:
+        jax.block_until_ready(compiled(X))
+    threads = recording.threads()
     expect("the kernels that ran", set(xla.run_seconds(threads, names)), set(names))
+
+
+def xla_progress() -> None:
+    """Checks that the log can be switched on for one compile, and that it tells when each step begins."""
+    lowered = jax.jit(lambda x: jnp.tanh(x) * lax.sort(lax.neg(np.arange(3, dtype=np.float32))) + x).lower(X)
+    internals.set_log_level(1)
+    with XlaLog(WORKERS_LOG).recording() as log:
+        lowered.compile()
+    messages = [line[8] for line in xla_output.LINE.finditer(log.text)]
+    for name in ("PASS_BEGINS", "PASS_ENDS", "FOLD_BEGINS", "FOLD_ENDS", "KERNEL_ENDS", "LLVM_BEGINS"):
+        expect(f"a line for {name}", any(map(getattr(xla_output, name).match, messages)))
+    expect("the lines that would reach the user", xla_output.meant_for_the_user(log.text.encode(), 1), b"")

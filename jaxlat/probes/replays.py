@@ -12,12 +12,25 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxlat.jax_compat import modules
+from jaxlat.jax_compat import internals, modules
 from jaxlat.probes.expecting import X, expect
 from jaxlat.probes.scripts import recorded
 from jaxlat.protocol import wire
-from jaxlat.protocol.saved import DETAILS, INPUTS, NATIVE, PORTABLE, CaptureOrder, CompileSettings, ProgramDetails
+from jaxlat.protocol.entry import WORKERS_LOG
+from jaxlat.protocol.events import Event
+from jaxlat.protocol.profile import Profile
+from jaxlat.protocol.saved import (
+    DETAILS,
+    INPUTS,
+    NATIVE,
+    OWN_COMPILE,
+    PORTABLE,
+    CaptureOrder,
+    CompileSettings,
+    ProgramDetails,
+)
 from jaxlat.protocol.script_events import ProgramSaved, StageEnded
+from jaxlat.worker.process.xla_log import XlaLog
 from jaxlat.worker.program import replay
 from jaxlat.worker.watching import live_call as live
 from jaxlat.worker.watching.capturing import Capturing
@@ -87,3 +100,16 @@ def live_call() -> None:
     expect("the stages, and which was called off", ended, [("trace", False), ("lower", False), ("compile", True)])
     (saved,) = (event for event in events if isinstance(event, ProgramSaved))
     expect("the inputs", _saved_inputs(order.folder, saved), [[1, 1, 1]])
+
+
+def own_compile() -> None:
+    order = CaptureOrder(tempfile.mkdtemp(dir="."), _ROOM, portable=False, profiles_compiles=True)
+    expect("a profiler that needs no start_trace", internals.has_profiler_sessions())
+    with recorded(lambda sink: Capturing(order, sink), XlaLog(WORKERS_LOG)) as events:
+        jax.jit(lambda x: lax.exp(x) * x)(X)
+    (saved,) = (event for event in events if isinstance(event, ProgramSaved))
+    facts = wire.Reader[Event](Event).feed(Path(order.folder, f"{saved.stem}{OWN_COMPILE}").read_bytes())
+    (profile,) = (fact for fact in facts if isinstance(fact, Profile))
+    expect("passes and kernels", bool(profile.compile and profile.compile.passes and profile.compile.kernels))
+    with jax.profiler.trace(tempfile.mkdtemp(dir=".")), internals.reserving_the_profiler() as is_free:
+        expect("whether the profiler is free under jax.profiler.trace", is_free, False)

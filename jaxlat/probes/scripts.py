@@ -18,16 +18,19 @@ from jaxlat.jax_compat import provenance, stack, tracing
 from jaxlat.probes.expecting import X, expect, functions_called_by
 from jaxlat.probes.programs import compile_anew, persistent_cache
 from jaxlat.protocol.script_events import RecorderFault, ScriptEvent, StageEnded, StageStarted
+from jaxlat.worker.process.xla_log import XlaLog
 from jaxlat.worker.watching import hooks
 from jaxlat.worker.watching.capturing import Capturing
 from jaxlat.worker.watching.recorder import Recorder
 
 
 @contextmanager
-def recorded(capturing: Callable[[Any], Capturing] | None = None) -> Iterator[list[ScriptEvent]]:
+def recorded(
+    capturing: Callable[[Any], Capturing] | None = None, log: XlaLog | None = None
+) -> Iterator[list[ScriptEvent]]:
     events: list[ScriptEvent] = []
     with ExitStack() as undoing:
-        hooks.attach(Recorder(events.append, capturing(events.append) if capturing else None), undoing)
+        hooks.attach(Recorder(events.append, capturing(events.append) if capturing else None, log), undoing)
         yield events
     expect("the recorder's faults", [event.exception for event in events if isinstance(event, RecorderFault)], [])
 

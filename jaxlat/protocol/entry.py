@@ -33,12 +33,24 @@ WHOLE_SUFFIX = ".whole"
 CRASHED_SUFFIX = ".crashed"
 """A process that crashes before it has imported JAX makes a file with this suffix beside the events."""
 
-LOG_KERNELS = {
-    "TF_CPP_MIN_LOG_LEVEL": "0",
-    "TF_CPP_VMODULE": "ir_compiler=1,fusion_compiler=1,hlo_constant_folding=5,"
-    "nvptx_compiler=1,subprocess_compilation=2,config_assigner=1",
-}
-"""XLA reads these as it loads. They have it log the lines that `jax_compat.xla_output` describes."""
+COMMENTARY_VARIABLE = "JAXLAT_WATCH_COMMENTARY"
+"""If it is set, a script says what it knows of a long stage while that is going on. It holds `LOGGING_MODULES`."""
+
+LOGGING_MODULES = (
+    "hlo_pass_pipeline=1,hlo_constant_folding=5,fusion_compiler=1,cpu_compiler=1,ir_compiler=1,"
+    "nvptx_compiler=1,subprocess_compilation=2,config_assigner=1"
+)
+"""With this in TF_CPP_VMODULE as it loads, XLA can log the lines that `jax_compat.xla_output` describes."""
+LOG_KERNELS = {"TF_CPP_MIN_LOG_LEVEL": "0", "TF_CPP_VMODULE": LOGGING_MODULES}
+"""These have it log them all the time. A GPU's plugin has a logger of its own, which nothing else reaches."""
+WORKERS_LOG = "xla.log"
+"""The name of the file in the run's temporary folder that takes XLA's log from a worker."""
+
+
+def scripts_log(events: str, process: int) -> str:
+    """Returns the file that takes XLA's log from one process of a watched script."""
+    return f"{events}.{process}.log"
+
 
 RELEASE_MARKER = "jaxlat-release"
 """The file that says that an environment is one of `--jax`'s, and is whole."""

@@ -21,6 +21,8 @@ class ServerReady:
 class WorkerBegan:
     """A worker that starts over sends this again."""
 
+    process: int = 0
+
 
 @dataclass(frozen=True)
 class PhaseStarted:

@@ -39,6 +39,8 @@ class Feature(enum.Enum):
     KERNELS = "timing the compile of each kernel", ("profile",)
     FOLDING = "timing the folding of each constant", ("profile",)
     RUN_KERNELS = "timing the run of each kernel", ("profile",)
+    XLA_PROGRESS = "saying which pass or kernel an unfinished compile is in", ("script", "profile")
+    OWN_COMPILE = "profiling a script's own compile, so that it need not be replayed", ("capture",)
     ROLL = "rolling loops", ("fix",)
     COMPILE_FOR = "compiling for a GPU that is not there", ("card",)
     CARD_MEMORY = "working out how much of a card's memory JAX may use", ("card",)

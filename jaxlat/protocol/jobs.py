@@ -84,9 +84,9 @@ class OutputCheck:
     """Whether this sample is of the program as it is. The first such sample writes the reference."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TakeSample:
-    """Take one cold sample, with nothing switched on that could change a figure."""
+    """Take one cold sample."""
 
     count: bool = True
     """Whether to count equations, instructions and bytes. Those do not vary, so only a point's first sample does."""
@@ -103,13 +103,11 @@ class TakeSample:
 
 
 @dataclass(frozen=True)
-class TakeProfile:
-    """Find where a program's seconds go. Its own timings are never reported as the program's."""
+class TakeProfile(TakeSample):
+    """Take a sample with the profilers on, to find where its seconds go. Their own time is left out of it."""
 
     scratch: str
     compile: bool = True
-    trace_limit: float | None = None
-    """A trace that is known not to end is given up after this many seconds."""
     into: tuple[str, ...] = ()
     """Packages to treat as the user's own code."""
 

@@ -12,6 +12,8 @@ EMISSION, LLVM, PTXAS, AUTOTUNING = "kernel emission", "LLVM", "ptxas", "autotun
 PARTITIONER = "partitioner"
 """This name stands for all the passes that propagate shardings and split the program by them."""
 
+FOLDING = "constant_folding"
+_SLOW_RUN_SECONDS, _FEW_CALLS = 0.1, 3
 Mechanism = Literal["", "leaves", "branches", "alike-branches", "unroll", "recursion"]
 """How one call became many, where the calling frame does not tell."""
 
@@ -117,6 +119,17 @@ class UnrollTrial:
 
 
 @dataclass(frozen=True)
+class OpenLoop:
+    """A loop of the user's that an unfinished trace was in every time that jaxlat looked."""
+
+    at: Location
+    seconds: float
+    """For how long jaxlat has seen it there."""
+    rounds_seen: int
+    calls_jax: bool
+
+
+@dataclass(frozen=True)
 class CompileProfile:
     wall: float
     passes: dict[str, float]
@@ -155,3 +168,9 @@ class Profile:
     Each holds a caller and a tag, then the place in `sites` and the next caller that they give. The outermost caller is
     0.
     """
+    open_loop: OpenLoop | None = None
+
+
+def execution_dominates(run: float, ready: float) -> bool:
+    """Whether a few calls, of `run` seconds each, take longer than the program took to get ready."""
+    return run >= _SLOW_RUN_SECONDS and _FEW_CALLS * run > ready

@@ -129,6 +129,20 @@ class Frame:
     code: str = ""
 
 
+@dataclass(frozen=True)
+class XlaStep:
+    """What XLA was doing in a compile that had not ended, according to its log."""
+
+    kind: Literal["pass", "folding", "emission", "llvm"]
+    seconds: float
+    """How long it had been doing that."""
+    name: str | None = None
+    """The pass, or the kernel."""
+    kernels_left: int | None = None
+    file: str | None = None
+    line: int | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Failure:
     phase: str | None = None
@@ -145,6 +159,7 @@ class Failure:
     """Whether the request was at fault, and not the measurement."""
     absent: bool | None = field(default=None, metadata=OMITTED_IF_EMPTY)
     """Whether the target's file, function or parameter does not exist, as at a revision before it was added."""
+    xla: XlaStep | None = field(default=None, metadata=OMITTED_IF_EMPTY)
 
     def raised_in(self, frames: list[Frame]) -> Failure:
         if not frames:

@@ -14,9 +14,13 @@ DETAILS, NATIVE, PORTABLE = ".json", ".mlirbc", ".vhlo"
 """`ProgramDetails`; the module as its own jaxlib reads it; and as StableHLO's portable artifact, for any other."""
 INPUTS = ".npz"
 """The arguments of a focused call. They stay in the run's temporary folder, and are never part of a capture."""
-VARIANTS, JAXPR = ".variants", ".jaxpr"
-"""`Variants`, for `fix`; and the jaxpr's text, for `--dump`. These stay in the temporary folder too."""
+VARIANTS, OWN_COMPILE = ".variants", ".compile"
+"""`Variants`, for `fix`; and a line for each `Fact` about the script's own compile. These stay there too."""
+JAXPR, STABLEHLO, OPTIMISED = "jaxpr.txt", "stablehlo.mlir", "optimized.hlo"
+"""The files of `--dump`. A script puts a stem and a dot before these names."""
 AS_WRITTEN = "as-written"
+NOTABLE_SECONDS = 1.0
+"""A program that is ready sooner is explained only if it is the script's costliest."""
 TOO_LARGE = "it would take the capture past its size limit (--max-capture)"
 
 _PLAIN_OPTION = re.compile(r"xla_\w+(=[\w.,+-]*)?")
@@ -37,8 +41,9 @@ class CaptureOrder:
     rewrites: tuple[str, ...] | None = None
     """The rewrites of `fix`, and their combinations, to apply to each function while the script has it."""
     program: str | None = None
-    """If it is given, only this function or program is rewritten."""
-    jaxprs: bool = False
+    """If it is given, only this function or program is rewritten, or has its compile profiled."""
+    dumps: bool = False
+    profiles_compiles: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from jaxlat.protocol.events import ModuleFiles
+from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.records import Environment, Location
 
 Stage = Literal["trace", "lower", "compile"]
@@ -30,6 +31,10 @@ Aside = Literal["exit", "jaxlat"]
 """Python that is no line's: the interpreter's own way out, and the work of watching."""
 Overhead = Literal["derivative", "vmap", "wrapper", "conversion", "call", "operations", "library"]
 """What dispatch is for: an eager transformation, a library's jit wrapper, jnp.array, a jitted call, and the rest."""
+
+
+LONG_SECONDS = 3.0
+"""Once a program's stages have lasted this long, the user is told what is known of it."""
 
 
 @dataclass(frozen=True)
@@ -205,6 +210,15 @@ class ProgramSaved:
     dropped_options: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class ProfileSoFar:
+    """What is known of a program whose stages have been going on for some seconds."""
+
+    start: StageStarted
+    profile: Profile
+    leaves_by_argument: dict[str, int] = field(default_factory=dict)
+
+
 MainEvent = ProcessBegan | ProcessLeaving | Imported | Sampled
 ScriptEvent = (
     Environment
@@ -218,5 +232,6 @@ ScriptEvent = (
     | WroteFile
     | RewritingBegan
     | ProgramSaved
+    | ProfileSoFar
     | ModuleFiles
 )

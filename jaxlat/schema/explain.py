@@ -118,6 +118,8 @@ class ExplainReport(Report):
     analysis_seconds: float | None = None
     program: CapturedProgram | None = None
     """Which program of a script or a capture this report is about."""
+    replayed: bool | None = None
+    """Whether that program was compiled again. If not, the figures are those of the script's own compile."""
     script: ScriptRun | None = None
     others: list["ExplainReport"] = []
     """The script's next costliest programs."""

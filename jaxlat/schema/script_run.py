@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat
 
+from jaxlat.protocol.records import XlaStep
 from jaxlat.schema.base import Model
 from jaxlat.schema.wall_time import WallTime
 
@@ -46,6 +47,17 @@ class CapturedProgram(Model):
         return not self.own_jit and (self.file, self.line) == (self.call_file, self.call_line)
 
 
+class Unfinished(Model):
+    """A stage that was going on when the script ended."""
+
+    name: str
+    stage: str
+    seconds: float
+    file: str | None = None
+    line: int | None = None
+    xla: XlaStep | None = None
+
+
 class ScriptRun(WallTime):
     script: str
     wall_seconds: float
@@ -54,5 +66,6 @@ class ScriptRun(WallTime):
     compiles: int = 0
     programs: list[CapturedProgram] = []
     """The costliest, and any that cannot be replayed."""
+    unfinished: list[Unfinished] = []
     problems: list[str] = []
     notes: list[str] = []

@@ -15,7 +15,7 @@ from jaxlat.protocol.script_events import Change, NotStored
 from jaxlat.schema.base import Model
 from jaxlat.schema.explain import ExplainReport
 from jaxlat.schema.report import Budget, Report
-from jaxlat.schema.script_run import CapturedProgram
+from jaxlat.schema.script_run import CapturedProgram, Unfinished
 from jaxlat.schema.wall_time import WallTime
 
 OP_BY_OP = "op-by-op"
@@ -135,14 +135,6 @@ class WatchedTest(Work):
     name: str
     fixtures: Work = Field(default_factory=Work)
     """What its set-up compiled, which is no part of its own figures."""
-
-
-class Unfinished(Model):
-    name: str
-    stage: str
-    seconds: float
-    file: str | None = None
-    line: int | None = None
 
 
 class SavedCapture(Model):

@@ -6,13 +6,14 @@ from pathlib import Path
 from jaxlat.errors import InputError, did_you_mean
 from jaxlat.files.captures import OpenCapture
 from jaxlat.protocol.jobs import FromCapture
+from jaxlat.protocol.saved import NOTABLE_SECONDS
 from jaxlat.schema.script_run import CapturedProgram
 from jaxlat.schema.watch import OP_BY_OP
 from jaxlat.targets.resolving import Target
 
 _MOST_NAMED = 8
 _COVERED, _MOST_TUNED = 0.99, 1000
-_MOST_PROGRAMS, _LEAST_SHARE, _LEAST_SECONDS = 3, 0.1, 1.0
+_MOST_PROGRAMS, _LEAST_SHARE = 3, 0.1
 
 
 def named(capture: OpenCapture, name: str | None) -> list[CapturedProgram]:
@@ -30,7 +31,7 @@ def costliest(programs: Sequence[CapturedProgram]) -> list[CapturedProgram]:
     """Picks the costliest program of each of a few functions. A function's recompiles have a finding of their own."""
     distinct = {(p.name, p.function, p.file, p.line): p for p in reversed(programs)}.values()
     first, *rest = sorted(distinct, key=lambda program: -program.seconds)
-    least = max(_LEAST_SHARE * sum(program.seconds for program in programs), _LEAST_SECONDS)
+    least = max(_LEAST_SHARE * sum(program.seconds for program in programs), NOTABLE_SECONDS)
     return [first, *(program for program in rest[: _MOST_PROGRAMS - 1] if program.seconds >= least)]
 
 

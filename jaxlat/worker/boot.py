@@ -77,8 +77,8 @@ def adopt_package(boot: "Any") -> None:
 class _JaxFinder:
     """Finds JAX as the other finders do, and acts once it has been executed."""
 
-    def __init__(self, action: "Callable[[], None]") -> None:
-        self._action, self._asking = action, False
+    def __init__(self, action: "Callable[[], None]", variables: "dict[str, str]") -> None:
+        self._action, self._variables, self._asking = action, variables, False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> "Any":
         if name != "jax" or self._asking:
@@ -96,7 +96,13 @@ class _JaxFinder:
 
         def exec_module(module: object) -> None:
             vars(spec.loader).pop("exec_module", None)  # Another finder of this kind may have done so.
-            execute(module)
+            unset = {name: value for name, value in self._variables.items() if name not in os.environ}
+            os.environ.update(unset)
+            try:
+                execute(module)
+            finally:
+                for name in unset:
+                    os.environ.pop(name, None)
             sys.meta_path.remove(self)
             self._action()
 
@@ -104,9 +110,12 @@ class _JaxFinder:
         return spec
 
 
-def when_jax_arrives(action: "Callable[[], None]") -> "Callable[[], None]":
-    """Call `action` as soon as JAX has been imported, before the importer goes on. Returns a way to stop waiting."""
-    finder = _JaxFinder(action)
+def when_jax_arrives(action: "Callable[[], None]", variables: "dict[str, str] | None" = None) -> "Callable[[], None]":
+    """Call `action` as soon as JAX has been imported, before the importer goes on. Returns a way to stop waiting.
+
+    Those of `variables` that are not in the environment are put there for as long as that import takes.
+    """
+    finder = _JaxFinder(action, variables or {})
     if "jax" in sys.modules:
         action()
     else:

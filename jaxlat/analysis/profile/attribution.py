@@ -14,6 +14,7 @@ from jaxlat.jax_compat import frame_names
 from jaxlat.protocol.profile import (
     AUTOTUNING,
     EMISSION,
+    FOLDING,
     LLVM,
     PTXAS,
     CompileProfile,
@@ -28,7 +29,6 @@ from jaxlat.schema.explain import UNATTRIBUTED, Cost, Pass
 from jaxlat.schema.report import Point
 
 KERNEL_STAGES = (EMISSION, LLVM, PTXAS, AUTOTUNING)
-FOLDING = "constant_folding"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -90,6 +90,7 @@ class PricedSite(SiteFigures):
 class Attribution:
     def __init__(self, point: Point, profile: Profile) -> None:
         self.point, self.profile = point, profile
+        self._stages = point.ready_stages()
         self.equations = sum(site.equations for site in profile.sites)
         self.operations = sum(site.operations for site in profile.sites)
         self.paths: list[tuple[Link, ...]] = []
@@ -100,7 +101,7 @@ class Attribution:
         self.has_trace = any(site.trace for site in profile.sites)
         self.has_lower = any(site.lower for site in profile.sites)
         # A line's compile time is known if XLA logged its kernels, or if most of the compile was folding.
-        self.has_compile = bool(self.kernels) or self.passes.get(FOLDING, 0.0) > (point.seconds.compile or 0.0) / 2
+        self.has_compile = bool(self.kernels) or self.passes.get(FOLDING, 0.0) > self._stages["compile"] / 2
         constant_seconds = sum(array.bytes for array in profile.captures) * (profile.seconds_a_byte or 0.0)
         self.sites = self._priced_sites(constant_seconds)
         self._unplaced = self._seconds_without_a_site(constant_seconds)
@@ -109,7 +110,7 @@ class Attribution:
         seconds = self.point.seconds
         compiled = self.profile.compile or CompileProfile(0.0, {})
         ran = self.profile.run or RunProfile(0.0)
-        self._compile_scale = _factor(seconds.compile or 0.0, max(compiled.wall, sum(compiled.passes.values())))
+        self._compile_scale = _factor(self._stages["compile"], max(compiled.wall, sum(compiled.passes.values())))
         self.passes = {name: profiled * self._compile_scale for name, profiled in compiled.passes.items()}
         self.kernels = _scaled(compiled.kernels, self._compile_scale)
         self.tuned = _scaled(compiled.tuned, self._compile_scale)
@@ -125,16 +126,13 @@ class Attribution:
         return sites
 
     def _seconds_without_a_site(self, constant_seconds: float) -> dict[str, float]:
-        """Returns what is left of lowering and compiling. It grows with the program, and so goes by operations."""
-        seconds, error = self.point.seconds, self.point.error
+        """Returns what no site has been given of each stage. It grows with the program, and so goes by operations."""
         explained = constant_seconds + sum(map(self._placed_compile, self.sites)) + self.passes.get(AUTOTUNING, 0.0)
-        left = {
-            "lower": 0.0 if self.has_lower else (seconds.lower or 0.0),
-            "compile": max((seconds.compile or 0.0) - explained, 0.0),
+        return {
+            "trace": 0.0 if self.has_trace else self._stages["trace"],
+            "lower": 0.0 if self.has_lower else self._stages["lower"],
+            "compile": max(self._stages["compile"] - explained, 0.0),
         }
-        if error and error.phase in left:
-            left[error.phase] += error.seconds or 0.0
-        return left
 
     def _tracing(self) -> list[dict[str, Any]]:
         """Scales each site's sampled tracing time to the measured total. A trace that never finished is not scaled."""
@@ -214,16 +212,16 @@ class Attribution:
         Autotuning is left out, as fewer repeats would not spare any.
         """
         compiling = self._placed_compile(site) + self._by_size(site, "compile")
-        return site.trace + self.in_stage(site, "lower") + compiling
+        return site.trace + self._by_size(site, "trace") + self.in_stage(site, "lower") + compiling
 
     def seconds(self, sites: Iterable[PricedSite]) -> float:
         return sum(map(self.price, sites))
 
     def pass_list(self) -> list[Pass]:
         """Returns XLA's passes, the costliest first, with a remainder that makes them add up to the compile time."""
-        if self.point.seconds.compile is None:
+        if self.point.seconds.compile is None and not self.passes:
             return []
-        rest = max(self.point.seconds.compile - sum(self.passes.values()), 0.0)
+        rest = max(self._stages["compile"] - sum(self.passes.values()), 0.0)
         ranked = sorted({**self.passes, UNATTRIBUTED: rest}.items(), key=lambda item: -item[1])
         return [Pass(name=name, seconds=seconds) for name, seconds in ranked]
 

@@ -4,6 +4,7 @@ from jaxlat.analysis.findings import profiles, ranked
 from jaxlat.analysis.findings.profiles.case import LEAST_SECONDS, Case, execution_dominates
 from jaxlat.analysis.profile import breakdowns, costliest
 from jaxlat.analysis.profile.attribution import Attribution
+from jaxlat.analysis.unfinished import wording
 from jaxlat.notation.units import format_seconds
 from jaxlat.protocol.profile import Profile
 from jaxlat.schema.explain import Conclusion, Costliest, ExplainReport
@@ -19,10 +20,10 @@ def verdict_of(point: Point) -> Conclusion:
     if point.error is not None:
         error, phase = point.error, (point.error.phase or "start")
         after = f" after {format_seconds(error.seconds)}" if error.seconds else ""
-        return Conclusion(
-            stage=error.phase,
-            message=f"{_NAMES.get(phase, f'The {phase} phase')} did not finish ({point.status}{after}).",
-        )
+        message = f"{_NAMES.get(phase, f'The {phase} phase')} did not finish ({point.status}{after})."
+        if error.xla is not None:
+            message += f" {wording.at_the_end(error.xla)}"
+        return Conclusion(stage=error.phase, message=message)
     stages = {stage: seconds for stage in STAGES if (seconds := point.figure(stage)) is not None}
     total = sum(stages.values())
     stage = max(stages, key=stages.__getitem__)
@@ -62,7 +63,9 @@ def explain(
     kept = [f for f in measured.findings if not _SUPERSEDED.get(f.code, set()) & codes and f.code != "slow-build"]
     named = any((f.seconds or 0) >= LEAST_SECONDS and f.code != "hot-spot" for f in found)
     spot = costliest.find(shares, shares.sites)
-    if profile.compile is not None and not shares.kernels:
+    if point.error is not None and point.error.seconds and found:
+        notes = [*notes, "A stage did not finish, so each finding's seconds are only those spent so far."]
+    if profile.compile is not None and point.seconds.compile is not None and not shares.kernels:
         missing = "its kernels" if shares.passes else "its passes or kernels"
         notes = [
             *notes,

@@ -30,8 +30,9 @@ from jaxlat.protocol.script_events import (
     StageEnded,
     StageStarted,
 )
+from jaxlat.schema.script_run import Unfinished
 from jaxlat.schema.wall_time import BusyLine, CacheOutlook
-from jaxlat.schema.watch import OP_BY_OP, CacheMiss, Operation, Recompile, Totals, Unfinished, WatchedProgram
+from jaxlat.schema.watch import OP_BY_OP, CacheMiss, Operation, Recompile, Totals, WatchedProgram
 
 T = TypeVar("T")
 Thread = tuple[int, int]

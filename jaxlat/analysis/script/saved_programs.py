@@ -19,6 +19,11 @@ def _why_not_saved(environment: Environment | None) -> str:
     return f"{Feature.CAPTURE.title} is unavailable on JAX {environment.packages.get('jax')}"
 
 
+def program_id(name: str, number: int) -> str:
+    """Returns the id of a name's first, second or later program."""
+    return name if number == 1 else f"{name}#{number}"
+
+
 class SavedPrograms:
     def __init__(self) -> None:
         self.programs: list[CapturedProgram] = []
@@ -48,7 +53,7 @@ class SavedPrograms:
         self._names[owner.name] += 1
         self.programs.append(
             CapturedProgram(
-                id=owner.name + (f"#{self._names[owner.name]}" if self._names[owner.name] > 1 else ""),
+                id=program_id(owner.name, self._names[owner.name]),
                 name=owner.name,
                 function=owner.function,
                 **relative_place_of(owner.place),
@@ -87,6 +92,7 @@ def summarise_run(index: CaptureIndex, refusals: Mapping[str, str | None] | None
         ended_quiet=run.ended_quiet,
         compiles=len(ranked),
         programs=[*ranked[:_MOST_LISTED], *refused[:_MOST_LISTED]],
+        unfinished=run.unfinished,
         problems=problems,
         notes=[*run.notes, *notes],
     )

@@ -20,7 +20,12 @@ from jaxlat.notation.units import parse_bytes, parse_seconds
 if TYPE_CHECKING:
     from jaxlat.schema.watch import WatchReport
 
-_QUIET = Annotated[bool, options.output(None, "Do not announce long compiles.", "-q", "--quiet")]
+_QUIET = Annotated[bool, options.output(None, "Say nothing while the script runs.", "-q", "--quiet")]
+
+
+class _Announcing(Quiet):
+    def announce(self, message: str) -> None:
+        self.note(message)
 
 
 class _Silent(Quiet):
@@ -90,7 +95,7 @@ def watch(
 
         focusing = display.choose(output.quiet)
     with catching_signals(for_script=True) as stop:
-        control = Control(_Preloading(_Silent() if output.quiet else Quiet(), output), stop)
+        control = Control(_Preloading(_Silent() if output.quiet else _Announcing(), output), stop)
         report = run(request, control=control, focusing=focusing)
         status = _status(report, stop.signal, focus_refused=bool(focus) and report.focus is None)
         output.finish(report, status <= BUDGET_FAILED, sys.stderr if output.format == "table" else sys.stdout)

@@ -5,11 +5,8 @@ import math
 import time
 from typing import Self
 
-import psutil
-
-from jaxlat.host import system
 from jaxlat.measure.control import Observer, Stop
-from jaxlat.measure.processes import probes
+from jaxlat.measure.processes import probes, process_tree
 from jaxlat.measure.processes.fork_server import ForkServer
 from jaxlat.measure.processes.launching import Launch
 from jaxlat.measure.processes.outcome import Outcome
@@ -32,9 +29,7 @@ _SHARE_OF_MEMORY = 0.85
 
 
 def default_memory_limit() -> int:
-    free = psutil.virtual_memory().available
-    in_container = system.container_memory_left()
-    return int(_SHARE_OF_MEMORY * (free if in_container is None else min(free, in_container)))
+    return int(_SHARE_OF_MEMORY * process_tree.free_memory())
 
 
 class LocalExecutor:
@@ -101,6 +96,7 @@ class _Supervision:
             if self.worker_exit_code is None and now - self.last_poll_at >= _POLL:
                 self.last_poll_at = now
                 self._enforce(now)
+                self.observer.working(self.outcome, now - self.phase_started, self.memory)
                 self.observer.tick()
         self.server.kill_descendants()
         deadline = time.monotonic() + _EXIT_WAIT

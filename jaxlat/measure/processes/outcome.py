@@ -54,6 +54,7 @@ class Outcome:
     wall: dict[str, float] = field(default_factory=dict)
     cpu: dict[str, float] = field(default_factory=dict)
     peak_rss: dict[str, int] = field(default_factory=dict)
+    process: int = 0
     phase: str = "start"
     finished: bool = False
     """Whether the worker said how it went. An exit status of 0 proves nothing."""
@@ -78,7 +79,8 @@ class Outcome:
                     self.peak_rss[phase] = max(self.peak_rss.get(phase, 0), peak_rss)
             case FileLoaded(path, digest):
                 self.sources[path] = digest
-            case WorkerBegan():  # A worker that restarts has measured nothing yet.
+            case WorkerBegan(process):  # A worker that restarts has measured nothing yet.
+                self.process = process
                 for figures in (self.wall, self.cpu, self.peak_rss):
                     figures.clear()
             case TimingOver():

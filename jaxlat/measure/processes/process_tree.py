@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import psutil
 
+from jaxlat.host import system
+
 _INTERPRETER = re.compile(r"python|^(ba|da|z|k|c|tc|fi)?sh$")
 
 
@@ -56,6 +58,18 @@ def use_more_than(processes: Iterable[psutil.Process], limit: int) -> bool:
         return sum(resident) > limit
     # PSS is slow to read, so read it only now. Outside Linux there is only each process's unshared memory.
     return sum(sizes(lambda process: getattr(info := process.memory_full_info(), "pss", info.uss))) > limit
+
+
+def resident_bytes(pid: int) -> int | None:
+    with contextlib.suppress(psutil.Error):
+        return int(psutil.Process(pid).memory_info().rss)
+    return None
+
+
+def free_memory() -> int:
+    """Returns the bytes that the machine has left, or the container if that has fewer."""
+    free, in_container = int(psutil.virtual_memory().available), system.container_memory_left()
+    return free if in_container is None else min(free, in_container)
 
 
 def files_being_written(processes: Iterable[psutil.Process]) -> set[str]:

@@ -38,13 +38,14 @@ class SafeCut:
     def wrote(self, at: float) -> None:
         self._last_write = max(self._last_write, at)
 
-    def try_to(self, end: Callable[[], None], now: float, new_after: float = math.inf) -> bool:
+    def try_to(self, end: Callable[[], None], now: float, new_after: float = math.inf, waited: float = 0.0) -> bool:
         """Calls `end` unless a file is being written.
 
-        With `new_after`, it waits long for a file that was opened after that time, or that is still empty.
+        With `new_after`, it waits long for a file that was opened after that time, or that is still empty. `waited` is
+        how long the caller had been waiting before it first asked.
         """
         if now - self._last_try > _LONGEST_POLL:  # The script had become busy again.
-            self._wanted_since = now
+            self._wanted_since = now - waited
         self._last_try = now
         waited = now - self._wanted_since
         with process_tree.paused(process_tree.tree_of(self._pid)):

@@ -11,12 +11,15 @@ from jaxlat.measure.processes import probes
 from jaxlat.measure.processes.script import Script
 from jaxlat.measure.progress import Progress
 from jaxlat.protocol import wire
-from jaxlat.protocol.entry import CAPTURE_VARIABLE, PROBES_VARIABLE
+from jaxlat.protocol.entry import CAPTURE_VARIABLE, COMMENTARY_VARIABLE, LOGGING_MODULES, PROBES_VARIABLE
 from jaxlat.targets.script import ScriptRequest
 
 if TYPE_CHECKING:
-    from jaxlat.files.captures import OpenCapture
+    from jaxlat.measure.scripts.fresh_capture import FreshCapture
     from jaxlat.schema.watch import WatchReport
+
+
+_COMMENTING = {COMMENTARY_VARIABLE: LOGGING_MODULES}
 
 
 def variables_for(request: ScriptRequest, progress: Progress, stop: Stop) -> dict[str, str]:
@@ -29,7 +32,7 @@ def variables_for(request: ScriptRequest, progress: Progress, stop: Stop) -> dic
 
 
 def watch(request: ScriptRequest, scratch: Path, progress: Progress, stop: Stop) -> WatchReport:
-    variables = variables_for(request, progress, stop)
+    variables = variables_for(request, progress, stop) | _COMMENTING
     with closing(Script(request.command_line(), variables, scratch, request.output_aside)) as script:
         from jaxlat.measure.scripts.watch import Watch
 
@@ -38,7 +41,7 @@ def watch(request: ScriptRequest, scratch: Path, progress: Progress, stop: Stop)
 
 def capture(
     request: ScriptRequest, scratch: Path, progress: Progress, stop: Stop, portable: bool, **wanted: Any
-) -> OpenCapture:
+) -> FreshCapture:
     """Runs the script, and leaves its programs in `scratch`. Only `portable` ones can be replayed in another release.
 
     `wanted` are further fields of the `CaptureOrder`.
@@ -48,10 +51,10 @@ def capture(
     folder = scratch / "programs"
     folder.mkdir()
     order = CaptureOrder(str(folder), request.max_capture, portable, focus=request.focus, **wanted)
-    variables = variables_for(request, progress, stop) | {CAPTURE_VARIABLE: wire.dumps(order)}
+    variables = variables_for(request, progress, stop) | _COMMENTING | {CAPTURE_VARIABLE: wire.dumps(order)}
     with closing(Script(request.command_line(), variables, scratch, request.output_aside)) as script:
         from jaxlat.analysis.script.saved_programs import SavedPrograms
-        from jaxlat.files.captures import OpenCapture
+        from jaxlat.measure.scripts.fresh_capture import FreshCapture
         from jaxlat.measure.scripts.watch import Watch
         from jaxlat.schema.redacting import redacted
         from jaxlat.schema.watch import CaptureIndex
@@ -70,4 +73,4 @@ def capture(
         overhead_seconds=saved.overhead.get(main[0], 0.0) if main else 0.0,
         startup_waiting_seconds=sum(part.seconds for part in startup.parts if part.name == "waiting"),
     )
-    return OpenCapture(request.name, folder, redacted(index))
+    return FreshCapture(request.name, folder, redacted(index), watching.open_programs, watching.ending(report))

@@ -5,35 +5,39 @@ import math
 import os
 import re
 import signal
-import sys
 import time
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from jaxlat.analysis.findings import ranked
 from jaxlat.analysis.limits.scripts import ScriptLimits
 from jaxlat.analysis.reports.watch import report_of
 from jaxlat.analysis.script import activity
 from jaxlat.analysis.script.saved_programs import SavedPrograms
-from jaxlat.host.cells import format_location
+from jaxlat.analysis.unfinished.open_program import OpenProgram
 from jaxlat.host.places import shorten
+from jaxlat.measure.commentary import Commentary
 from jaxlat.measure.control import RELAYED, Start, Stop
 from jaxlat.measure.environments import git
 from jaxlat.measure.processes import process_tree, script_children
 from jaxlat.measure.processes.safe_cut import SafeCut
 from jaxlat.measure.processes.script import Script
 from jaxlat.measure.progress import Progress
+from jaxlat.measure.scripts.open_programs import OpenPrograms
 from jaxlat.notation.units import format_bytes, format_seconds
 from jaxlat.protocol.script_events import StageStarted, WroteFile
+from jaxlat.schema.report import Status
+from jaxlat.schema.script_run import Unfinished
 from jaxlat.schema.wall_time import BusyLine, WallPart
-from jaxlat.schema.watch import OP_BY_OP, LooseChild, Operation, Totals, Unfinished, WatchedProgram, WatchReport
+from jaxlat.schema.watch import OP_BY_OP, LooseChild, Operation, Totals, WatchedProgram, WatchReport
 from jaxlat.targets.script import ScriptRequest
 
 _POLL = 0.2
-_ANNOUNCE_SECONDS = 5.0
+_STUCK_SECONDS = 3.0
+"""After a signal, a compile gets this long to end, so that the script's own handler can run."""
 _GRACE_SECONDS = 5.0
 _QUIET_SECONDS = 30
 _MODELS = (WatchReport, Totals, WatchedProgram, Operation, WallPart, BusyLine)
-DOING = {"trace": "tracing", "lower": "lowering", "compile": "compiling"}
 _JAXS_OWN = {OP_BY_OP, "scan", "while", "cond", "<lambda>"}
 
 
@@ -51,8 +55,10 @@ class Watch:
         """When `--until-quiet` asked the script to end."""
         self._start = Start.now()
         self._git = git.state(Path(request.name).absolute().parent)
-        self._due: dict[StageStarted, float] = {}
-        """When each long stage is next announced."""
+        self._open = OpenPrograms(Commentary(progress), script.events_path, request.max_memory)
+        self.open_programs: dict[StageStarted, OpenProgram] = {}
+        """The programs that were unfinished when the script ended or was asked to."""
+        self._is_frozen = False
         self._interrupted: list[Unfinished] = []
         self._stuck: StageStarted | None = None
         """The compile that was keeping the script from a signal."""
@@ -65,12 +71,15 @@ class Watch:
         while (code := self.script.wait(_POLL)) is None:
             children = {start.thread[0] for start in self.activity.innermost()} - {self.script.pid}
             dead = [child for child in children if not process_tree.is_alive(child)]
+            if self.stop:  # Look before reading: the signal may have reached the script too, and ended its stage.
+                self._note_open_programs(time.monotonic())
             if self._read():
                 self.progress.offer(lambda: self._report(time.monotonic(), None))
             now = time.monotonic()
             for child in dead:
                 self.activity.process_died(child, now)
-            self._announce(now)
+                self._open.forget(child)
+            self._open.comment(now)
             self._pass_on_signals(now)
             self._enforce_limits(now)
             self._end_if_quiet(now)
@@ -78,7 +87,11 @@ class Watch:
         now = self.script.ended
         if self.request.must_be_whole and code == 0 and script_children.any_left_running(self.script, self.stop):
             self._children["left-running"] = None
+        if self.stop:
+            self._note_open_programs(now)
         self._read()
+        self._note_open_programs(now)
+        self.progress.output(self._open.never_passed_on())
         self.activity.close(now)
         self.out_of_memory |= self.activity.peak_rss > (self.request.max_memory or math.inf)
         report = self._report(now, code if code >= 0 else 128 - code)
@@ -86,7 +99,24 @@ class Watch:
         defined = self.defined(self.request.forbidden_names)
         limits = ScriptLimits(request.max_compiles, request.max_programs, request.max_compile_seconds, defined=defined)
         budgets = limits.apply(report, observed=self.activity.environment is not None)
-        return report.model_copy(update={"budgets": list(budgets)})
+        early = [finding for program in self.open_programs.values() for finding in program.findings()]
+        findings = report.findings if request.only_startup else ranked([*report.findings, *early])
+        return report.model_copy(update={"budgets": list(budgets), "findings": findings})
+
+    def ending(self, report: WatchReport) -> tuple[Status, str]:
+        """Returns the status and the message for a stage that the end of the script has cut short."""
+        if self.stop:
+            return "interrupted", "The run was stopped."
+        if self.timed_out:
+            return "timeout", f"The script passed its --timeout of {format_seconds(self.request.timeout or 0.0)}."
+        if self.out_of_memory:
+            return (
+                "out-of-memory",
+                f"The script passed its --max-memory of {format_bytes(self.request.max_memory or 0)}.",
+            )
+        if report.exit_code == 128 + signal.SIGKILL:
+            return "crashed", "The script was killed by SIGKILL. The system does that when it runs out of memory."
+        return "crashed", f"The script ended with status {report.exit_code}."
 
     def defined(self, wanted: Collection[str]) -> set[str]:
         """Returns those of the names that a function in the script, or in a module that it loaded, has."""
@@ -106,6 +136,7 @@ class Watch:
         events = self.script.read()
         for event in events:
             self.activity.add(event)
+            self._open.add(event)
             if isinstance(event, WroteFile) and not self.activity.innermost():
                 self._cut.wrote(event.at)
         return bool(events)
@@ -137,16 +168,6 @@ class Watch:
                 f"--until-quiet {_QUIET_SECONDS}s would end it here."
             )
 
-    def _announce(self, now: float) -> None:
-        for start in self.activity.innermost():
-            due = self._due.get(start, _ANNOUNCE_SECONDS)
-            if now - start.at >= due:
-                self._due[start] = 3 * due
-                going = activity.unfinished(start, now - start.at)
-                place = f" at {format_location(going.file, going.line)}" if going.file else ""
-                doing = f"still {DOING[going.stage]} {going.name}{place}"
-                self.progress.note(f"jaxlat: {doing}, after {format_seconds(going.seconds)}.")
-
     def _pass_on_signals(self, now: float) -> None:
         """Passes signals on to the script, and kills it if it is stuck in XLA, where Python handles no signal."""
         compiling = [s for s in self.activity.innermost() if s.thread[0] == self.script.pid and s.stage == "compile"]
@@ -161,13 +182,22 @@ class Watch:
                 self.script.kill()
                 continue
             self._interrupted = self._interrupted or self.activity.unfinished(now)
+            self._note_open_programs(now)
             self.script.pass_on(number)
             if waited_for:
-                self._stuck, self._stuck_since = waited_for[0], time.monotonic()
-                if number == signal.SIGINT and sys.stderr.isatty():
-                    self.progress.note("\njaxlat: the script stops when this compile ends. Ctrl-C again kills it now.")
-        if stuck and now - self._stuck_since > _GRACE_SECONDS and not sys.stderr.isatty():
-            self._cut.try_to(self.script.kill, now, new_after=self._stuck_since)
+                self._stuck, self._stuck_since = waited_for[0], now
+        if stuck and now - self._stuck_since > _STUCK_SECONDS:
+            self._cut.try_to(self.script.kill, now, new_after=self._stuck_since, waited=now - self._stuck_since)
+
+    def _note_open_programs(self, now: float) -> None:
+        """Remembers what is going on. Once a signal has come, what it found stands, since it may end the stages."""
+        if not self._is_frozen:
+            self.open_programs = self._open.at(now)
+        self._is_frozen = self._is_frozen or bool(self.stop and self.open_programs)
+
+    def _with_xla_steps(self, stages: list[Unfinished]) -> list[Unfinished]:
+        steps = {(one.name, str(one.stage)): one.xla_step() for one in self.open_programs.values()}
+        return [stage.model_copy(update={"xla": steps.get((stage.name, stage.stage))}) for stage in stages]
 
     def _report(self, now: float, exit_code: int | None) -> WatchReport:
         seen, quiet = self.activity, self._quiet_since is not None
@@ -190,7 +220,7 @@ class Watch:
             ended_quiet=quiet,
             timed_out=self.timed_out,
             events_lost=self._events_lost,
-            unfinished=unfinished,
+            unfinished=self._with_xla_steps(unfinished),
             loose_children=[*self._children, *crashed],
         )
 

@@ -225,6 +225,12 @@ def body(report: ExplainReport, details: bool) -> list[Block]:
     ]
 
 
+def _headline(report: ExplainReport) -> str:
+    if report.replayed is False:
+        return " · ".join([report.points[0].target, *parts.where(report.environments), "as the script compiled it"])
+    return sweep.headline(report, report.points)
+
+
 def _of_script(report: ExplainReport, run: ScriptRun, details: bool) -> Document:
     """Lays out a script's report. Only its first program gets a flame graph and a source listing."""
     own, others = ([f for f in report.findings if bool(f.points) == named] for named in (False, True))
@@ -234,11 +240,11 @@ def _of_script(report: ExplainReport, run: ScriptRun, details: bool) -> Document
         *script_run.refused(run.programs, None if details else _ROWS),
         *parts.findings(report.model_copy(update={"findings": own}), None if details else _ROWS),
         *wall_time.cache(run),
-        Heading(sweep.headline(report, report.points)),
+        Heading(_headline(report)),
         *body(report.model_copy(update={"findings": others}), details),
     ]
     for other in report.others:
-        blocks += [Heading(sweep.headline(other, other.points))]
+        blocks += [Heading(_headline(other))]
         blocks += [block for block in body(other, details) if not isinstance(block, Widget)]
     closing = [*parts.environment_notes(report, details), *parts.incomplete(report)]
     return Document(" · ".join([run.script, *parts.where(report.environments)]), [*blocks, *closing])

@@ -2,22 +2,33 @@
 
 from collections.abc import Sequence
 
+from jaxlat.analysis.unfinished import wording
 from jaxlat.host.cells import format_location
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Paragraph, Row, Table
 from jaxlat.render.views import wall_time
-from jaxlat.schema.script_run import CapturedProgram, ScriptRun
+from jaxlat.schema.script_run import CapturedProgram, ScriptRun, Unfinished
 
 _STAGES = ("trace", "lower", "compile")
+_DONE = {"trace": "traced", "lower": "lowered", "compile": "compiled"}
+
+
+def say_unfinished(stage: Unfinished) -> str:
+    place = f" at {format_location(stage.file, stage.line)}" if stage.file else ""
+    sentence = f"{stage.name}{place} was being {_DONE[stage.stage]}, for {format_seconds(stage.seconds)} so far."
+    return sentence if stage.xla is None else f"{sentence} {wording.at_the_end(stage.xla)}"
 
 
 def introduction(run: ScriptRun, details: bool) -> list[Block]:
     took = f"{run.script} ran for {format_seconds(run.wall_seconds)}, and made {plural(run.compiles, 'program')}"
     conclusion = [] if run.exit_code else wall_time.conclusion(run)
+    if run.startup_seconds is not None and not run.unfinished:
+        took += f": the last after {format_seconds(run.startup_seconds)}"
+    ending = [*run.problems, *map(say_unfinished, run.unfinished)]
     return [
-        *([Paragraph([*run.problems, "All that follows is of the part that ran."], "bad")] if run.problems else []),
-        Paragraph([*conclusion, f"{took}: the last after {format_seconds(run.startup_seconds or 0)}."], "strong"),
+        *([Paragraph([*ending, "All that follows is of the part that ran."], "bad")] if ending else []),
+        Paragraph([*conclusion, f"{took}."], "strong"),
         *([Paragraph(run.notes, "warn")] if run.notes else []),
         *wall_time.table(run, details),
     ]

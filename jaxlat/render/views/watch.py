@@ -15,7 +15,6 @@ from jaxlat.schema.watch import WatchedProgram, WatchedTest, WatchReport
 _ROWS, _MOST_DRAWN = 12, 3000
 _STAGES = ("trace", "lower", "compile", "cache")
 _COLOURS: dict[str, int | str] = {name: name for name in PARTS} | {name: n for n, name in enumerate(_STAGES)}
-_DOING = {"trace": "traced", "lower": "lowered", "compile": "compiled"}
 
 
 def _summary(report: WatchReport) -> list[Block]:
@@ -43,11 +42,7 @@ def _summary(report: WatchReport) -> list[Block]:
 
 def _ending(report: WatchReport) -> list[Block]:
     lines = [f"The script ended with status {report.exit_code}."] if report.exit_code else []
-    for stage in report.unfinished:
-        place = f" at {format_location(stage.file, stage.line)}" if stage.file else ""
-        lines.append(
-            f"{stage.name}{place} was being {_DOING[stage.stage]}, for {format_seconds(stage.seconds)} so far."
-        )
+    lines += map(script_run.say_unfinished, report.unfinished)
     return [Paragraph(lines, "bad")] if lines else []
 
 

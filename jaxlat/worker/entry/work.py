@@ -43,7 +43,7 @@ def perform(job: Job, events: int, stacks: int) -> NoReturn:
     faulthandler.register(DUMP_SIGNAL, stacks)
     channel, inherited = Channel.to_descriptor(events), dict(os.environ)
     redaction.learn(inherited)
-    channel.send(WorkerBegan())
+    channel.send(WorkerBegan(os.getpid()))
     try:
         report(lambda: tasks.run(job, channel), channel)
     except Restart as again:

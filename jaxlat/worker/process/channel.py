@@ -19,6 +19,8 @@ class Reading:
 
     wall: float | None = None
     cpu: float | None = None
+    excluded: float = 0.0
+    """The seconds of the phase that were a profiler's own."""
 
 
 class Channel:
@@ -43,7 +45,8 @@ class Channel:
         reading = Reading()
         cpu, wall = time.process_time(), time.perf_counter()
         yield reading
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        wall = max(time.perf_counter() - wall - reading.excluded, 0.0)
+        cpu = max(time.process_time() - cpu - reading.excluded, 0.0)
         reading.wall = wall if reading.wall is None else reading.wall
         self.latest[name] = reading.wall
         self.send(PhaseEnded(name, reading.wall, cpu if reading.cpu is None else reading.cpu, system.peak_rss()))

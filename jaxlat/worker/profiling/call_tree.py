@@ -148,6 +148,9 @@ class CallTree:
     def position_of(self, traceback: Any) -> Position:
         return self._made.get(id(traceback), (None, self.root))[1]
 
+    def remember(self, traceback: Any, position: Position) -> None:
+        self._made[id(traceback)] = traceback, position
+
     def made(self, traceback: Any, frame: FrameType, renew: Callable[[], Any] | None) -> Any:
         if threading.get_ident() != self._thread:
             return traceback
@@ -161,7 +164,7 @@ class CallTree:
             # A custom derivative or a check is new code, but JAX would file it under the equation that it is for.
             if renew is None or (live and (live[-1][3] or live[-1][1].checks)):
                 traceback = renew() if renew else traceback
-                self._made[id(traceback)] = traceback, position
+                self.remember(traceback, position)
             self.own_seconds += time.perf_counter() - started
         return traceback
 
@@ -231,11 +234,16 @@ class CallTree:
             reader(frame)
         self._unread.clear()
 
-    def _first_call(self, caller: Position, frame: FrameType) -> Function:
-        code = frame.f_code
+    def callee(self, caller: Position, code: CodeType) -> Function:
+        """Returns the function with this code as it is called from this position, and adds it if it is new."""
         if code.co_filename not in self._packages:
             self._packages[code.co_filename] = ownership.package_of(code.co_filename)
-        function = caller.callees[id(code)] = Function(caller, code, self._packages[code.co_filename])
+        if id(code) not in caller.callees:
+            caller.callees[id(code)] = Function(caller, code, self._packages[code.co_filename])
+        return caller.callees[id(code)]
+
+    def _first_call(self, caller: Position, frame: FrameType) -> Function:
+        function = self.callee(caller, frame.f_code)
         if function.package not in ("", "jax", None) and function.importer is None:
             self._read(function.note_arguments, frame)
         return function

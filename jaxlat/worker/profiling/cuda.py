@@ -43,7 +43,7 @@ def kernels_in(log: str, instructions: Iterable[str]) -> Iterator[Interval]:
         if timed is None:
             entries[thread] += xla_output.CUDA_ENTRY.findall(message[8])
             continue
-        end = xla.moment(message)
+        end = xla_output.moment(message)
         stretch = (end - int(timed[2]) / 1e6, end)
         found = entries.pop(thread, [])
         if timed[1]:
@@ -66,7 +66,9 @@ def autotuned(log: str, threads: list[list[Interval]]) -> tuple[dict[str, float]
     The calling thread lists one instruction's candidates after another, while other threads compile them.
     """
     asked = [
-        (xla.moment(m), found) for m in xla_output.MESSAGE.finditer(log) if (found := xla_output.CUDA_TUNED.match(m[8]))
+        (xla_output.moment(m), found)
+        for m in xla_output.MESSAGE.finditer(log)
+        if (found := xla_output.CUDA_TUNED.match(m[8]))
     ]
     op_names = {found[1]: found[2] or "" for _, found in asked}
     spans = [Interval(found[1], start, end) for (start, found), (end, _) in pairwise(asked)]

@@ -8,8 +8,8 @@ from collections import Counter, defaultdict
 from jaxlat.jax_compat import xla_output
 from jaxlat.protocol.profile import EMISSION, LLVM, PTXAS
 from jaxlat.protocol.records import Kernel, Location, place_of
+from jaxlat.protocol.site_index import SiteIndex
 from jaxlat.worker.profiling import xla
-from jaxlat.worker.profiling.site_index import SiteIndex
 from jaxlat.worker.program import hlo
 
 _OPERAND = re.compile(r"%([\w.\-]+)")

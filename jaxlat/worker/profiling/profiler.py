@@ -1,99 +1,152 @@
-"""Take a program through its stages with every profiler on, and report raw seconds by site."""
+"""Take a program through its stages with every profiler on. Each stage reports its profile as soon as it has ended."""
 
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import itertools
 import sys
+import time
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
 
 from jaxlat.host.cells import format_location
 from jaxlat.jax_compat import features
 from jaxlat.protocol.features import Feature
-from jaxlat.protocol.jobs import TakeProfile
-from jaxlat.protocol.profile import RunProfile
-from jaxlat.worker.profiling import constants, modules, unrolling, xla
+from jaxlat.protocol.profile import execution_dominates
+from jaxlat.worker.process.channel import Channel, Reading
+from jaxlat.worker.process.xla_log import XlaLog
+from jaxlat.worker.profiling import constants, modules, python_side, unrolling, xla
 from jaxlat.worker.profiling.call_tree import CallTree
 from jaxlat.worker.profiling.equations import Equations
-from jaxlat.worker.profiling.python_side import PythonSide
+from jaxlat.worker.profiling.kernels import Kernels
+from jaxlat.worker.profiling.open_loops import LoopFinder
 from jaxlat.worker.profiling.source_text import SourceText
-from jaxlat.worker.profiling.stack_sampler import OutOfTime, StackSampler
+from jaxlat.worker.profiling.stack_sampler import StackSampler
 from jaxlat.worker.profiling.xla_side import XlaSide
+from jaxlat.worker.program.jitted import LoweredJit
 from jaxlat.worker.program.lowered import Compiled, Lowered
 from jaxlat.worker.program.program import Program, Traced
 from jaxlat.worker.program.stages import Stages
 
+_FIRST_LOOK, _LOOK_EVERY = 0.5, 0.05
+_FIRST_REPORT, _LATER_BY = 1.0, 1.5
+"""A long trace reports its profile after this many seconds, and again each time that it has grown by this factor."""
 
-class Profiler:
-    def __init__(self, task: TakeProfile, stages: Stages) -> None:
-        self._task, self._stages, self._tree = task, stages, CallTree()
-        self._python = PythonSide(self._tree, functools.cache(SourceText))
-        self._xla = XlaSide(stages.channel, task.scratch, bool(stages.cards))
 
-    def run(self, program: Program | Lowered) -> None:
-        if isinstance(program, Lowered):
-            self._xla.profile = program.profile
-            self._xla.report()
-            if self._task.compile:
-                self._compile_and_run(program)
-            return
+class ProfiledStages(Stages):
+    def __init__(self, plain: Stages, scratch: str, log: XlaLog) -> None:
+        super().__init__(**vars(plain))
+        self._plain, self._log = plain, log
+        self._tree, self._text = CallTree(), functools.cache(SourceText)
+        self._python = python_side.PythonSide(self._tree, self._text)
+        self._xla = XlaSide(self.channel, scratch, bool(self.cards))
+        self._variables = constants.Variables()
+        self._tracing, self._lowering = StackSampler(self._tree, self._while_tracing), StackSampler(self._tree)
+        self._loops = LoopFinder(self._text)
+        self._trace_began = self._next_look = self._next_report = 0.0
+        self._traced: tuple[Traced, Equations] | None = None
+        self._kernels: Kernels | None = None
+
+    def adopt(self, lowered: Lowered) -> None:
+        """Starts from the profile that the process which lowered this program has made."""
+        self._xla.profile = lowered.profile
+        self._xla.report()
+
+    def trace(self, program: Program) -> Traced:
         if not features.works(Feature.SOURCE_LINES):
-            if self._task.compile:
-                self._compile_and_run(self._stages.lower(self._stages.trace(program)))
-            return
-        variables = constants.Variables()
-        traced = self._trace(program, variables)
-        if traced is None:
-            self._report_python()
-            return
+            return self._plain.trace(program)
+        with self._xla.span("trace"), modules.named():
+            traced = super().trace(program)
         with self._xla.analysing():
-            equations = self._python.read(traced.jaxpr, variables)
+            self._loops = LoopFinder(self._text)
+            self._python.add_tracing(self._tracing)
+            self._add_tracing_to_timeline()
+            self._traced = traced, self._python.read(traced.jaxpr, self._variables)
         self._report_python()
-        if not self._task.compile:
-            return
-        lowered = self._lower(traced, equations)
-        self._report_python()
-        compiled, running = self._compile_and_run(lowered)
-        if running is not None and any(kernel.in_loop for kernel in running.kernels[:1]):
-            self._xla.report(unrolled=unrolling.trial(traced, compiled, equations, self._stages))
+        return traced
 
-    def _compile_and_run(self, lowered: Lowered) -> tuple[Compiled, RunProfile | None]:
-        compiled, kernels = self._xla.compile(lambda: self._stages.compile(lowered))
-        self._xla.report(seconds_a_byte=constants.seconds_a_byte(self._python.arrays, self._xla.profile.captures))
-        if not compiled.can_run:
-            return compiled, None
-        return compiled, self._xla.execute(lambda: self._stages.first_run(compiled), kernels)
+    def do_trace(self, program: Program, reading: Reading) -> Traced:
+        self._trace_began = time.monotonic()
+        self._next_look, self._next_report = _FIRST_LOOK, _FIRST_REPORT
+        with (
+            self._excluded(reading),
+            self._tree.following(sys._getframe(), self._variables.note),
+            self._tracing.on_a_timer(),
+        ):
+            return super().do_trace(program, reading)
+
+    def _while_tracing(self, frame: FrameType) -> None:
+        """Reports a long trace now and then, because the worker may be killed before it ends."""
+        lasted = time.monotonic() - self._trace_began
+        # This runs in a signal handler, so an error would be raised in the user's code. The stack may be nearly full.
+        with contextlib.suppress(Exception):
+            if lasted >= self._next_look:
+                self._next_look = lasted + _LOOK_EVERY
+                self._loops.look(frame)
+            if lasted >= self._next_report:
+                self._next_report = lasted * _LATER_BY
+                profile = python_side.of_unfinished_trace(self._tree, self._text, self._tracing)
+                self.channel.send(dataclasses.replace(profile, open_loop=self._loops.found()))
+
+    def lower(self, traced: Traced) -> LoweredJit:
+        if self._traced is None:
+            return self._plain.lower(traced)
+        with self._traced[1].tagged(), self._xla.span("lower"):
+            lowered = super().lower(traced)
+        self._python.add_lowering(self._lowering)
+        self._report_python()
+        return lowered
+
+    def do_lower(self, traced: Traced, reading: Reading) -> Any:
+        with self._excluded(reading), self._tree.following(sys._getframe()), self._lowering.on_a_timer():
+            return super().do_lower(traced, reading)
+
+    def compile(self, lowered: Lowered) -> Compiled:
+        if self.cache.folder is not None:  # A warm cache compiles nothing.
+            return super().compile(lowered)
+        with self._xla.compiling(self._log, with_passes=features.works(Feature.PASSES)):
+            compiled = super().compile(lowered)
+        self._kernels = self._xla.read_compile(compiled)
+        return compiled
+
+    def price_constants(self) -> None:
+        with self._xla.analysing():
+            seconds = constants.seconds_a_byte(self._python.arrays, self._xla.profile.captures)
+        if seconds is not None:
+            self._xla.report(seconds_a_byte=seconds)
+
+    def profile_a_slow_run(self, compiled: Compiled) -> None:
+        """Runs the program once more under the profiler, if its runs are where the time goes."""
+        seconds = self.channel.latest
+        ready = sum(seconds.get(stage, 0.0) for stage in ("trace", "lower", "compile"))
+        if self._kernels is None or not execution_dominates(seconds.get("run", 0.0), ready):
+            return
+        running = self._xla.execute(compiled.ready_to_run(), self._kernels)
+        if self._traced is not None and running is not None and any(kernel.in_loop for kernel in running.kernels[:1]):
+            untimed = dataclasses.replace(self._plain, channel=Channel(lambda _: None))
+            with self._xla.analysing():
+                trial = unrolling.trial(self._traced[0], compiled, self._traced[1], untimed)
+            self._xla.report(unrolled=trial)
+
+    @contextlib.contextmanager
+    def _excluded(self, reading: Reading) -> Iterator[None]:
+        before = self._tree.own_seconds
+        yield
+        reading.excluded = self._tree.own_seconds - before
 
     def _report_python(self) -> None:
         with self._xla.analysing():
             self._xla.profile = self._python.profile()
         self._xla.report()
 
-    def _trace(self, program: Program, variables: constants.Variables) -> Traced | None:
-        sampler = StackSampler(self._tree, self._task.trace_limit)
-        traced = None
-        with (
-            contextlib.suppress(OutOfTime),
-            self._xla.span("trace"),
-            modules.named(),
-            self._tree.following(sys._getframe(), variables.note),
-            sampler.on_a_timer(),
-        ):
-            traced = self._stages.trace(program)
-        self._python.add_tracing(sampler)
-        spans = self._xla.spans
-        nodes = ((start, self._python.steps.of(position).outside_jax()) for start, position in sampler.timeline)
+    def _add_tracing_to_timeline(self) -> None:
+        spans, steps = self._xla.spans, self._python.steps
+        nodes = ((start, steps.of(position).outside_jax()) for start, position in self._tracing.timeline)
         starts = [next(group) for _, group in itertools.groupby(nodes, key=lambda entry: entry[1])]
         for (start, node), end in zip(starts, [*(start for start, _ in starts[1:]), spans[-1].end], strict=False):
             frame = node.shown()
-            spans.append(
-                xla.Interval(format_location(frame.path, frame.line) if frame else "JAX", start, end, "Python")
-            )
-        return traced
-
-    def _lower(self, traced: Traced, equations: Equations) -> Lowered:
-        sampler = StackSampler(self._tree)
-        with equations.tagged(), self._xla.span("lower"), self._tree.following(sys._getframe()), sampler.on_a_timer():
-            lowered = self._stages.lower(traced)
-        self._python.add_lowering(sampler)
-        return lowered
+            name = format_location(frame.path, frame.line) if frame else "JAX"
+            spans.append(xla.Interval(name, start, end, "Python"))

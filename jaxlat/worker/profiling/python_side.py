@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -38,6 +39,8 @@ class PythonSide:
         self._constants: dict[Site, tuple[float, int | None]] = {}
         self._captures: tuple[Capture, ...] = ()
         self._inputs = Inputs()
+        self._lock = threading.Lock()
+        """In a script, the sampling thread may ask for the profile just as lowering ends."""
 
     def add_tracing(self, sampler: StackSampler) -> None:
         for (position, backward), seconds in list(sampler.seconds.items()):
@@ -47,8 +50,9 @@ class PythonSide:
                 spent.import_seconds += seconds
 
     def add_lowering(self, sampler: StackSampler) -> None:
-        for (position, _), seconds in list(sampler.seconds.items()):
-            self._seconds[Site(self.steps.of(position))].lower += seconds
+        with self._lock:
+            for (position, _), seconds in list(sampler.seconds.items()):
+                self._seconds[Site(self.steps.of(position))].lower += seconds
 
     def read(self, jaxpr: Any, variables: constants.Variables) -> Equations:
         equations = self._equations = Equations(jaxpr, Sites(self._tree, self.steps))
@@ -61,6 +65,10 @@ class PythonSide:
         return equations
 
     def profile(self) -> Profile:
+        with self._lock:
+            return self._profile()
+
+    def _profile(self) -> Profile:
         ranked = sorted(self._seconds.keys() | self._tallies.keys(), key=self._weight, reverse=True)
         sites = tuple(map(self._figures, ranked))
         return Profile(
@@ -106,3 +114,10 @@ class PythonSide:
             **tally.repeats._asdict(),
             **vars(self._seconds[site]),
         )
+
+
+def of_unfinished_trace(tree: CallTree, text: Callable[[str], SourceText], sampler: StackSampler) -> Profile:
+    """Returns the profile of a trace as far as it has got. It has seconds, but no equations."""
+    python = PythonSide(tree, text)
+    python.add_tracing(sampler)
+    return python.profile()

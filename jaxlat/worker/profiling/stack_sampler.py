@@ -17,16 +17,13 @@ from jaxlat.worker.profiling.call_tree import CallTree, Position
 _INTERVAL, _LATE = 0.001, 0.006
 
 
-class OutOfTime(BaseException):
-    pass
-
-
 class StackSampler:
-    def __init__(self, tree: CallTree, limit: float | None = None) -> None:
+    def __init__(self, tree: CallTree, also: Callable[[FrameType], None] | None = None) -> None:
+        """Under `on_a_timer`, `also` is given the innermost frame after each sample."""
         self.seconds: dict[tuple[Position, bool], float] = defaultdict(float)
         """The keys are a position, and whether a backward pass was being made."""
         self.timeline: list[tuple[float, Position]] = []
-        self._tree, self._limit = tree, limit
+        self._tree, self._also = tree, also
         self._is_on = False
 
     @contextmanager
@@ -51,7 +48,7 @@ class StackSampler:
     @contextmanager
     def by_hand(self) -> Iterator[None]:
         """Lets another thread sample with `look_at`. This is for a script, whose signals are its own."""
-        self._started = self._last = time.perf_counter()
+        self._last = time.perf_counter()
         gc.callbacks.append(self._collecting)
         try:
             yield
@@ -69,9 +66,15 @@ class StackSampler:
     def _on_signal(self, _: int, frame: FrameType | None) -> None:
         if not self._is_on:
             return
-        self._take(lambda: frame)
-        if self._limit is not None and self._last - self._started > self._limit and not self._tree.busy.locked():
-            raise OutOfTime
+        if not self._tree.busy.locked():  # Otherwise the signal has interrupted work that is timed as the profiler's.
+            started = time.perf_counter()
+            self._take(lambda: frame)
+            if self._also is not None and frame is not None:
+                self._also(frame)
+            self._last = time.perf_counter()
+            self._tree.own_seconds += self._last - started
+        else:
+            self._last = time.perf_counter()
         signal.setitimer(signal.ITIMER_REAL, _INTERVAL)
 
     def _take(self, find: Callable[[], FrameType | None]) -> None:

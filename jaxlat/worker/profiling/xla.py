@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import io
-import os
-import re
-import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 
 from jaxlat.jax_compat import internals, xla_output
 from jaxlat.protocol.profile import EMISSION, LLVM
-
-T = TypeVar("T")
 
 FOLDING, DEVICE = "folding", "device"
 MARK = "jaxlat"
@@ -35,15 +28,28 @@ class Interval:
     event: Any = None
 
 
-def profile(action: Callable[[], T], folder: str) -> tuple[T, list[list[Interval]]]:
-    """Run `action` under the profiler: its result, and each thread's spans."""
-    stop = internals.start_profiler(folder)
-    started = time.time()
-    try:
-        with jax.profiler.TraceAnnotation(MARK):
-            result = action()
-    finally:
-        data = stop()
+class Recording:
+    """What the profiler has recorded while a block ran."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    def __enter__(self) -> Recording:
+        self._stop, self._started = internals.start_profiler(self._folder), time.time()
+        self._mark = jax.profiler.TraceAnnotation(MARK)
+        self._mark.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._mark.__exit__(None, None, None)
+        self._data = self._stop()
+
+    def threads(self) -> list[list[Interval]]:
+        """Returns each thread's spans."""
+        return _threads(self._data, self._started)
+
+
+def _threads(data: Any, started: float) -> list[list[Interval]]:
     # The code generator's threads hold most of the events, and the log says the same by kernel.
     lines = [
         (plane.name, line)
@@ -60,7 +66,7 @@ def profile(action: Callable[[], T], folder: str) -> tuple[T, list[list[Interval
         start = started + (event.start_ns - origin) / 1e9
         return Interval(event.name, start, start + event.duration_ns / 1e9, track, event)
 
-    return result, [[span(event, track) for event in events] for track, events in threads]
+    return [[span(event, track) for event in events] for track, events in threads]
 
 
 def compile_parts(
@@ -116,42 +122,18 @@ def run_seconds(threads: list[list[Interval]], instructions: Iterable[str]) -> d
     return seconds
 
 
-@contextmanager
-def logging(folder: str) -> Iterator[io.StringIO]:
-    """Yields what XLA logs to descriptor 2. It is there once the block has ended."""
-    logged = io.StringIO()
-    with tempfile.TemporaryFile(dir=folder) as file:
-        saved = os.dup(2)
-        os.dup2(file.fileno(), 2)
-        try:
-            yield logged
-        finally:
-            os.dup2(saved, 2)
-            os.close(saved)
-        file.seek(0)
-        logged.write(file.read().decode(errors="replace"))
-
-
 def read_kernel_log(text: str) -> Iterator[Interval]:
     """Yields the folded instructions and the CPU's kernels in XLA's log. Each track's name starts with its stage."""
     began = 0.0
     for found in xla_output.FOLDING_LINE.finditer(text):
         if found[8] == "ing":
-            began = moment(found)
+            began = xla_output.moment(found)
         elif began:
-            yield Interval(found[9], began, moment(found), FOLDING)
+            yield Interval(found[9], began, xla_output.moment(found), FOLDING)
     for found in xla_output.KERNEL_LINE.finditer(text):
-        end = moment(found)
-        name = xla_output.KERNEL_MODULE.fullmatch(found[9])
-        assert name is not None
-        yield Interval(
-            name[1], end - int(found[10]) / 1e6, end, f"{LLVM if found[8] == 'LLVM' else EMISSION} {found[7]}"
-        )
-
-
-def moment(found: re.Match[str]) -> float:
-    month, day, hour, minute, second = map(int, found.groups()[:5])
-    return time.mktime((time.localtime().tm_year, month, day, hour, minute, second, 0, 0, -1)) + float(found[6])
+        end = xla_output.moment(found)
+        stage = LLVM if found[8] == "LLVM" else EMISSION
+        yield Interval(xla_output.kernel_name(found[9]), end - int(found[10]) / 1e6, end, f"{stage} {found[7]}")
 
 
 def wall_shares(spans: list[Interval]) -> dict[str, float]:

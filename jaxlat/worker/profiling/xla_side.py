@@ -14,10 +14,11 @@ from jaxlat.jax_compat import features
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.profile import AUTOTUNING, CompileProfile, Profile, RunProfile
 from jaxlat.protocol.records import Span
+from jaxlat.protocol.site_index import SiteIndex
 from jaxlat.worker.process.channel import Channel
+from jaxlat.worker.process.xla_log import CompileLog, XlaLog
 from jaxlat.worker.profiling import cuda, xla
 from jaxlat.worker.profiling.kernels import Kernels
-from jaxlat.worker.profiling.site_index import SiteIndex
 from jaxlat.worker.program.hlo import HloModule
 from jaxlat.worker.program.lowered import Compiled
 
@@ -30,6 +31,8 @@ class XlaSide:
     def __init__(self, channel: Channel, scratch: str, absent_gpu: bool = False) -> None:
         self.profile = Profile()
         self.spans: list[xla.Interval] = []
+        self.logged = CompileLog()
+        self._passes: xla.Recording | None = None
         self._channel, self._scratch, self._absent_gpu = channel, scratch, absent_gpu
 
     @contextlib.contextmanager
@@ -51,18 +54,22 @@ class XlaSide:
             self.profile = dataclasses.replace(self.profile, timeline=self._timeline(), **news)
             self._channel.send(self.profile)
 
-    def compile(self, compile: Callable[[], Compiled]) -> tuple[Compiled, Kernels]:
-        def timed() -> Compiled:
+    @contextlib.contextmanager
+    def compiling(self, log: XlaLog, with_passes: bool) -> Iterator[None]:
+        """Records the compile that the block makes. `read_compile` analyses it."""
+        with contextlib.ExitStack() as recording:
+            self.logged = recording.enter_context(log.recording())
+            self._passes = recording.enter_context(xla.Recording(self._scratch)) if with_passes else None
             with self.span("compile"):
-                return compile()
+                yield
 
-        with xla.logging(self._scratch) as log:
-            compiled, threads = xla.profile(timed, self._scratch) if features.works(Feature.PASSES) else (timed(), [])
+    def read_compile(self, compiled: Compiled) -> Kernels:
         with self.analysing():
             wall = self.spans[-1].end - self.spans[-1].start
+            threads = self._passes.threads() if self._passes else []
             index = SiteIndex(self.profile)
             kernels = Kernels(HloModule(compiled.text()), index)
-            text = log.getvalue()
+            text = self.logged.text
             logged = list(xla.read_kernel_log(text))
             folding = defaultdict[int, float](float)
             for folded in (span for span in logged if span.track == xla.FOLDING and features.works(Feature.FOLDING)):
@@ -82,14 +89,15 @@ class XlaSide:
             self._price("kernels", by_site)
             self._price("autotuning", tuning_by_site)
         self.report(compile=CompileProfile(wall, parts, costliest, tuned, len(op_names)))
-        return compiled, kernels
+        return kernels
 
     def execute(self, run: Callable[[], object], kernels: Kernels) -> RunProfile | None:
         if not features.works(Feature.RUN_KERNELS):
             return None
-        with self.span("first run"):
-            _, threads = xla.profile(run, self._scratch)
         with self.analysing():
+            with self.span("run"), xla.Recording(self._scratch) as recording:
+                run()
+            threads = recording.threads()
             by_kernel = cuda.run_seconds(threads, kernels.instructions) or xla.run_seconds(threads, kernels.names)
             by_site, costliest = kernels.spread(by_kernel)
             self._price("run", by_site)

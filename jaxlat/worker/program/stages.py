@@ -29,8 +29,10 @@ MOST_TRANSFERS, TRANSFER_BUDGET_SECONDS = 31, 0.02
 _MOST_IMPORTS = 5
 
 
-@dataclass(frozen=True)
+@dataclass
 class Stages:
+    """`ProfiledStages` overrides the methods that are called inside the timers, such as `do_trace`."""
+
     channel: Channel
     device: Any
     cache: PersistentCache
@@ -40,17 +42,23 @@ class Stages:
     """Absent GPUs, to compile for in place of `device`."""
 
     def trace(self, program: Program) -> Traced:
-        with imports.timed() as imported, self.channel.phase("trace"):
-            traced = self.tracing(program)
+        with imports.timed() as imported, self.channel.phase("trace") as reading:
+            traced = self.do_trace(program, reading)
         self.channel.send(Evidence(trace_imports=sorted(imported, key=lambda entry: -entry.seconds)[:_MOST_IMPORTS]))
         return traced
 
     def lower(self, traced: Traced) -> LoweredJit:
-        with lowering_for(self.cards), self.channel.phase("lower"):
-            stage = traced.stage.lower()
+        with lowering_for(self.cards), self.channel.phase("lower") as reading:
+            stage = self.do_lower(traced, reading)
         if self.cards:
             drop_host_callbacks(internals.jax_stage(stage))
         return LoweredJit(traced.program, stage)
+
+    def do_trace(self, program: Program, reading: Reading) -> Traced:
+        return self.tracing(program)
+
+    def do_lower(self, traced: Traced, reading: Reading) -> Any:
+        return traced.stage.lower()
 
     def compile(self, lowered: Lowered) -> Compiled:
         try:

@@ -14,10 +14,10 @@ def run(job: Job, channel: Channel) -> None:
             inquiries.describe(job, channel)
         case Identify():
             inquiries.identify(job, channel)
-        case TakeSample():
-            take_sample.run(job.task, job, channel)
         case TakeProfile():
             take_profile.run(job.task, job, channel)
+        case TakeSample():
+            take_sample.run(job.task, job, channel)
         case TryOptions():
             inquiries.try_options(job.task, job, channel)
         case _:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from jaxlat.protocol.events import Fact, LoweredDigest, TimingOver
 from jaxlat.protocol.jobs import FromCapture, Job, TakeSample
+from jaxlat.protocol.saved import JAXPR, OPTIMISED, STABLEHLO
 from jaxlat.worker import sources
 from jaxlat.worker.process import imports
 from jaxlat.worker.process.channel import Channel
@@ -47,7 +48,7 @@ def measure(task: TakeSample, program: Program | Lowered, stages: Stages) -> Com
     else:
         return None
     _UNTIL_EXIT.append(compiled)
-    _dump(task, stages, "optimized.hlo", compiled.text)
+    _dump(task, stages, OPTIMISED, compiled.text)
     if task.count:  # Before a run, which may never finish.
         _inspect(stages, lambda: inspection.of_compiled(compiled))
     if compiled.can_run:
@@ -69,7 +70,7 @@ def _trace_and_lower(task: TakeSample, program: Program, stages: Stages) -> Lowe
     _UNTIL_EXIT.append(traced)
     if task.count:
         _inspect(stages, lambda: inspection.of_traced(traced))
-    _dump(task, stages, "jaxpr.txt", lambda: str(traced.jaxpr))
+    _dump(task, stages, JAXPR, lambda: str(traced.jaxpr))
     lowered = stages.lower(traced)
     digest = _describe(task, lowered, stages)
     if task.save_lowered is not None:
@@ -90,7 +91,7 @@ def _describe(task: TakeSample, lowered: Lowered, stages: Stages) -> LoweredDige
     """Reports what the task wants to know of a lowered program. Returns its digest, if that was among it."""
     from jaxlat.worker.program import inspection
 
-    _dump(task, stages, "stablehlo.mlir", lambda: str(lowered.module))
+    _dump(task, stages, STABLEHLO, lambda: str(lowered.module))
     if not task.count and not task.identify:
         return None
     with stages.channel.phase("inspect"):

@@ -5,14 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import re
 import sys
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -34,6 +32,7 @@ from jaxlat.protocol.saved import (
     JAXPR,
     NATIVE,
     PORTABLE,
+    STABLEHLO,
     TOO_LARGE,
     CaptureOrder,
     JaxprCounts,
@@ -42,10 +41,11 @@ from jaxlat.protocol.saved import (
 from jaxlat.protocol.script_events import Owner, ProgramSaved, RewritingBegan
 from jaxlat.worker.profiling import constants, modules
 from jaxlat.worker.profiling.call_tree import CallTree
-from jaxlat.worker.profiling.python_side import PythonSide
+from jaxlat.worker.profiling.python_side import PythonSide, of_unfinished_trace
 from jaxlat.worker.profiling.source_text import SourceText
 from jaxlat.worker.profiling.stack_sampler import StackSampler
 from jaxlat.worker.program import lowered_files, replay
+from jaxlat.worker.watching.own_compiles import OwnCompiles, SavedProgram, dump
 from jaxlat.worker.watching.sink import Followed, Sink
 
 _PERIOD, _PERIOD_BETWEEN = 0.004, 0.03
@@ -77,6 +77,7 @@ class _Lowering:
 class Capturing:
     def __init__(self, order: CaptureOrder, sink: Sink) -> None:
         self._order, self._send = order, sink
+        self.compiles = OwnCompiles(order)
         self._tree, self._text = CallTree(), functools.cache(SourceText)
         self._turn = threading.Lock()
         """Only one stage at a time is profiled, the outermost of its thread."""
@@ -135,6 +136,8 @@ class Capturing:
         with self._profiled(stage, bottom, tracing=True) as sampler, contextlib.ExitStack() as naming:
             if sampler and announced:
                 naming.enter_context(modules.named())
+            if sampler:
+                stage.so_far = functools.partial(of_unfinished_trace, self._tree, self._text, sampler)
             yield
         if stage.frame is not None:
             self._traces.append(_Trace(stage.owner.name, stage.seconds, sampler))
@@ -159,6 +162,7 @@ class Capturing:
                 elif by_line:
                     tags.enter_context(python.read(jaxpr, self._variables).tagged())
                     self._variables = constants.Variables()
+            stage.so_far = python.profile
             with self._profiled(stage, bottom, tracing=False) as sampler:
                 yield
         if stage.frame is None or (module := lowered_modules.just_lowered(stage.frame)) is None:
@@ -168,12 +172,12 @@ class Capturing:
                 python.add_lowering(sampler)
             loops = any(equation.primitive.name == primitives.WHILE for equation in jaxprs.every_equation(jaxpr))
             traced = sum(trace.seconds for trace in traces)
-            found = jaxprs.count(jaxpr), _leaves(jaxpr), python.profile(), loops
-            needed = self._order.jaxprs or self._order.rewrites is not None
+            found = jaxprs.count(jaxpr), lowered_modules.leaves_by_argument(jaxpr), python.profile(), loops
+            needed = self._order.dumps or self._order.rewrites is not None
             self._lowerings.append(_Lowering(module, traced, stage.seconds, *found, jaxpr if needed else None))
 
-    def save(self, frame: FrameType, owner: Owner, call: Stack, own_jit: bool, spent: float) -> None:
-        """Saves the program that is about to be compiled.
+    def save(self, frame: FrameType, owner: Owner, call: Stack, own_jit: bool, spent: float) -> SavedProgram | None:
+        """Saves the program that is about to be compiled, and returns it if it could.
 
         `spent` is all the time that the recorder has taken so far.
         """
@@ -181,7 +185,7 @@ class Capturing:
         started = time.perf_counter()
         with uncollected:
             if (compiling := lowered_modules.being_compiled(frame)) is None:
-                return
+                return None
             lowering = next((x for x in list(self._lowerings) if x.module is compiling.module), _Lowering())
             if lowering.module is not None:
                 self._lowerings.remove(lowering)
@@ -212,13 +216,19 @@ class Capturing:
         self._send(
             ProgramSaved(thread, stem, refusal, *seconds, runnable, own_jit, missing, compiling.settings.dropped)
         )
+        if stem is None:
+            return None
+        path = os.path.join(self._order.folder, stem)
+        return SavedProgram(path, compiling.module, details, lowering.trace + lowering.lower)
 
     def _save_for_this_run(
         self, path: str, owner: Owner, call: Stack, lowering: _Lowering, compiling: Compiling
     ) -> None:
         """Saves what `--dump` and `fix` need. None of it becomes part of a capture."""
-        if self._order.jaxprs and lowering.jaxpr is not None:
-            Path(path + JAXPR).write_text(str(lowering.jaxpr), "utf-8", "backslashreplace")
+        if self._order.dumps:
+            dump(path, STABLEHLO, str(compiling.module))
+        if self._order.dumps and lowering.jaxpr is not None:
+            dump(path, JAXPR, str(lowering.jaxpr))
         if self._order.rewrites is None or not self._is_to_rewrite(owner) or call.transformed:
             return
         from jaxlat.worker.watching import variants
@@ -265,9 +275,3 @@ class Capturing:
 
 class _Refused(Exception):
     pass
-
-
-def _leaves(jaxpr: Any) -> dict[str, int]:
-    return dict(
-        Counter(re.split(r"\W", name)[0] for name in lowered_modules.argument_names(jaxpr) if name).most_common(3)
-    )

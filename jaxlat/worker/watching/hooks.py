@@ -8,29 +8,45 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from jaxlat.host import redaction
 from jaxlat.host.places import ownership
 from jaxlat.jax_compat import features, tracing
 from jaxlat.protocol import wire
-from jaxlat.protocol.entry import CAPTURE_VARIABLE, MODULES_VARIABLE, PROBES_VARIABLE, WRITES_VARIABLE
+from jaxlat.protocol.entry import (
+    CAPTURE_VARIABLE,
+    COMMENTARY_VARIABLE,
+    MODULES_VARIABLE,
+    PROBES_VARIABLE,
+    WRITES_VARIABLE,
+    scripts_log,
+)
 from jaxlat.protocol.features import Feature, ProbeResults
 from jaxlat.protocol.script_events import ProbedMeanwhile, RecorderFault, ScriptEvent, StageEnded, WroteFile
 from jaxlat.worker.process import environment
 from jaxlat.worker.process.file_hooks import FileHooks, How
+from jaxlat.worker.process.xla_log import XlaLog
 from jaxlat.worker.watching.import_clock import ImportClock
+from jaxlat.worker.watching.long_stages import LongStages
 from jaxlat.worker.watching.main_thread import MainThread
 from jaxlat.worker.watching.recorder import Recorder, cannot_count
 from jaxlat.worker.watching.sink import FileSink, Sink
+
+if TYPE_CHECKING:
+    from jaxlat.worker.watching.capturing import Capturing
 
 _NOTICEABLE_SECONDS = 0.25
 _LEAST_INTERVAL = 0.1
 
 
-def install(sink: Sink, imports: ImportClock | None = None, order: str = "") -> ExitStack:
+def install(
+    sink: Sink, imports: ImportClock | None = None, order: str = "", comments: bool = False, log: XlaLog | None = None
+) -> ExitStack:
     """Hooks into JAX. Closing the result removes every hook.
 
     With `imports`, the main thread's whole time is accounted for. With a `CaptureOrder`'s text, programs are saved.
+    If it `comments`, it sends what it knows of a long stage before that has ended.
     """
     hooks = ExitStack()
     try:
@@ -40,11 +56,14 @@ def install(sink: Sink, imports: ImportClock | None = None, order: str = "") -> 
         if not features.works(Feature.STAGES):
             sink(cannot_count(Feature.STAGES))
             return hooks
-        capturing = order and features.works(Feature.CAPTURE)
-        recorder, sample = _capturing_recorder(sink, order, hooks) if capturing else (Recorder(sink), lambda: None)
+        capturing = _capturing(sink, order, hooks) if order and features.works(Feature.CAPTURE) else None
+        recorder = Recorder(sink, capturing, log)
         attach(recorder, hooks)
         if imports is not None:
-            main = MainThread(recorder, imports, sample, sink)
+            samplers: list[Callable[[], float | None]] = [capturing.sample] if capturing else []
+            if comments:
+                samplers.append(LongStages(recorder, sink).sample)
+            main = MainThread(recorder, imports, samplers, sink)
             main.start()
             hooks.callback(main.stop)
             hooks.callback(atexit.unregister, atexit.register(main.stop))
@@ -62,13 +81,13 @@ def attach(recorder: Recorder, hooks: ExitStack) -> None:
         tracing.when_caches_clear(recorder)
 
 
-def _capturing_recorder(sink: Sink, order: str, hooks: ExitStack) -> tuple[Recorder, Callable[[], float | None]]:
+def _capturing(sink: Sink, order: str, hooks: ExitStack) -> Capturing:
     from jaxlat.protocol.saved import CaptureOrder
     from jaxlat.worker.watching.capturing import Capturing
 
     capturing = Capturing(wire.loads(CaptureOrder, order), sink)
     hooks.callback(atexit.unregister, atexit.register(capturing.forget))
-    return Recorder(sink, capturing), capturing.sample
+    return capturing
 
 
 def _with_modules(sink: Sink) -> Sink:
@@ -100,7 +119,17 @@ def install_in_script(events: str, imports: ImportClock) -> None:
         sink(ProbedMeanwhile(seconds))
     if os.environ.get(WRITES_VARIABLE):
         Writes(sink).install()
-    install(sink, imports, os.environ.get(CAPTURE_VARIABLE, ""))
+    comments = COMMENTARY_VARIABLE in os.environ
+    install(sink, imports, os.environ.get(CAPTURE_VARIABLE, ""), comments, _xla_log(events) if comments else None)
+
+
+def _xla_log(events: str) -> XlaLog | None:
+    """Returns `None` if the script has asked XLA for a verbose log itself. It then keeps all of that."""
+    if "TF_CPP_VMODULE" in os.environ or "TF_CPP_MAX_VLOG_LEVEL" in os.environ:
+        return None
+    log = XlaLog(scripts_log(events, os.getpid()))
+    os.register_at_fork(after_in_child=lambda: log.start_afresh(scripts_log(events, os.getpid())))
+    return log
 
 
 class Writes(FileHooks):

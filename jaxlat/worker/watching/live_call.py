@@ -19,6 +19,7 @@ from jaxlat.worker.program.contract import Built
 from jaxlat.worker.program.modes import Subject
 from jaxlat.worker.watching import hooks
 from jaxlat.worker.watching.import_clock import ImportClock
+from jaxlat.worker.watching.sink import Sink
 
 _one_at_a_time = threading.RLock()
 
@@ -28,9 +29,16 @@ class _CalledOff(Exception):
 
 
 def capture(
-    fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], order: CaptureOrder
+    fn: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    order: CaptureOrder,
+    follow: Sink = lambda _: None,
 ) -> tuple[list[ScriptEvent], bool]:
-    """Returns the call's events, and whether any of its arguments is only a shape."""
+    """Returns the call's events, and whether any of its arguments is only a shape.
+
+    `follow` is given every thread's events as they come.
+    """
     features.require(Feature.STAGES, Feature.CAPTURE, Feature.LIVE_CALL)
     subject = Subject(Built(fn, args, kwargs))
     program = subject.program(execute=False)
@@ -41,6 +49,7 @@ def capture(
 
     def sink(event: ScriptEvent) -> None:
         nonlocal open_stages, leaves
+        follow(event)
         if threading.get_ident() == me:
             if isinstance(event, StageStarted) and leaves is None:
                 leaves = stack.being_traced(sys._getframe())
@@ -57,7 +66,7 @@ def capture(
 
     with (
         _one_at_a_time,
-        hooks.install(sink, ImportClock(), wire.dumps(order)),
+        hooks.install(sink, ImportClock(), wire.dumps(order), comments=True),
         tracing.before_compiling(call_off),
         tracing.past_the_caches(),
     ):

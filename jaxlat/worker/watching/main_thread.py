@@ -16,7 +16,7 @@ import sys
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from jaxlat.host import system
@@ -43,8 +43,10 @@ _FORK_WARNING = "ignore", re.compile(r"This process \(pid=\d+\) is multi-threade
 
 
 class MainThread:
-    def __init__(self, recorder: Recorder, imports: ImportClock, also: Callable[[], float | None], send: Sink) -> None:
-        """`also` is called at every sample, and may ask for the next one sooner."""
+    def __init__(
+        self, recorder: Recorder, imports: ImportClock, also: Sequence[Callable[[], float | None]], send: Sink
+    ) -> None:
+        """Each of `also` is called at every sample, and may ask for the next one sooner."""
         self._also = also
         self._recorder, self._imports, self._send = recorder, imports, send
         self._process, self._thread = os.getpid(), imports.thread
@@ -111,7 +113,7 @@ class MainThread:
         others = [(id(frame), frame.f_lasti) for thread, frame in frames.items() if thread != self._thread]
         self._switch_every(_SWITCH_INTERVAL if others == self._others else self._interval)
         self._others = others
-        return self._also()
+        return min(filter(None, [sample() for sample in self._also]), default=None)
 
     def _switch_every(self, seconds: float) -> None:
         """Sets Python's switch interval, unless the script has chosen one of its own."""

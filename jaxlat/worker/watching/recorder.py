@@ -10,7 +10,7 @@ import time
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
 from types import CodeType, FrameType, MethodType
 from typing import TYPE_CHECKING, Any, Literal
@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import jax
 
 from jaxlat.host import cells
-from jaxlat.jax_compat import features, internals, jaxprs, primitives, stack, tracing
+from jaxlat.jax_compat import features, internals, jaxprs, modules, primitives, stack, tracing
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.records import Location
 from jaxlat.protocol.script_events import (
@@ -40,11 +40,24 @@ from jaxlat.worker.watching.signature import Signature, identity_of
 from jaxlat.worker.watching.sink import Followed, Sink
 
 if TYPE_CHECKING:
+    from jaxlat.worker.process.xla_log import XlaLog
     from jaxlat.worker.watching.capturing import Capturing
+    from jaxlat.worker.watching.own_compiles import SavedProgram
+
+_NEXT_STAGE = {"trace": "lower", "lower": "compile"}
 
 
 @dataclass
-class _OpenStage:
+class OpenProgram:
+    """What the stages of one program share."""
+
+    began: float = field(default_factory=time.monotonic)
+    jaxpr: Any = None
+    is_reported: bool = False
+
+
+@dataclass
+class OpenStage:
     stage: Stage
     owner: Owner
     handling: BaseException | None
@@ -62,11 +75,12 @@ class _OpenStage:
     inner_traces: int = 0
     """How many traces are open inside it. Only older releases of JAX announce those, and they count as part of it."""
     started: float = field(default_factory=time.monotonic)
+    program: OpenProgram = field(default_factory=OpenProgram)
 
-    def start(self) -> StageStarted:
-        return StageStarted((os.getpid(), threading.get_ident()), self.stage, self.owner, self.started)
+    def start(self, thread: int | None = None) -> StageStarted:
+        return StageStarted((os.getpid(), thread or threading.get_ident()), self.stage, self.owner, self.started)
 
-    def follow(self, followed: Followed, context: AbstractContextManager[None]) -> None:
+    def follow(self, followed: Followed, context: AbstractContextManager[object]) -> None:
         self.followed, self.capturing = followed, ExitStack()
         self.capturing.enter_context(context)
 
@@ -91,11 +105,13 @@ class _Request:
 
 @dataclass
 class _ThreadState:
-    stages: list[_OpenStage] = field(default_factory=list)
+    stages: list[OpenStage] = field(default_factory=list)
     recording: bool = False
     """Whether jaxlat is at work before or after a stage that is inside no other."""
     saving: bool = False
     """Whether jaxlat is saving a program. What it traces and lowers to do so is not the script's."""
+    last: tuple[Stage, str, OpenProgram] | None = None
+    """The last outermost stage to end and its program's name, unless that was a compile."""
 
 
 def _guarded(method: Callable[..., None]) -> Callable[..., None]:
@@ -112,8 +128,8 @@ def _guarded(method: Callable[..., None]) -> Callable[..., None]:
 
 
 class Recorder:
-    def __init__(self, sink: Sink, capturing: Capturing | None = None) -> None:
-        self.send, self._capturing = sink, capturing
+    def __init__(self, sink: Sink, capturing: Capturing | None = None, log: XlaLog | None = None) -> None:
+        self.send, self._capturing, self._log = sink, capturing, log
         self.spent = 0.0
         """The seconds that jaxlat's own work has taken in this process."""
         self.jit_calls: dict[tuple[CodeType, int], bool] = {}
@@ -140,6 +156,15 @@ class Recorder:
             return "recording"
         return "in a stage" if state.stages else "free"
 
+    def outermost_stages(self) -> dict[int, OpenStage]:
+        """Returns each thread's outermost stage, once the recorder has finished preparing it. Any thread may ask."""
+        states = list(self._threads.items())
+        return {thread: opened for thread, state in states for opened in state.stages[:1] if not state.recording}
+
+    def pass_on_log(self) -> None:
+        if self._log is not None:
+            self._log.pass_on()
+
     def resume(self) -> None:
         """Goes on after a time without hooks, in which any stage that was open has ended unseen."""
         self._threads.clear()
@@ -163,37 +188,60 @@ class Recorder:
             self._thread.stages[-1].inner_traces += 1
             return
         name = callees.jax_name(fun_name)
-        opened = _OpenStage(tracing.STAGE_EVENTS[event], Owner(name), sys.exc_info()[1])
+        opened = OpenStage(tracing.STAGE_EVENTS[event], Owner(name), sys.exc_info()[1])
         thread = self._thread
         thread.recording = not thread.stages
         thread.stages.append(opened)
         try:
             found = stack.read(sys._getframe())
             self._describe(opened, name, found, sys._getframe())
-            if self._capturing is not None:
+            if len(thread.stages) == 1:
+                self._join_program(opened)
+            if opened.stage == "compile":
+                self._follow_compile(opened, found)
+            elif self._capturing is not None:
                 self._capture(self._capturing, opened, found)
         finally:
             opened.started, thread.recording = time.monotonic(), False
             self.send(opened.start())
 
-    def _capture(self, capturing: Capturing, opened: _OpenStage, found: stack.Stack) -> None:
-        if opened.stage == "compile":
-            plain = found.invocation is not None and found.invocation.primitive is None
-            own_jit = plain and found.outside is not None and callees.is_users(found.outside.f_code.co_filename)
-            own_jit = own_jit and not opened.owner.eager and not found.transformed
-            self._thread.saving = True
-            try:
-                capturing.save(sys._getframe(), opened.owner, found, own_jit, self.spent)
-            finally:
-                self._thread.saving = False
-        elif opened.stage == "trace":
+    def _join_program(self, opened: OpenStage) -> None:
+        """Gives a stage the program of the stage that led to it, if one did."""
+        last, self._thread.last = self._thread.last, None
+        if last is not None and (_NEXT_STAGE[last[0]], last[1]) == (opened.stage, opened.owner.name):
+            opened.program = last[2]
+        if opened.stage == "lower" and features.works(Feature.CAPTURE):
+            opened.program.jaxpr = modules.being_lowered(sys._getframe())
+
+    def _follow_compile(self, opened: OpenStage, found: stack.Stack) -> None:
+        followed = Followed(opened.owner)
+        saved = self._save(self._capturing, opened, found) if self._capturing is not None else None
+        following: AbstractContextManager[object] = nullcontext() if self._log is None else self._log.recording()
+        if self._capturing is not None and saved is not None:
+            followed.so_far = lambda: saved.details.profile
+            if self._log is not None:
+                following = self._capturing.compiles.following(followed, saved, self._log)
+        opened.follow(followed, following)
+
+    def _save(self, capturing: Capturing, opened: OpenStage, found: stack.Stack) -> SavedProgram | None:
+        plain = found.invocation is not None and found.invocation.primitive is None
+        own_jit = plain and found.outside is not None and callees.is_users(found.outside.f_code.co_filename)
+        own_jit = own_jit and not opened.owner.eager and not found.transformed
+        self._thread.saving = True
+        try:
+            return capturing.save(sys._getframe(), opened.owner, found, own_jit, self.spent)
+        finally:
+            self._thread.saving = False
+
+    def _capture(self, capturing: Capturing, opened: OpenStage, found: stack.Stack) -> None:
+        if opened.stage == "trace":
             followed = Followed(opened.owner)
             opened.follow(followed, capturing.tracing(followed, found.outside, announced=True))
         elif found.outside is not None:
             followed = Followed(opened.owner)
             opened.follow(followed, capturing.lowering(followed, sys._getframe(), found.outside))
 
-    def _describe(self, opened: _OpenStage, name: str, found: stack.Stack, frame: FrameType) -> None:
+    def _describe(self, opened: OpenStage, name: str, found: stack.Stack, frame: FrameType) -> None:
         request = self._request(opened.stage, name, found, frame)
         opened.owner = request.callee.owner()
         if opened.stage != "compile":
@@ -291,7 +339,7 @@ class Recorder:
         else:
             self._finish(stages.pop(), time.monotonic())
 
-    def _finish(self, opened: _OpenStage, now: float, announced: bool = True, counted: bool = True) -> None:
+    def _finish(self, opened: OpenStage, now: float, announced: bool = True, counted: bool = True) -> None:
         seconds = now - opened.started
         if self._thread.stages:
             self._thread.stages[-1].nested += seconds
@@ -320,10 +368,12 @@ class Recorder:
         self.send(ended)
         if error is not None and raised:
             self._aborted = _fingerprint(error), ended
+        if not self._thread.stages and opened.stage != "compile" and not raised:
+            self._thread.last = opened.stage, opened.owner.name, opened.program
         self._stop_following(opened, ended.own, None if raised else sys._getframe())
 
     @_guarded
-    def _stop_following(self, opened: _OpenStage, seconds: float = 0.0, frame: FrameType | None = None) -> None:
+    def _stop_following(self, opened: OpenStage, seconds: float = 0.0, frame: FrameType | None = None) -> None:
         thread = self._thread
         thread.recording = not thread.stages
         try:
@@ -332,7 +382,7 @@ class Recorder:
             thread.recording = False
 
     @_guarded
-    def _follow_quietly(self, opened: _OpenStage, bottom: FrameType) -> None:
+    def _follow_quietly(self, opened: OpenStage, bottom: FrameType) -> None:
         if self._capturing is not None:
             followed = Followed(opened.owner)
             opened.follow(followed, self._capturing.tracing(followed, bottom, announced=False))
@@ -357,7 +407,7 @@ class Recorder:
             stages = self._thread.stages
             if stages:
                 return trace(*args, **kwargs)
-            opened = _OpenStage("trace", unknown, sys.exc_info()[1])
+            opened = OpenStage("trace", unknown, sys.exc_info()[1])
             misses = trace.cache_info().misses
             stages.append(opened)
             if self._capturing is not None:
@@ -374,7 +424,7 @@ class Recorder:
         return timed
 
     @_guarded
-    def _traced_quietly(self, opened: _OpenStage, now: float, function: Any) -> None:
+    def _traced_quietly(self, opened: OpenStage, now: float, function: Any) -> None:
         frame = sys._getframe()
         found = stack.read(frame)
         # The primitive of a loop or branch has a trace event of its own, which is the one that counts.

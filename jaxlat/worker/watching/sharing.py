@@ -16,6 +16,7 @@ from jaxlat.protocol.script_events import ScriptEvent
 from jaxlat.worker.process import environment
 from jaxlat.worker.watching import hooks
 from jaxlat.worker.watching.import_clock import ImportClock
+from jaxlat.worker.watching.long_stages import LongStages
 from jaxlat.worker.watching.main_thread import MainThread
 from jaxlat.worker.watching.recorder import Recorder, cannot_count
 from jaxlat.worker.watching.sink import Sink
@@ -67,7 +68,8 @@ def recording(sink: Sink, imports: ImportClock | None, remembering: bool) -> Ite
             recorder.check_events()
             stack.callback(recorder.check_events)
             if imports is not None:
-                main = MainThread(recorder, imports, lambda: None, sink)
+                sink(current_environment())
+                main = MainThread(recorder, imports, [LongStages(recorder, sink).sample], sink)
                 main.start()
                 stack.callback(main.stop)
         yield

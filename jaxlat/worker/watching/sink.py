@@ -10,6 +10,7 @@ from types import FrameType
 
 from jaxlat.protocol import wire
 from jaxlat.protocol.entry import WHOLE_SUFFIX
+from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.script_events import Owner, ScriptEvent
 
 Sink = Callable[[ScriptEvent], None]
@@ -43,3 +44,5 @@ class Followed:
     seconds: float = 0.0
     frame: FrameType | None = None
     """It is `None` if the stage failed, or had nothing to do."""
+    so_far: Callable[[], Profile] | None = None
+    """Returns the program's profile while the stage is going on. Another thread may call it."""

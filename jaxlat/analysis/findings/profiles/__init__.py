@@ -10,6 +10,7 @@ from jaxlat.analysis.findings.profiles import (
     dominant,
     execution,
     hot_spot,
+    open_loop,
     plain_python,
     repetition,
 )
@@ -17,6 +18,7 @@ from jaxlat.analysis.findings.profiles.case import Case
 from jaxlat.schema.report import Finding
 
 RULES: tuple[Callable[[Case], Iterable[Finding]], ...] = (
+    open_loop.check,
     plain_python.check,
     constants.check,
     checks.check,

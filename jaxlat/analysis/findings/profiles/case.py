@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from jaxlat.analysis.profile.attribution import Attribution, PricedSite
 from jaxlat.host.cells import format_location
+from jaxlat.protocol import profile
 from jaxlat.protocol.profile import SourceFrame
 from jaxlat.protocol.records import Environment
 from jaxlat.protocol.rewrites import REWRITES
@@ -16,14 +17,11 @@ QUICK_SECONDS = 1.0
 """A program that is ready sooner needs a named cause to get a finding."""
 COSTLY_SECONDS = 3.0
 """What a remedy must save if it is much work for few rounds, or changes the user's numerical method."""
-_SLOW_RUN_SECONDS, _FEW_CALLS = 0.1, 3
 _MOST_NAMED = 6
 
 
 def execution_dominates(point: Point) -> bool:
-    """Whether a few calls run for longer than the program took to get ready."""
-    run = point.seconds.run or 0.0
-    return run >= _SLOW_RUN_SECONDS and _FEW_CALLS * run > point.ready_seconds()
+    return profile.execution_dominates(point.seconds.run or 0.0, point.ready_seconds())
 
 
 @dataclass

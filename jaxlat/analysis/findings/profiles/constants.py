@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
+from jaxlat.analysis.findings.points import LEAST_BYTES
 from jaxlat.analysis.findings.profiles.case import Case, heaviest_line
-from jaxlat.analysis.profile.attribution import FOLDING
 from jaxlat.host.cells import format_location
 from jaxlat.notation.units import format_bytes
-from jaxlat.protocol.profile import Capture
+from jaxlat.protocol.profile import FOLDING, Capture
 from jaxlat.protocol.records import place_of
 from jaxlat.schema.report import Finding
 
+WORTH_PRICING_BYTES = 4_000_000
+"""Smaller arrays are carried in hundredths of a second, so no process is started only to measure that."""
 _MEASURABLE = 0.01
 
 
@@ -59,24 +61,36 @@ def _folded(case: Case) -> Iterator[Finding]:
 
 
 def _carried(case: Case, even_if_cheap: bool) -> Iterator[Finding]:
-    profile, stages = case.shares.profile, case.point.seconds
-    if not profile.captures or profile.seconds_a_byte is None:
-        return
+    profile = case.shares.profile
     total = sum(capture.bytes for capture in profile.captures)
+    if total < LEAST_BYTES:
+        return
+    seconds = _cost_of_carrying(case, total)
+    # The smallest program that holds them gives a floor, not the whole cost.
+    costly = total >= WORTH_PRICING_BYTES if seconds is None else case.matters(2 * seconds)
+    if not even_if_cheap and (seconds is None or not costly):
+        return
     largest = profile.captures[0]
+    others = f", of {format_bytes(total)} in all" if total > 1.1 * largest.bytes else ""
+    remedy = f"{largest.name or 'it'} as an argument of the jitted function."
+    advice = case.with_fix("captured-constants", f"Pass {remedy}")
+    if not costly:
+        advice = f"If it grows, pass {remedy}"
+    if not costly and seconds is not None:
+        advice = f"Carrying it costs little here. {advice}"
+    yield Finding(
+        code="captured-constants",
+        message=f"The function closes over {_described(largest)}{others}. That is copied into the program while it is "
+        "lowered and compiled.",
+        advice=advice,
+        seconds=seconds if seconds is not None and seconds >= _MEASURABLE else None,
+        **place_of(largest.at),
+    )
+
+
+def _cost_of_carrying(case: Case, size: int) -> float | None:
+    price, stages = case.shares.profile.seconds_a_byte, case.point.ready_stages()
+    if price is None:
+        return None
     working = sum(site.compile for site in case.shares.sites if site.kernels or site.folding)
-    seconds = min(total * profile.seconds_a_byte, (stages.lower or 0.0) + max((stages.compile or 0.0) - working / 2, 0))
-    costly = case.matters(2 * seconds)  # The smallest program that holds them gives a floor, not the whole cost.
-    if costly or even_if_cheap:
-        others = f", of {format_bytes(total)} in all" if total > 1.1 * largest.bytes else ""
-        remedy = f"{largest.name or 'it'} as an argument of the jitted function."
-        yield Finding(
-            code="captured-constants",
-            message=f"The function closes over {_described(largest)}{others}. That is copied into the program while "
-            "it is lowered and compiled.",
-            advice=case.with_fix("captured-constants", f"Pass {remedy}")
-            if costly
-            else f"Carrying it costs little here. If it grows, pass {remedy}",
-            seconds=seconds if seconds >= _MEASURABLE else None,
-            **place_of(largest.at),
-        )
+    return min(size * price, stages["lower"] + max(stages["compile"] - working / 2, 0))

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from jaxlat.analysis.findings.profiles.case import Case, heaviest_line
-from jaxlat.analysis.profile.attribution import FOLDING, KERNEL_STAGES
+from jaxlat.analysis.profile.attribution import KERNEL_STAGES
+from jaxlat.protocol.profile import FOLDING
 from jaxlat.schema.report import Finding
 
 _SHARE, _LEAST_SECONDS = 0.35, 0.5
@@ -12,7 +13,7 @@ _SMALL = 500
 
 
 def check(case: Case) -> Iterator[Finding]:
-    whole = case.point.seconds.compile or 0.0
+    whole = case.point.ready_stages()["compile"]
     operations = case.shares.operations
     least = max(_SHARE * whole, _LEAST_SECONDS)
     if operations > _SMALL or sum(site.compile for site in case.explained) > whole / 2:

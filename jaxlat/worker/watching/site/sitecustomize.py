@@ -51,7 +51,8 @@ def _wait_for_jax(boot: "Any", events: str) -> None:
     is_missing = sys.argv[0].endswith(".py") and not os.path.exists(sys.argv[0])
     atexit.register(note_a_crash)
     imports.install()
-    boot.when_jax_arrives(watch)
+    modules = os.environ.get("JAXLAT_WATCH_COMMENTARY")
+    boot.when_jax_arrives(watch, {"TF_CPP_VMODULE": modules} if modules else None)
 
 
 def _start(trees: "str | None", events: "str | None") -> None:

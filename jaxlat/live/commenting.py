@@ -1,0 +1,26 @@
+"""Comment on the long stages of the caller's own process, on standard error."""
+
+import sys
+import time
+
+from jaxlat.measure.commentary import Commentary
+from jaxlat.measure.progress import OnlyNews
+from jaxlat.measure.scripts.open_programs import OpenPrograms
+from jaxlat.protocol.script_events import ProfileSoFar, Sampled, ScriptEvent
+from jaxlat.render.document import visible
+
+
+def say(line: str) -> None:
+    print(visible(line), file=sys.stderr, flush=True)
+
+
+class Commenting:
+    """A sink for the recorder's events."""
+
+    def __init__(self) -> None:
+        self._open = OpenPrograms(Commentary(OnlyNews(say), mention_fix=False))
+
+    def __call__(self, event: ScriptEvent) -> None:
+        self._open.add(event)
+        if isinstance(event, (Sampled, ProfileSoFar)):  # These come from the sampling thread, which is free to talk.
+            self._open.comment(time.monotonic())

@@ -1,0 +1,96 @@
+"""The capture of a script that this very command has run. It knows more than a saved one: how each compile went."""
+
+import contextlib
+import dataclasses
+import os
+from dataclasses import dataclass
+from typing import Self
+
+from jaxlat.analysis.script.saved_programs import program_id
+from jaxlat.analysis.unfinished.open_program import OpenProgram
+from jaxlat.files.captures import OpenCapture
+from jaxlat.measure.processes.outcome import Outcome
+from jaxlat.protocol import wire
+from jaxlat.protocol.events import Fact, ModeChosen, PhaseEnded, PhaseStarted
+from jaxlat.protocol.profile import Profile
+from jaxlat.protocol.records import Failure, relative_place_of
+from jaxlat.protocol.saved import DETAILS, OWN_COMPILE, ProgramDetails
+from jaxlat.protocol.script_events import StageStarted
+from jaxlat.schema.report import Status
+from jaxlat.schema.script_run import CapturedProgram
+
+_Written = Fact | PhaseStarted | PhaseEnded
+
+
+@dataclass(frozen=True)
+class FreshCapture(OpenCapture):
+    open_programs: dict[StageStarted, OpenProgram]
+    """The programs that the end of the script has cut short."""
+    ending: tuple[Status, str]
+    """The status and the message for those."""
+
+    @property
+    def was_cut_short(self) -> bool:
+        return bool(self.open_programs) or not self.index.run.complete
+
+    def with_uncompiled_programs(self) -> Self:
+        """Adds the programs that were still being traced or lowered. Nothing is saved of those."""
+        programs = list(self.index.programs)
+        for start, program in self.open_programs.items():
+            if program.stage != "compile":
+                seconds, call = program.earlier | {program.stage: program.seconds}, relative_place_of(start.owner.call)
+                programs.append(
+                    CapturedProgram(
+                        id=program_id(program.name, 1 + sum(other.name == program.name for other in programs)),
+                        name=program.name,
+                        function=start.owner.function,
+                        **relative_place_of(start.owner.place),
+                        call_file=call["file"],
+                        call_line=call["line"],
+                        eager=start.owner.eager,
+                        finished=False,
+                        trace_seconds=seconds.get("trace", 0.0),
+                        lower_seconds=seconds.get("lower", 0.0),
+                    )
+                )
+        return dataclasses.replace(self, index=self.index.model_copy(update={"programs": programs}))
+
+    def has_profiled(self, program: CapturedProgram) -> bool:
+        """Whether the script's own compile of this program was profiled."""
+        return os.path.exists(self.folder / f"{program.stem}{OWN_COMPILE}")
+
+    def outcome_of(self, program: CapturedProgram) -> Outcome | None:
+        """Returns what the script's run has shown of a program, as if a worker had reported it.
+
+        It is `None` if the compile raised an error, which only a replay can report.
+        """
+        opened = self._open_program(program)
+        if not program.finished and opened is None:
+            return None
+        outcome = Outcome(finished=True)
+        for fact in (ModeChosen("replay"), *self.index.run.environments, *self._saved_facts(program)):
+            outcome.absorb(fact)
+        seconds = {"trace": program.trace_seconds, "lower": program.lower_seconds, "compile": program.compile_seconds}
+        if opened is None:
+            outcome.wall |= seconds
+            return outcome
+        opened = dataclasses.replace(opened, profile=outcome.fact(Profile) or opened.profile)
+        outcome.absorb(opened.whole_profile())
+        outcome.wall = {stage: seconds[stage] for stage in list(seconds)[: list(seconds).index(opened.stage)]}
+        outcome.status, message = self.ending
+        outcome.error = Failure(phase=opened.stage, message=message, seconds=opened.seconds, xla=opened.xla_step())
+        return outcome
+
+    def _open_program(self, program: CapturedProgram) -> OpenProgram | None:
+        """A program that has a compile of its own was cut short in that. Any other was cut short before it."""
+        was_compiling = program.compile_seconds > 0
+        candidates = (one for one in self.open_programs.values() if (one.stage == "compile") == was_compiling)
+        return None if program.finished else next((one for one in candidates if one.name == program.name), None)
+
+    def _saved_facts(self, program: CapturedProgram) -> list[_Written]:
+        facts: list[_Written] = []
+        with contextlib.suppress(FileNotFoundError):
+            details = wire.loads(ProgramDetails, (self.folder / f"{program.stem}{DETAILS}").read_bytes())
+            facts += [details.profile, *details.figures()]
+            facts += wire.Reader[_Written](_Written).feed((self.folder / f"{program.stem}{OWN_COMPILE}").read_bytes())
+        return facts

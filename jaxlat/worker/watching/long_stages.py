@@ -1,0 +1,101 @@
+"""Send what is known of a program while one of its stages is still going on.
+
+All of this runs on the sampling thread, and only once a stage has lasted. A quick program costs it nothing.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import time
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from jaxlat.host.threads import frames_by_thread, uncollected
+from jaxlat.jax_compat import features, modules
+from jaxlat.protocol.features import Feature
+from jaxlat.protocol.profile import Profile
+from jaxlat.protocol.script_events import LONG_SECONDS, ProfileSoFar
+
+if TYPE_CHECKING:
+    from jaxlat.worker.profiling.open_loops import LoopFinder
+    from jaxlat.worker.profiling.source_text import SourceText
+    from jaxlat.worker.watching.recorder import OpenStage, Recorder
+    from jaxlat.worker.watching.sink import Sink
+
+_FIRST_LOOK, _LOOK_EVERY = 1.0, 0.05
+_LATER_BY = 1.5
+"""A trace is reported again each time that it has grown by this factor."""
+_LOWERING_PATIENCE = 1.5
+"""Lowering needs the GIL, and compiling does not. So it is better to wait for the compile, if that comes soon."""
+
+
+@dataclass
+class _Tracing:
+    opened: OpenStage
+    loops: LoopFinder
+    due: float = LONG_SECONDS
+
+
+@functools.cache
+def _text(path: str) -> SourceText:
+    from jaxlat.worker.profiling.source_text import SourceText
+
+    return SourceText(path)
+
+
+class LongStages:
+    def __init__(self, recorder: Recorder, send: Sink) -> None:
+        self._recorder, self._send = recorder, send
+        self._tracing: dict[int, _Tracing] = {}
+
+    def sample(self) -> float | None:
+        """Returns how soon it should be called again, if that is sooner than usual."""
+        self._recorder.pass_on_log()
+        stages = self._recorder.outermost_stages() if features.works(Feature.SOURCE_LINES) else {}
+        self._tracing = {thread: one for thread, one in self._tracing.items() if one.opened is stages.get(thread)}
+        for thread, opened in stages.items():
+            lasted, began = time.monotonic() - opened.started, time.thread_time()
+            if opened.stage == "trace" and lasted >= _FIRST_LOOK:
+                self._follow_trace(thread, opened, lasted)
+            elif self._is_due(opened, lasted):
+                self._report_jaxpr(thread, opened)
+            else:
+                continue
+            if opened.stage != "compile":  # This thread has held the GIL, so the stage has stood still.
+                opened.nested += time.thread_time() - began
+        return _LOOK_EVERY if any(one.due == LONG_SECONDS for one in self._tracing.values()) else None
+
+    def _is_due(self, opened: OpenStage, lasted: float) -> bool:
+        program = opened.program
+        if program.jaxpr is None or program.is_reported or (opened.stage == "lower" and lasted < _LOWERING_PATIENCE):
+            return False
+        return time.monotonic() - program.began >= LONG_SECONDS
+
+    def _follow_trace(self, thread: int, opened: OpenStage, lasted: float) -> None:
+        from jaxlat.worker.profiling.open_loops import LoopFinder
+
+        tracing = self._tracing.setdefault(thread, _Tracing(opened, LoopFinder(_text)))
+        tracing.loops.look(frames_by_thread(thread)[thread])
+        if lasted >= tracing.due:
+            tracing.due = lasted * _LATER_BY
+            profile = _captured_profile(opened) or Profile()
+            self._send(
+                ProfileSoFar(opened.start(thread), dataclasses.replace(profile, open_loop=tracing.loops.found()))
+            )
+
+    def _report_jaxpr(self, thread: int, opened: OpenStage) -> None:
+        from jaxlat.worker.profiling import constants, python_side, tracebacks
+
+        jaxpr, opened.program.is_reported = opened.program.jaxpr, True
+        with uncollected:
+            if (profile := _captured_profile(opened)) is None:
+                python = python_side.PythonSide(tracebacks.call_tree_of(jaxpr, _text), _text)
+                python.read(jaxpr, constants.Variables())
+                profile = python.profile()
+            self._send(ProfileSoFar(opened.start(thread), profile, modules.leaves_by_argument(jaxpr)))
+
+
+def _captured_profile(opened: OpenStage) -> Profile | None:
+    followed = opened.followed
+    return followed.so_far() if followed is not None and followed.so_far is not None else None

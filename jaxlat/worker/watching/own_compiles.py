@@ -1,0 +1,86 @@
+"""Profile the compiles that a script makes anyway, so that `explain` need not make them again."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jaxlat.jax_compat import features, internals, modules, xla_output
+from jaxlat.protocol import wire
+from jaxlat.protocol.events import Event
+from jaxlat.protocol.features import Feature
+from jaxlat.protocol.saved import NOTABLE_SECONDS, OPTIMISED, OWN_COMPILE, CaptureOrder, ProgramDetails
+from jaxlat.worker.process.channel import Channel
+from jaxlat.worker.process.xla_log import XlaLog
+from jaxlat.worker.profiling.xla_side import XlaSide
+from jaxlat.worker.program import inspection
+from jaxlat.worker.program.replay import Executable, SavedModule
+from jaxlat.worker.watching.sink import Followed
+
+_NEARLY = 0.8
+"""The parent ranks programs by slightly different seconds, so one that is nearly the costliest is analysed too."""
+
+
+@dataclass(frozen=True)
+class SavedProgram:
+    path: str
+    """The path of its files, without a suffix."""
+    module: Any
+    details: ProgramDetails
+    seconds: float
+    """The time that tracing and lowering it took."""
+
+
+def dump(path: str, name: str, text: str) -> None:
+    Path(f"{path}.{name}").write_text(text, "utf-8", "backslashreplace")
+
+
+class OwnCompiles:
+    def __init__(self, order: CaptureOrder) -> None:
+        self._order = order
+        self._costliest = 0.0
+
+    @contextlib.contextmanager
+    def following(self, stage: Followed, saved: SavedProgram, log: XlaLog) -> Iterator[None]:
+        """Profiles the compile that the block makes. If it cannot, it saves nothing, and the parent replays it."""
+        # A GPU's plugin has a logger of its own, which cannot be switched on for one compile.
+        wanted = self._order.profiles_compiles and saved.details.settings.platform == "cpu"
+        if not wanted or not features.works(Feature.OWN_COMPILE):
+            with log.recording():
+                yield
+            return
+        events: list[Event] = []
+        side = XlaSide(Channel(events.append), self._order.folder)
+        side.profile = saved.details.profile
+        with internals.reserving_the_profiler() as is_free, side.compiling(log, with_passes=is_free):
+            yield
+        was_recorded = is_free and xla_output.PASS_ENDS.search(side.logged.text)  # A hit in the cache runs no pass.
+        if was_recorded and stage.frame is not None and self._will_be_explained(stage, saved):
+            self._save(saved, side, Executable(modules.just_compiled(stage.frame)), events)
+
+    def _will_be_explained(self, stage: Followed, saved: SavedProgram) -> bool:
+        """Whether this program may turn out to be one of those that the report is about."""
+        name = self._order.program
+        if name is not None and "#" in name:
+            return name.rpartition("#")[0] == stage.owner.name
+        if name not in (None, stage.owner.name, stage.owner.function) and not stage.owner.eager:
+            return False
+        seconds = saved.seconds + stage.seconds
+        if name is None or not stage.owner.eager:
+            self._costliest = max(self._costliest, seconds)
+        return seconds >= _NEARLY * min(self._costliest, NOTABLE_SECONDS)
+
+    def _save(self, saved: SavedProgram, side: XlaSide, compiled: Executable, events: list[Event]) -> None:
+        side.read_compile(compiled)
+        lowered = SavedModule(saved.module, saved.details, (), None, has_own_inputs=False)
+        events += filter(None, [inspection.digest(lowered), *inspection.mesh_of(lowered)])
+        events += inspection.of_compiled(compiled)
+        with contextlib.suppress(OSError):
+            if self._order.dumps:
+                dump(saved.path, OPTIMISED, compiled.text())
+            Path(saved.path + ".partial").write_bytes(b"".join(map(wire.line, events)))
+            os.replace(saved.path + ".partial", saved.path + OWN_COMPILE)
