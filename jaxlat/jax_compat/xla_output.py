@@ -72,6 +72,7 @@ _PASSED_ON = re.compile(rb"(?m)^I.* jaxlat:0\] %s(\d+)$" % PASSED_ON.encode())
 _MESSAGE_START = re.compile(rb"(?:([IWEF])\d{4} [\d:.]+ +\d+|[\d-]+ [\d:.]+: ([IWEF])) (?:\S*/)?(\w+)(?:\.\w+)?:\d+\] ")
 _ASKED_FOR = {b"jaxlat", *(entry.partition("=")[0].encode() for entry in LOGGING_MODULES.split(","))}
 _SEVERAL_LINES = {b"nvptx_compiler", b"subprocess_compilation", b"config_assigner"}
+_ANOTHER_LINE = re.compile(rb"\n(?!I\d{4} [\d:.]+ +\d+ (?:%s)[.:]|\Z)" % b"|".join(_ASKED_FOR))
 
 
 def own_line(message: str) -> bytes:
@@ -94,6 +95,8 @@ def kernel_name(module: str) -> str:
 
 def meant_for_the_user(log: bytes, least_level: int) -> bytes:
     """Returns what would have been on standard error without jaxlat, under this TF_CPP_MIN_LOG_LEVEL."""
+    if not _ANOTHER_LINE.search(b"\n" + log):  # This is the usual case, and is far quicker.
+        return b""
     kept, keeps_next = [], True
     for line in log.splitlines(keepends=True):
         if start := _MESSAGE_START.match(line):

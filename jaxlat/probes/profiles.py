@@ -12,17 +12,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxlat.compiles import spans
+from jaxlat.compiles.hlo import HloModule
+from jaxlat.compiles.site_index import SiteIndex
 from jaxlat.jax_compat import internals, jaxprs, provenance, xla_output
 from jaxlat.probes.expecting import X, expect, functions_called_by
 from jaxlat.protocol.entry import WORKERS_LOG
 from jaxlat.protocol.profile import EMISSION, LLVM, Profile
-from jaxlat.protocol.site_index import SiteIndex
 from jaxlat.worker.process.xla_log import XlaLog
-from jaxlat.worker.profiling import constants, tracebacks, xla
+from jaxlat.worker.profiling import constants, tracebacks
 from jaxlat.worker.profiling.call_tree import CallTree
 from jaxlat.worker.profiling.python_side import PythonSide
+from jaxlat.worker.profiling.recording import Recording
 from jaxlat.worker.profiling.source_text import SourceText
-from jaxlat.worker.program.hlo import HloModule
 
 
 def _profile_of(function: Callable[[Any], Any]) -> tuple[Profile, Any, str]:
@@ -85,32 +87,32 @@ def _logged_compile() -> tuple[Any, str]:
 
 def passes() -> None:
     lowered = jax.jit(lambda x: jnp.cos(x) * x).lower(X)
-    with xla.Recording(".") as recording:
+    with Recording(".") as recording:
         lowered.compile()
-    parts, _ = xla.compile_parts(recording.threads())
+    parts, _ = spans.compile_parts(recording.threads())
     expect("the parts that are missing", {"constant_folding", LLVM, EMISSION} - parts.keys(), set())
 
 
 def kernels() -> None:
     compiled, log = _logged_compile()
     module = HloModule(compiled.as_text())
-    logged = {span.name for span in xla.read_kernel_log(log) if span.track.startswith(LLVM)}
+    logged = {span.name for span in spans.read_kernel_log(log) if span.track.startswith(LLVM)}
     expect("a logged kernel of the program's", bool(logged & {kernel.name for kernel in module.kernels()}))
     expect("an instruction's name", bool(xla_output.OP_NAME.search(compiled.as_text())))
 
 
 def folding() -> None:
-    folded = [span.name for span in xla.read_kernel_log(_logged_compile()[1]) if span.track == xla.FOLDING]
+    folded = [span.name for span in spans.read_kernel_log(_logged_compile()[1]) if span.track == spans.FOLDING]
     expect("a logged fold", any("folded" in name for name in folded))
 
 
 def run_kernels() -> None:
     compiled, _ = _logged_compile()
     names = [kernel.name for kernel in HloModule(compiled.as_text()).kernels()]
-    with xla.Recording(".") as recording:
+    with Recording(".") as recording:
         jax.block_until_ready(compiled(X))
     threads = recording.threads()
-    expect("the kernels that ran", set(xla.run_seconds(threads, names)), set(names))
+    expect("the kernels that ran", set(spans.run_seconds(threads, names)), set(names))
 
 
 def xla_progress() -> None:

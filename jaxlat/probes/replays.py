@@ -12,13 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxlat.compiles.pricing import ScriptsCompile
 from jaxlat.jax_compat import internals, modules
 from jaxlat.probes.expecting import X, expect
 from jaxlat.probes.scripts import recorded
 from jaxlat.protocol import wire
 from jaxlat.protocol.entry import WORKERS_LOG
-from jaxlat.protocol.events import Event
-from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.saved import (
     DETAILS,
     INPUTS,
@@ -108,8 +107,7 @@ def own_compile() -> None:
     with recorded(lambda sink: Capturing(order, sink), XlaLog(WORKERS_LOG)) as events:
         jax.jit(lambda x: lax.exp(x) * x)(X)
     (saved,) = (event for event in events if isinstance(event, ProgramSaved))
-    facts = wire.Reader[Event](Event).feed(Path(order.folder, f"{saved.stem}{OWN_COMPILE}").read_bytes())
-    (profile,) = (fact for fact in facts if isinstance(fact, Profile))
-    expect("passes and kernels", bool(profile.compile and profile.compile.passes and profile.compile.kernels))
+    compiled = wire.loads(ScriptsCompile, Path(order.folder, f"{saved.stem}{OWN_COMPILE}").read_bytes())
+    expect("passes, kernels and HLO", bool(compiled.recorded.parts and compiled.recorded.kernels and compiled.hlo))
     with jax.profiler.trace(tempfile.mkdtemp(dir=".")), internals.reserving_the_profiler() as is_free:
         expect("whether the profiler is free under jax.profiler.trace", is_free, False)

@@ -1,18 +1,21 @@
 """A program that is in one of its stages, and the findings that can be made of it already."""
 
 import dataclasses
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from jaxlat.analysis.findings import profiles, ranked
 from jaxlat.analysis.findings.profiles.case import Case
 from jaxlat.analysis.profile.attribution import Attribution
 from jaxlat.analysis.unfinished.xla_progress import XlaProgress
+from jaxlat.compiles.pricing import with_seconds
+from jaxlat.compiles.site_index import SiteIndex
 from jaxlat.protocol.profile import CompileProfile, Profile
 from jaxlat.protocol.records import Counts, Environment, Evidence, Failure, Location, XlaStep, place_of
 from jaxlat.protocol.script_events import Stage
-from jaxlat.protocol.site_index import SiteIndex
 from jaxlat.schema.report import Finding, Point, Seconds
 
+_NEARLY_ALL = 0.99
 _NEED_THE_END = ("hot-spot", "library-part", "dominant-pass", "dominant-kernel")
 """These findings compare one cost with the whole, which is not known yet."""
 
@@ -42,18 +45,18 @@ class OpenProgram:
             return step
         index = SiteIndex(self.profile)
         line = next(map(index.line, index.sites_of(self.xla.being_folded)), None)
-        return dataclasses.replace(step, **place_of(line))
+        return dataclasses.replace(step, **place_of(line or _only_line_to_fold(self.profile)))
 
     def whole_profile(self) -> Profile:
         """Returns the profile, with what XLA's log has said of the compile so far."""
         profile = self.profile or Profile()
         if self.xla is None or not (parts := self.xla.seconds_by_part(self.seconds)):
             return profile
-        index, sites = SiteIndex(profile), list(profile.sites)
+        index, folding = SiteIndex(profile), defaultdict[int, float](float)
         for op_name, seconds in self.xla.seconds_folding(self.seconds).items():
             for site in index.sites_of(op_name):
-                sites[site] = dataclasses.replace(sites[site], folding=sites[site].folding + seconds)
-        return dataclasses.replace(profile, sites=tuple(sites), compile=CompileProfile(self.seconds, parts))
+                folding[site] += seconds
+        return dataclasses.replace(with_seconds(profile, folding=folding), compile=CompileProfile(self.seconds, parts))
 
     def findings(self, mention_fix: bool = True) -> list[Finding]:
         """Returns the causes that are costly already. Their seconds are those spent so far."""
@@ -72,3 +75,12 @@ class OpenProgram:
         found = profiles.find(Case(point, self.environment, Attribution(point, self.whole_profile()), mention_fix))
         costly = (finding for finding in found if finding.seconds and finding.code not in _NEED_THE_END)
         return ranked(finding.model_copy(update={"points": []}) for finding in costly)
+
+
+def _only_line_to_fold(profile: Profile) -> Location | None:
+    """Returns the line that has nearly all the work on constants, if one has. XLA's own instructions have no name."""
+    index, elements = SiteIndex(profile), Counter[Location | None]()
+    for number, site in enumerate(profile.sites):
+        if site.foldable:
+            elements[index.line(number)] += round(site.foldable)
+    return next((line for line, count in elements.most_common(1) if count > _NEARLY_ALL * elements.total()), None)

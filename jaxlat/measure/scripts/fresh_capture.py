@@ -1,25 +1,30 @@
 """The capture of a script that this very command has run. It knows more than a saved one: how each compile went."""
 
-import contextlib
 import dataclasses
+import functools
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from jaxlat.analysis.script.saved_programs import program_id
 from jaxlat.analysis.unfinished.open_program import OpenProgram
+from jaxlat.compiles import pricing
+from jaxlat.compiles.hlo import HloModule
+from jaxlat.compiles.pricing import ScriptsCompile
 from jaxlat.files.captures import OpenCapture
+from jaxlat.host.threads import uncollected
 from jaxlat.measure.processes.outcome import Outcome
 from jaxlat.protocol import wire
-from jaxlat.protocol.events import Fact, ModeChosen, PhaseEnded, PhaseStarted
+from jaxlat.protocol.events import Fact, ModeChosen
 from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.records import Failure, relative_place_of
 from jaxlat.protocol.saved import DETAILS, OWN_COMPILE, ProgramDetails
 from jaxlat.protocol.script_events import StageStarted
 from jaxlat.schema.report import Status
 from jaxlat.schema.script_run import CapturedProgram
-
-_Written = Fact | PhaseStarted | PhaseEnded
+from jaxlat.targets import captured
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,7 @@ class FreshCapture(OpenCapture):
         if not program.finished and opened is None:
             return None
         outcome = Outcome(finished=True)
-        for fact in (ModeChosen("replay"), *self.index.run.environments, *self._saved_facts(program)):
+        for fact in (ModeChosen("replay"), *self.index.run.environments, *facts_of(f"{self.folder}/{program.stem}")):
             outcome.absorb(fact)
         seconds = {"trace": program.trace_seconds, "lower": program.lower_seconds, "compile": program.compile_seconds}
         if opened is None:
@@ -87,10 +92,24 @@ class FreshCapture(OpenCapture):
         candidates = (one for one in self.open_programs.values() if (one.stage == "compile") == was_compiling)
         return None if program.finished else next((one for one in candidates if one.name == program.name), None)
 
-    def _saved_facts(self, program: CapturedProgram) -> list[_Written]:
-        facts: list[_Written] = []
-        with contextlib.suppress(FileNotFoundError):
-            details = wire.loads(ProgramDetails, (self.folder / f"{program.stem}{DETAILS}").read_bytes())
-            facts += [details.profile, *details.figures()]
-            facts += wire.Reader[_Written](_Written).feed((self.folder / f"{program.stem}{OWN_COMPILE}").read_bytes())
-        return facts
+
+@functools.lru_cache(8)
+def facts_of(path: str) -> list[Fact]:
+    """Reads the files of one program, whose names start with `path`. A large compile takes a while to analyse."""
+    if not os.path.exists(path + DETAILS):
+        return []
+    with uncollected:
+        details = wire.loads(ProgramDetails, Path(path + DETAILS).read_bytes())
+        if not os.path.exists(path + OWN_COMPILE):
+            return [details.profile, *details.figures()]
+        compiled = wire.loads(ScriptsCompile, Path(path + OWN_COMPILE).read_bytes())
+        module = HloModule(compiled.hlo)
+        profile, _ = pricing.with_compile(details.profile, compiled.recorded, module)
+        profile = dataclasses.replace(profile, timeline=pricing.timeline_of(compiled.recorded.spans))
+        return [profile, *details.figures(), *compiled.figures, *module.figures(compiled.memory)]
+
+
+def read_ahead(folder: Path, programs: Sequence[CapturedProgram], name: str | None) -> None:
+    """Reads the programs that are likely to be explained. This can go on while the script's Python exits."""
+    for program in captured.costliest(programs) if programs and name is None else ():
+        facts_of(f"{folder}/{program.stem}")

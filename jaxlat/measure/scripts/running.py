@@ -54,13 +54,15 @@ def capture(
     variables = variables_for(request, progress, stop) | _COMMENTING | {CAPTURE_VARIABLE: wire.dumps(order)}
     with closing(Script(request.command_line(), variables, scratch, request.output_aside)) as script:
         from jaxlat.analysis.script.saved_programs import SavedPrograms
-        from jaxlat.measure.scripts.fresh_capture import FreshCapture
+        from jaxlat.measure.scripts.fresh_capture import FreshCapture, read_ahead
         from jaxlat.measure.scripts.watch import Watch
         from jaxlat.schema.redacting import redacted
         from jaxlat.schema.watch import CaptureIndex
 
         saved = SavedPrograms()
         watching = Watch(script, request, progress, stop, saved)
+        if order.profiles_compiles:
+            watching.while_it_exits = lambda: read_ahead(folder, saved.programs, order.program)
         report, threads = watching.run(), watching.activity.threads
     unknown = [f"--into {name}: the script imports no package of that name." for name in saved.not_imported]
     dropped = [f"The compiler option {name} was not saved, so replays go without it." for name in saved.dropped_options]

@@ -74,6 +74,10 @@ class XlaLog:
             finally:
                 self._end_compile(log)
 
+    def ignoring(self) -> contextlib.AbstractContextManager[None]:
+        """For a compile whose log is not wanted. XLA writes that only if the user's own level lets it."""
+        return self.diverting() if self._users_level() == 0 else contextlib.nullcontext()
+
     def start_afresh(self, path: str) -> None:
         """Call it in a forked child, which must not share its parent's file, and lacks its parent's other threads."""
         if self._stream is not None:

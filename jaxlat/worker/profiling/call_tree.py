@@ -18,9 +18,12 @@ import jax
 from jaxlat.host.places import ownership
 from jaxlat.jax_compat import features, provenance
 from jaxlat.protocol.features import Feature
+from jaxlat.worker.profiling.collector_pace import CollectorPace
 
 _PLAIN_TYPES = ("builtins", "jax", "jaxlib", "numpy", "functools")
 _MOST_REMEMBERED = 1_000_000
+_OBJECTS_A_FUNCTION = 6
+"""The garbage collector counts this many for a `Function` and its first `Position`, with their dicts and lists."""
 
 
 def _ignore(frame: FrameType) -> None: ...
@@ -120,6 +123,7 @@ class CallTree:
         self.busy = threading.Lock()
         """While this is held, the time is the profiler's own."""
         self.own_seconds = 0.0
+        self._pace = CollectorPace()
         self._stacks: list[_Stack] = []
         self._seen: Callable[[FrameType], None] = _ignore
         self._thread: int | None = None
@@ -138,7 +142,7 @@ class CallTree:
         self._thread = threading.get_ident()
         self._holds_frames = True
         try:
-            with provenance.reported_to(self):
+            with provenance.reported_to(self), self._pace.kept():
                 yield
         finally:
             with self.busy:
@@ -243,6 +247,7 @@ class CallTree:
         return caller.callees[id(code)]
 
     def _first_call(self, caller: Position, frame: FrameType) -> Function:
+        self._pace.discount(_OBJECTS_A_FUNCTION)
         function = self.callee(caller, frame.f_code)
         if function.package not in ("", "jax", None) and function.importer is None:
             self._read(function.note_arguments, frame)

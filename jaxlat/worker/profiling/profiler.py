@@ -12,20 +12,25 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
+from jaxlat.compiles import cuda, pricing
+from jaxlat.compiles.hlo import HloModule
+from jaxlat.compiles.kernels import Kernels
+from jaxlat.compiles.spans import Interval, run_seconds
 from jaxlat.host.cells import format_location
+from jaxlat.host.threads import uncollected
 from jaxlat.jax_compat import features
 from jaxlat.protocol.features import Feature
-from jaxlat.protocol.profile import execution_dominates
+from jaxlat.protocol.profile import Profile, RunProfile, execution_dominates
 from jaxlat.worker.process.channel import Channel, Reading
 from jaxlat.worker.process.xla_log import XlaLog
-from jaxlat.worker.profiling import constants, modules, python_side, unrolling, xla
+from jaxlat.worker.profiling import constants, modules, python_side, unrolling
 from jaxlat.worker.profiling.call_tree import CallTree
+from jaxlat.worker.profiling.compile_recorder import recording_a_compile
 from jaxlat.worker.profiling.equations import Equations
-from jaxlat.worker.profiling.kernels import Kernels
 from jaxlat.worker.profiling.open_loops import LoopFinder
+from jaxlat.worker.profiling.recording import Recording
 from jaxlat.worker.profiling.source_text import SourceText
 from jaxlat.worker.profiling.stack_sampler import StackSampler
-from jaxlat.worker.profiling.xla_side import XlaSide
 from jaxlat.worker.program.jitted import LoweredJit
 from jaxlat.worker.program.lowered import Compiled, Lowered
 from jaxlat.worker.program.program import Program, Traced
@@ -39,10 +44,11 @@ _FIRST_REPORT, _LATER_BY = 1.0, 1.5
 class ProfiledStages(Stages):
     def __init__(self, plain: Stages, scratch: str, log: XlaLog) -> None:
         super().__init__(**vars(plain))
-        self._plain, self._log = plain, log
+        self._plain, self._scratch, self._log = plain, scratch, log
         self._tree, self._text = CallTree(), functools.cache(SourceText)
         self._python = python_side.PythonSide(self._tree, self._text)
-        self._xla = XlaSide(self.channel, scratch, bool(self.cards))
+        self._profile = Profile()
+        self._spans: list[Interval] = []
         self._variables = constants.Variables()
         self._tracing, self._lowering = StackSampler(self._tree, self._while_tracing), StackSampler(self._tree)
         self._loops = LoopFinder(self._text)
@@ -52,15 +58,15 @@ class ProfiledStages(Stages):
 
     def adopt(self, lowered: Lowered) -> None:
         """Starts from the profile that the process which lowered this program has made."""
-        self._xla.profile = lowered.profile
-        self._xla.report()
+        self._profile = lowered.profile
+        self._report()
 
     def trace(self, program: Program) -> Traced:
         if not features.works(Feature.SOURCE_LINES):
             return self._plain.trace(program)
-        with self._xla.span("trace"), modules.named():
+        with self._span("trace"), modules.named():
             traced = super().trace(program)
-        with self._xla.analysing():
+        with self._analysing():
             self._loops = LoopFinder(self._text)
             self._python.add_tracing(self._tracing)
             self._add_tracing_to_timeline()
@@ -94,7 +100,7 @@ class ProfiledStages(Stages):
     def lower(self, traced: Traced) -> LoweredJit:
         if self._traced is None:
             return self._plain.lower(traced)
-        with self._traced[1].tagged(), self._xla.span("lower"):
+        with self._traced[1].tagged(), self._span("lower"):
             lowered = super().lower(traced)
         self._python.add_lowering(self._lowering)
         self._report_python()
@@ -107,29 +113,67 @@ class ProfiledStages(Stages):
     def compile(self, lowered: Lowered) -> Compiled:
         if self.cache.folder is not None:  # A warm cache compiles nothing.
             return super().compile(lowered)
-        with self._xla.compiling(self._log, with_passes=features.works(Feature.PASSES)):
+        with recording_a_compile(self._log, self._scratch, features.works(Feature.PASSES)) as recorder:
             compiled = super().compile(lowered)
-        self._kernels = self._xla.read_compile(compiled)
+        with self._analysing():
+            module = HloModule(compiled.text())
+            names = (one.name for computation in module.computations.values() for one in computation)
+            recorded = recorder.read(names, absent_gpu=bool(self.cards))
+            self._profile, self._kernels = pricing.with_compile(self._profile, recorded, module)
+            self._spans += recorded.spans
+        self._report()
         return compiled
 
     def price_constants(self) -> None:
-        with self._xla.analysing():
-            seconds = constants.seconds_a_byte(self._python.arrays, self._xla.profile.captures)
+        with self._analysing():
+            seconds = constants.seconds_a_byte(self._python.arrays, self._profile.captures)
         if seconds is not None:
-            self._xla.report(seconds_a_byte=seconds)
+            self._report(seconds_a_byte=seconds)
 
     def profile_a_slow_run(self, compiled: Compiled) -> None:
         """Runs the program once more under the profiler, if its runs are where the time goes."""
         seconds = self.channel.latest
         ready = sum(seconds.get(stage, 0.0) for stage in ("trace", "lower", "compile"))
-        if self._kernels is None or not execution_dominates(seconds.get("run", 0.0), ready):
+        if not execution_dominates(seconds.get("run", 0.0), ready):
             return
-        running = self._xla.execute(compiled.ready_to_run(), self._kernels)
-        if self._traced is not None and running is not None and any(kernel.in_loop for kernel in running.kernels[:1]):
+        if self._kernels is None or not features.works(Feature.RUN_KERNELS):
+            return
+        running = self._profile_run(compiled, self._kernels)
+        if self._traced is not None and any(kernel.in_loop for kernel in running.kernels[:1]):
             untimed = dataclasses.replace(self._plain, channel=Channel(lambda _: None))
-            with self._xla.analysing():
+            with self._analysing():
                 trial = unrolling.trial(self._traced[0], compiled, self._traced[1], untimed)
-            self._xla.report(unrolled=trial)
+            self._report(unrolled=trial)
+
+    def _profile_run(self, compiled: Compiled, kernels: Kernels) -> RunProfile:
+        with self._analysing():
+            run = compiled.ready_to_run()
+            with self._span("run"), Recording(self._scratch) as recording:
+                run()
+            threads = recording.threads()
+            by_kernel = cuda.run_seconds(threads, kernels.instructions) or run_seconds(threads, kernels.names)
+            by_site, costliest = kernels.spread(by_kernel)
+            self._profile = pricing.with_seconds(self._profile, run=by_site)
+        running = RunProfile(sum(by_kernel.values()), costliest)
+        self._report(run=running)
+        return running
+
+    @contextlib.contextmanager
+    def _span(self, name: str) -> Iterator[None]:
+        started = time.time()
+        yield
+        self._spans.append(Interval(name, started, time.time(), "stages"))
+
+    @contextlib.contextmanager
+    def _analysing(self) -> Iterator[None]:
+        """Times the analysis, with garbage collection off. Each collection would walk the whole program again."""
+        with uncollected, self.channel.phase("analyse"):
+            yield
+
+    def _report(self, **news: Any) -> None:
+        with self._analysing():
+            self._profile = dataclasses.replace(self._profile, timeline=pricing.timeline_of(self._spans), **news)
+            self.channel.send(self._profile)
 
     @contextlib.contextmanager
     def _excluded(self, reading: Reading) -> Iterator[None]:
@@ -138,15 +182,15 @@ class ProfiledStages(Stages):
         reading.excluded = self._tree.own_seconds - before
 
     def _report_python(self) -> None:
-        with self._xla.analysing():
-            self._xla.profile = self._python.profile()
-        self._xla.report()
+        with self._analysing():
+            self._profile = self._python.profile()
+        self._report()
 
     def _add_tracing_to_timeline(self) -> None:
-        spans, steps = self._xla.spans, self._python.steps
+        spans, steps = self._spans, self._python.steps
         nodes = ((start, steps.of(position).outside_jax()) for start, position in self._tracing.timeline)
         starts = [next(group) for _, group in itertools.groupby(nodes, key=lambda entry: entry[1])]
         for (start, node), end in zip(starts, [*(start for start, _ in starts[1:]), spans[-1].end], strict=False):
             frame = node.shown()
             name = format_location(frame.path, frame.line) if frame else "JAX"
-            spans.append(xla.Interval(name, start, end, "Python"))
+            spans.append(Interval(name, start, end, "Python"))

@@ -14,7 +14,7 @@ from types import FrameType
 from jaxlat.host.threads import frames_by_thread
 from jaxlat.worker.profiling.call_tree import CallTree, Position
 
-_INTERVAL, _LATE = 0.001, 0.006
+_INTERVAL, _LATE = 0.002, 0.006
 
 
 class StackSampler:

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from jax import tree_util
 
+from jaxlat.compiles.hlo import HloModule
 from jaxlat.jax_compat import features, jaxprs
 from jaxlat.protocol.events import Fact, LoweredDigest
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.records import Counts, Evidence, Memory, Result
 from jaxlat.worker.program.arguments import is_array, is_floating, size
-from jaxlat.worker.program.hlo import HloModule, constant_bytes
 from jaxlat.worker.program.lowered import Compiled, Lowered
 from jaxlat.worker.program.program import Traced
 
@@ -38,12 +38,12 @@ def digest_of_module(module: Any, options: dict[str, Any] | None = None) -> Lowe
     return LoweredDigest(hashed.hexdigest())
 
 
-def mesh_of(lowered: Lowered) -> Iterator[Fact]:
+def mesh_of(module: Any) -> Iterator[Evidence]:
     """Yields the mesh that a module declares.
 
     Shardy puts that first; before Shardy, a module does not name its axes.
     """
-    for operation in lowered.module.body.operations:
+    for operation in module.body.operations:
         if operation.operation.name != "sdy.mesh":
             return
         if axes := re.findall(r'"([^"]*)"=(\d+)', str(operation.attributes["mesh"])):
@@ -54,24 +54,19 @@ def mesh_of(lowered: Lowered) -> Iterator[Fact]:
 def of_compiled(compiled: Compiled) -> Iterator[Fact]:
     if not features.works(Feature.INSTRUCTIONS):
         return
-    text, memory = compiled.text(), compiled.memory()
     yield Counts(flops=compiled.flops())
-    if text:
-        module = HloModule(text)
-        collectives = module.collectives()
-        yield Counts(
-            hlo_instructions=module.instruction_count,
-            kernels=len(module.kernels()),
-            collectives=sum(collectives.values()),
-        )
-        yield Evidence(collectives=collectives, devices_used=module.devices)
-    if memory is not None:
-        sizes = {
-            "arguments": memory.argument_size_in_bytes,
-            "outputs": memory.output_size_in_bytes,
-            "temporaries": memory.temp_size_in_bytes,
-        }
-        yield Memory(**sizes, needed=sum(sizes.values()) - memory.alias_size_in_bytes + constant_bytes(text))
+    yield from HloModule(compiled.text()).figures(plan_of_memory(compiled))
+
+
+def plan_of_memory(compiled: Compiled) -> Memory | None:
+    if (memory := compiled.memory()) is None:
+        return None
+    sizes = {
+        "arguments": memory.argument_size_in_bytes,
+        "outputs": memory.output_size_in_bytes,
+        "temporaries": memory.temp_size_in_bytes,
+    }
+    return Memory(**sizes, needed=sum(sizes.values()) - memory.alias_size_in_bytes)
 
 
 def of_outputs(compiled: Compiled, outputs: Any) -> Iterator[Fact]:

@@ -96,7 +96,7 @@ def _describe(task: TakeSample, lowered: Lowered, stages: Stages) -> LoweredDige
         return None
     with stages.channel.phase("inspect"):
         digest = inspection.digest(lowered)
-        for fact in filter(None, [digest, *inspection.mesh_of(lowered)]):
+        for fact in filter(None, [digest, *inspection.mesh_of(lowered.module)]):
             stages.channel.send(fact)
     return digest
 

@@ -9,16 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from jaxlat.compiles.pricing import RecordedCompile, ScriptsCompile
+from jaxlat.host.threads import uncollected
 from jaxlat.jax_compat import features, internals, modules, xla_output
 from jaxlat.protocol import wire
-from jaxlat.protocol.events import Event
 from jaxlat.protocol.features import Feature
+from jaxlat.protocol.records import Counts, Evidence
 from jaxlat.protocol.saved import NOTABLE_SECONDS, OPTIMISED, OWN_COMPILE, CaptureOrder, ProgramDetails
-from jaxlat.worker.process.channel import Channel
 from jaxlat.worker.process.xla_log import XlaLog
-from jaxlat.worker.profiling.xla_side import XlaSide
+from jaxlat.worker.profiling.compile_recorder import recording_a_compile
 from jaxlat.worker.program import inspection
-from jaxlat.worker.program.replay import Executable, SavedModule
+from jaxlat.worker.program.replay import Executable
 from jaxlat.worker.watching.sink import Followed
 
 _NEARLY = 0.8
@@ -53,14 +54,15 @@ class OwnCompiles:
             with log.recording():
                 yield
             return
-        events: list[Event] = []
-        side = XlaSide(Channel(events.append), self._order.folder)
-        side.profile = saved.details.profile
-        with internals.reserving_the_profiler() as is_free, side.compiling(log, with_passes=is_free):
+        with (
+            internals.reserving_the_profiler() as is_free,
+            recording_a_compile(log, self._order.folder, is_free) as recorder,
+        ):
             yield
-        was_recorded = is_free and xla_output.PASS_ENDS.search(side.logged.text)  # A hit in the cache runs no pass.
+        was_recorded = is_free and xla_output.PASS_ENDS.search(recorder.log)  # A hit in the cache runs no pass.
         if was_recorded and stage.frame is not None and self._will_be_explained(stage, saved):
-            self._save(saved, side, Executable(modules.just_compiled(stage.frame)), events)
+            with uncollected, contextlib.suppress(OSError):
+                self._save(saved, recorder.read(), Executable(modules.just_compiled(stage.frame)))
 
     def _will_be_explained(self, stage: Followed, saved: SavedProgram) -> bool:
         """Whether this program may turn out to be one of those that the report is about."""
@@ -74,13 +76,11 @@ class OwnCompiles:
             self._costliest = max(self._costliest, seconds)
         return seconds >= _NEARLY * min(self._costliest, NOTABLE_SECONDS)
 
-    def _save(self, saved: SavedProgram, side: XlaSide, compiled: Executable, events: list[Event]) -> None:
-        side.read_compile(compiled)
-        lowered = SavedModule(saved.module, saved.details, (), None, has_own_inputs=False)
-        events += filter(None, [inspection.digest(lowered), *inspection.mesh_of(lowered)])
-        events += inspection.of_compiled(compiled)
-        with contextlib.suppress(OSError):
-            if self._order.dumps:
-                dump(saved.path, OPTIMISED, compiled.text())
-            Path(saved.path + ".partial").write_bytes(b"".join(map(wire.line, events)))
-            os.replace(saved.path + ".partial", saved.path + OWN_COMPILE)
+    def _save(self, saved: SavedProgram, recorded: RecordedCompile, compiled: Executable) -> None:
+        text = compiled.text()
+        figures: list[Counts | Evidence] = [Counts(flops=compiled.flops()), *inspection.mesh_of(saved.module)]
+        if self._order.dumps:
+            dump(saved.path, OPTIMISED, text)
+        whole = ScriptsCompile(recorded, text, inspection.plan_of_memory(compiled), figures)
+        Path(saved.path + ".partial").write_bytes(wire.line(whole))
+        os.replace(saved.path + ".partial", saved.path + OWN_COMPILE)

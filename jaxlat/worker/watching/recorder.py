@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import sys
 import threading
@@ -44,6 +45,8 @@ if TYPE_CHECKING:
     from jaxlat.worker.watching.capturing import Capturing
     from jaxlat.worker.watching.own_compiles import SavedProgram
 
+_FEW = 4
+"""An operation of jax.numpy has this many equations or fewer, with its conversions and broadcasts."""
 _NEXT_STAGE = {"trace": "lower", "lower": "compile"}
 
 
@@ -216,12 +219,16 @@ class Recorder:
     def _follow_compile(self, opened: OpenStage, found: stack.Stack) -> None:
         followed = Followed(opened.owner)
         saved = self._save(self._capturing, opened, found) if self._capturing is not None else None
-        following: AbstractContextManager[object] = nullcontext() if self._log is None else self._log.recording()
-        if self._capturing is not None and saved is not None:
+        if saved is not None:
             followed.so_far = lambda: saved.details.profile
-            if self._log is not None:
-                following = self._capturing.compiles.following(followed, saved, self._log)
-        opened.follow(followed, following)
+        if self._log is None:
+            opened.follow(followed, nullcontext())
+        elif opened.owner.eager and _is_one_operation(opened.program.jaxpr):
+            opened.follow(followed, self._log.ignoring())
+        elif self._capturing is not None and saved is not None:
+            opened.follow(followed, self._capturing.compiles.following(followed, saved, self._log))
+        else:
+            opened.follow(followed, self._log.recording())
 
     def _save(self, capturing: Capturing, opened: OpenStage, found: stack.Stack) -> SavedProgram | None:
         plain = found.invocation is not None and found.invocation.primitive is None
@@ -436,6 +443,11 @@ class Recorder:
 
 def cannot_count(feature: Feature) -> CannotCount:
     return CannotCount(feature.key, features.unavailable()[feature.key])
+
+
+def _is_one_operation(jaxpr: Any) -> bool:
+    """A script may compile hundreds of these. Each is so quick that to log it would slow it by a tenth."""
+    return jaxpr is not None and len(list(itertools.islice(jaxprs.every_equation(jaxpr), _FEW + 1))) <= _FEW
 
 
 def _fingerprint(error: BaseException) -> object:

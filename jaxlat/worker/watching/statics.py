@@ -19,6 +19,7 @@ LONGEST_TEXT, LONGEST_STRING = 48, 2000
 _DEEPEST, _MOST_SHOWN = 8, 8
 _SCALARS = (type(None), bool, int, float, complex, range, type(...))
 _CONTAINERS = {tuple: "()", list: "[]", set: "{}", frozenset: "{}"}
+_PLAIN = frozenset({*_SCALARS, *_CONTAINERS, str, bytes, dict})
 _JITTED = type(jax.jit(abs))
 FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, functools.partial, _JITTED)
 
@@ -34,12 +35,15 @@ def cut(text: str) -> str:
 
 def attributes(value: Any) -> dict[str, Any]:
     """Returns what an object stores, in its `__dict__`, its slots or, for a named tuple, its items."""
+    if type(value) in _PLAIN:
+        return {}
     found: dict[str, Any] = {}
     for kind in type(value).__mro__:
-        if is_a(value, tuple) and type(names := vars(kind).get("_fields")) is tuple:
+        members = vars(kind)
+        if is_a(value, tuple) and type(names := members.get("_fields")) is tuple:
             return dict(zip(names, tuple.__iter__(value), strict=False))
-        for name, slot in vars(kind).items():
-            if type(slot) is types.MemberDescriptorType and "__slots__" in vars(kind):
+        for name, slot in members.items() if "__slots__" in members else ():
+            if type(slot) is types.MemberDescriptorType:
                 with contextlib.suppress(AttributeError):
                     found[name] = slot.__get__(value)
     with contextlib.suppress(AttributeError, TypeError):

@@ -12,9 +12,9 @@ import numpy as np
 import optax
 import pytest
 
+from jaxlat.compiles import hlo
 from jaxlat.protocol.contract import MODES
 from jaxlat.protocol.errors import ContractError
-from jaxlat.worker.program import hlo
 from support.flax_nnx import nnx
 from support.in_process import measure, prepared
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
+from jaxlat.compiles import hlo
+from jaxlat.compiles.site_index import SiteIndex
+from jaxlat.compiles.spans import Interval, wall_shares
 from jaxlat.jax_compat import xla_output
 from jaxlat.protocol.profile import EMISSION, LLVM, PTXAS
 from jaxlat.protocol.records import Kernel, Location, place_of
-from jaxlat.protocol.site_index import SiteIndex
-from jaxlat.worker.profiling import xla
-from jaxlat.worker.program import hlo
 
 _OPERAND = re.compile(r"%([\w.\-]+)")
 _FURTHEST, _MOST_DESCRIBED = 4, 200
@@ -21,24 +23,32 @@ class Kernels:
         self._module, self._index = module, index
         self.instructions = {i.name: i for body in module.computations.values() for i in body}
         self.names = [kernel.name for kernel in module.kernels()]
-        self._neighbours: dict[str, list[str]] = defaultdict(list)
-        self._in_computation: dict[str, Counter[int]] = {}
+        self._in_computation: dict[str, list[int]] = {}
+        self._counts: dict[str, Counter[int]] = {}
+        self._sizes: dict[str, int] = {}
         self._callers: dict[str, str] = {}
         for instruction in module.kernels(everything=True):
             self._callers.update(dict.fromkeys(instruction.called, instruction.name))
-            for operand in _OPERAND.findall(instruction.text.partition(" = ")[2]):
-                if operand in self.instructions:
-                    self._neighbours[operand].append(instruction.name)
-                    self._neighbours[instruction.name].append(operand)
         # XLA copies a cheap shared value into every kernel that reads it. Its line must not pay for them all.
         reach = Counter(site for kernel in module.kernels() for site in self._count(kernel))
         self._weights = {site: min(index.operations(site) / kernels, 1.0) for site, kernels in reach.items()}
 
-    def compile_seconds(self, parts: dict[str, float], logged: list[xla.Interval]) -> dict[str, float]:
+    @functools.cached_property
+    def _neighbours(self) -> dict[str, list[str]]:
+        """The operands and the users of each instruction."""
+        neighbours: dict[str, list[str]] = defaultdict(list)
+        for instruction in self._module.kernels(everything=True):
+            for operand in _OPERAND.findall(instruction.text.partition(" = ")[2]):
+                if operand in self.instructions:
+                    neighbours[operand].append(instruction.name)
+                    neighbours[instruction.name].append(operand)
+        return neighbours
+
+    def compile_seconds(self, parts: dict[str, float], logged: list[Interval]) -> dict[str, float]:
         """Returns each kernel's seconds. A stage that the profiler missed is added to `parts`, from the log."""
         seconds: dict[str, float] = defaultdict(float)
         for stage in (EMISSION, LLVM, PTXAS):
-            shares = xla.wall_shares([span for span in logged if span.track.startswith(stage)])
+            shares = wall_shares([span for span in logged if span.track.startswith(stage)])
             covered = sum(shares.values())
             if covered:
                 parts.setdefault(stage, covered)
@@ -82,7 +92,13 @@ class Kernels:
         return Kernel(name, seconds, **at, instructions=self.size(name), in_loop=self.in_loop(name))
 
     def size(self, name: str) -> int:
-        return 1 + sum(self.size(inner.name) for inner in self._inside(name))
+        return 1 + sum(map(self._size_of_computation, self.instructions[name].called))
+
+    def _size_of_computation(self, name: str) -> int:
+        if name not in self._sizes:
+            inside = self._module.computations.get(name, ())
+            self._sizes[name] = len(inside) + sum(self._size_of_computation(c) for one in inside for c in one.called)
+        return self._sizes[name]
 
     def _inside(self, name: str) -> list[hlo.Instruction]:
         return [i for called in self.instructions[name].called for i in self._module.computations.get(called, ())]
@@ -109,13 +125,19 @@ class Kernels:
         return {}
 
     def _count(self, instruction: hlo.Instruction) -> Counter[int]:
-        found = xla_output.OP_NAME.search(instruction.text)
-        counts = Counter(self._index.sites_of(found[1]) if found and instruction.opcode != "constant" else ())
-        if instruction.opcode in ("fusion", "call", "while", "conditional"):
-            for called in instruction.called:
-                if called not in self._in_computation:
-                    inside = self._in_computation[called] = Counter()
-                    for inner in self._module.computations.get(called, ()):
-                        inside.update(self._count(inner))
-                counts.update(self._in_computation[called])
-        return counts
+        """Counts the instructions that each site has put into this one, itself included."""
+        if instruction.name not in self._counts:
+            self._counts[instruction.name] = Counter(self._sites_in([instruction]))
+        return self._counts[instruction.name]
+
+    def _sites_in(self, instructions: Iterable[hlo.Instruction]) -> list[int]:
+        sites: list[int] = []
+        for instruction in instructions:
+            if instruction.opcode != "constant" and (found := xla_output.OP_NAME.search(instruction.text)):
+                sites += self._index.sites_of(found[1])
+            if instruction.opcode in ("fusion", "call", "while", "conditional"):
+                for called in instruction.called:
+                    if called not in self._in_computation:
+                        self._in_computation[called] = self._sites_in(self._module.computations.get(called, ()))
+                    sites += self._in_computation[called]
+        return sites

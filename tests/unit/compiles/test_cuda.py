@@ -4,16 +4,17 @@ from types import SimpleNamespace
 
 import pytest
 
+from jaxlat.compiles import cuda
+from jaxlat.compiles import spans as xla
+from jaxlat.compiles.spans import Interval
 from jaxlat.jax_compat import xla_output
-from jaxlat.worker.profiling import cuda, xla
-from jaxlat.worker.profiling.xla import Interval
 
 
 def logged(second, thread, text):
     return f"I0101 12:00:{second:09.6f}     {thread} some_file.cc:1] {text}\n"
 
 
-ORIGIN = xla.moment(xla_output.MESSAGE.match(logged(0, 1, "")))
+ORIGIN = xla_output.moment(xla_output.MESSAGE.match(logged(0, 1, "")))
 
 
 def span(name, start, end, track="XLA", **stats):

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
+from jaxlat.compiles.spans import DEVICE, MARK, Interval, wall_shares
+from jaxlat.compiles.spans import compile_parts as parts_of_threads
 from jaxlat.jax_compat import xla_output
 from jaxlat.protocol.profile import AUTOTUNING, EMISSION, LLVM, PTXAS
-from jaxlat.worker.profiling import xla
-from jaxlat.worker.profiling.xla import Interval
 
 
 def compiled_here(threads: list[list[Interval]]) -> bool:
@@ -24,11 +24,11 @@ def compile_parts(
 
     Without a card there is no `tuning`, and those passes only hand out default configurations.
     """
-    calling = [spans for spans in threads if any(span.name == xla.MARK for span in spans)]
-    parts, spans = xla.compile_parts(
+    calling = [spans for spans in threads if any(span.name == MARK for span in spans)]
+    parts, spans = parts_of_threads(
         calling, {k: v for k, v in xla_output.CUDA_STAGES.items() if tuning or v != AUTOTUNING}
     )
-    tools = xla.wall_shares([Interval(span.track.split()[0], span.start, span.end) for span in kernels])
+    tools = wall_shares([Interval(span.track.split()[0], span.start, span.end) for span in kernels])
     parts[EMISSION] = max(parts.get(EMISSION, 0.0) - sum(tools.values()), 0.0)
     return parts | tools, spans
 
@@ -82,14 +82,14 @@ def autotuned(log: str, threads: list[list[Interval]]) -> tuple[dict[str, float]
             elif outer is not None and span.end <= outer.end and module in op_names:
                 spans.append(Interval(module, outer.start, outer.end))
                 outer = None
-    return xla.wall_shares(spans), op_names
+    return wall_shares(spans), op_names
 
 
 def run_seconds(threads: list[list[Interval]], instructions: Iterable[str]) -> dict[str, float]:
     """Returns each instruction's seconds on the device. Inside a CUDA graph, only a kernel's name tells which it is."""
     names = kernel_names(instructions)
     seconds: dict[str, float] = defaultdict(float)
-    for span in (span for spans in threads for span in spans if span.track == xla.DEVICE):
+    for span in (span for spans in threads for span in spans if span.track == DEVICE):
         seconds[names.get(span.name) or str(dict(span.event.stats).get(xla_output.INSTRUCTION_STAT, span.name))] += (
             span.end - span.start
         )

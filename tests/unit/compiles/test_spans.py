@@ -1,4 +1,4 @@
-from jaxlat.worker.profiling import xla
+from jaxlat.compiles import spans as xla
 
 
 def test_overlapping_kernels_share_the_wall_time():

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from jaxlat.jax_compat import xla_output
+from jaxlat.protocol.records import Counts, Evidence, Memory
 
 _COMPUTATION = re.compile(r"(ENTRY )?%?([\w.\-]+) (?:\(.*)?\{$")
 _INSTRUCTION = re.compile(r"\s+(?:ROOT )?%?([\w.\-]+) = .*?[\])}] ([a-z][\w\-]*)\(")
-_CALLED = re.compile(r"(?:calls|to_apply|body|condition|\w+_computation)=%?([\w.\-]+)|_computations=\{([^}]*)\}")
+_CALLED = re.compile(r"(?:calls|to_apply|body|condition|_computation)=%?([\w.\-]+)|_computations=\{([^}]*)\}")
+_CALLING = ("calls=", "to_apply=", "body=", "_computation")
 _CONTROL = frozenset({"while", "conditional", "call"})
 _NO_WORK = frozenset({"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "after-all"})
 _COLLECTIVES = frozenset(
@@ -21,14 +25,15 @@ _COLLECTIVES = frozenset(
 _DEVICES = re.compile(r"\b(?:num_partitions|replica_count)=(\d+)")
 
 
-@dataclass(frozen=True)
-class Instruction:
+class Instruction(NamedTuple):
     name: str
     opcode: str
     text: str
 
     @property
     def called(self) -> list[str]:
+        if not any(word in self.text for word in _CALLING):  # This is far quicker than the pattern.
+            return []
         return [
             name.strip().lstrip("%")
             for single, several in _CALLED.findall(self.text)
@@ -39,7 +44,7 @@ class Instruction:
 class HloModule:
     def __init__(self, text: str) -> None:
         self.computations: dict[str, list[Instruction]] = {}
-        self.entry = ""
+        self.entry, self._text = "", text
         self.devices = math.prod(map(int, _DEVICES.findall(text.partition("\n")[0])))
         current: list[Instruction] = []
         for line in text.splitlines():
@@ -52,6 +57,19 @@ class HloModule:
     @property
     def instruction_count(self) -> int:
         return sum(map(len, self.computations.values()))
+
+    def figures(self, plan: Memory | None) -> Iterator[Counts | Evidence | Memory]:
+        """Yields its counts, and its memory. XLA's `plan` leaves out the constants."""
+        if self._text:
+            collectives = self.collectives()
+            yield Counts(
+                hlo_instructions=self.instruction_count,
+                kernels=len(self.kernels()),
+                collectives=sum(collectives.values()),
+            )
+            yield Evidence(collectives=collectives, devices_used=self.devices)
+        if plan is not None:
+            yield dataclasses.replace(plan, needed=(plan.needed or 0) + constant_bytes(self._text))
 
     def collectives(self) -> dict[str, int]:
         """Counts the collectives by kind.
@@ -82,5 +100,7 @@ class HloModule:
 
 def constant_bytes(text: str) -> int:
     """Adds up the constants that are too long to be printed. XLA's own plan of memory leaves them out."""
+    if "constant({...})" not in text:
+        return 0
     found = re.findall(r" = (?:pred|[a-z]+(\d+)\w*)\[([\d,]+)\]\S* constant\(\{\.\.\.\}\)", text)
     return sum(math.prod(map(int, shape.split(","))) * int(bits or 8) // 8 for bits, shape in found)
