@@ -15,6 +15,7 @@ NAMES = (
     "startup",
     "parent",
     "explain",
+    "one_run",
     "diagnosis",
     "watch",
     "replay",

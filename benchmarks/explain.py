@@ -1,24 +1,32 @@
-"""What `explain` costs beside a sample, how much of the compile it places, and how it scales."""
+"""What `explain` costs beside a sample, how true its stages are, how much of the compile it places, how it scales."""
 
 import statistics
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from benchmarks.harness import SCRIPTS, Figure, jaxlat
+from benchmarks.harness import SCRIPTS, Figure, jaxlat, script
 
-ROUNDS = 3
+ROUNDS = 5
+
+
+def _stages(report: Any) -> float:
+    return float(report["points"][0]["seconds"]["first_call"])
 
 
 def _workload(target: str) -> Iterator[Figure]:
-    ratios, shares = [], []
+    ratios, shares, stages = [], [], []
     for _ in range(ROUNDS):
         sample = jaxlat(f"sweep {target} --samples 1")[0]
         seconds, report = jaxlat(f"explain {target}")
         ratios.append(seconds / sample)
         shares.append(report["attributed"]["compile_seconds"] / report["points"][0]["seconds"]["compile"])
-    yield Figure(f"{target}, explain / one sample", statistics.median(ratios), most=2.5)
+        stages.append(_stages(report) / float(script("plain_call.py", target)[1]))
+    yield Figure(f"{target}, explain / one sample", statistics.median(ratios), most=1.25)
     yield Figure(f"{target}, share of the compile on a line", statistics.median(shares), least=0.8)
+    detail = f"from {min(stages):.2f} to {max(stages):.2f}"
+    yield Figure(f"{target}, its stages / a plain first call", statistics.median(stages), 0.95, 1.05, detail)
 
 
 def _scale() -> Iterator[Figure]:

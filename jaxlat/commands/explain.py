@@ -10,6 +10,7 @@ from jaxlat.analysis.reports.explain import explain as explanation
 from jaxlat.analysis.reports.sweep import analysed
 from jaxlat.commands.dumps import Dump
 from jaxlat.errors import InputError
+from jaxlat.host.threads import uncollected
 from jaxlat.measure.programs import Program, resolve
 from jaxlat.measure.progress import Control
 from jaxlat.measure.runner import Runner, open_runner
@@ -71,7 +72,10 @@ def explain_program(
         notes = ["A warm cache compiles nothing, so only tracing and lowering are explained.", *notes]
     if program.in_script is not None and program.known is None:
         measured = measured.model_copy(update={"points": [_with_python_stages(measured.points[0], program.in_script)]})
-    report = explanation(analysed(measured), profiling.profile, notes, profiling.analysis_seconds, runner.mention_fix)
+    with uncollected:  # Each collection would walk the whole profile again.
+        report = explanation(
+            analysed(measured), profiling.profile, notes, profiling.analysis_seconds, runner.mention_fix
+        )
     return report if program.in_script is None else _as_part_of_script(report, program, program.in_script)
 
 

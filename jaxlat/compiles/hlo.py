@@ -15,7 +15,10 @@ from jaxlat.protocol.records import Counts, Evidence, Memory
 _COMPUTATION = re.compile(r"(ENTRY )?%?([\w.\-]+) (?:\(.*)?\{$")
 _INSTRUCTION = re.compile(r"\s+(?:ROOT )?%?([\w.\-]+) = .*?[\])}] ([a-z][\w\-]*)\(")
 _CALLED = re.compile(r"(?:calls|to_apply|body|condition|_computation)=%?([\w.\-]+)|_computations=\{([^}]*)\}")
-_CALLING = ("calls=", "to_apply=", "body=", "_computation")
+_CALLS_NOTHING = frozenset(
+    {"parameter", "constant", "bitcast", "broadcast", "slice", "transpose", "reshape", "convert", "copy"}
+    | {"add", "subtract", "multiply", "divide", "negate", "compare", "select", "get-tuple-element"}
+)
 _CONTROL = frozenset({"while", "conditional", "call"})
 _NO_WORK = frozenset({"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "after-all"})
 _COLLECTIVES = frozenset(
@@ -32,7 +35,7 @@ class Instruction(NamedTuple):
 
     @property
     def called(self) -> list[str]:
-        if not any(word in self.text for word in _CALLING):  # This is far quicker than the pattern.
+        if self.opcode in _CALLS_NOTHING:  # Most instructions are such, and the pattern is slow.
             return []
         return [
             name.strip().lstrip("%")

@@ -34,10 +34,9 @@ class RecordedCompile:
 
 @dataclass(frozen=True)
 class ScriptsCompile:
-    """What a script leaves of its own compile, for the parent to read."""
+    """What a script leaves of its own compile, for the parent to read. The optimised HLO is in a file beside it."""
 
     recorded: RecordedCompile
-    hlo: str
     memory: Memory | None
     figures: list[Counts | Evidence]
 

@@ -8,9 +8,11 @@ from jaxlat.analysis.unfinished.open_program import OpenProgram
 from jaxlat.analysis.unfinished.xla_progress import XlaProgress
 from jaxlat.host.cells import format_location
 from jaxlat.host.redaction import public
+from jaxlat.host.threads import uncollected
 from jaxlat.measure.processes import process_tree
 from jaxlat.measure.progress import Progress
 from jaxlat.notation.units import format_bytes, format_seconds
+from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.script_events import LONG_SECONDS
 
 _FIRST_STATUS, _LONGEST_SILENCE = 5.0, 600.0
@@ -37,8 +39,8 @@ class Commentary:
     def __init__(self, progress: Progress, mention_fix: bool = True) -> None:
         self._progress, self._mention_fix = progress, mention_fix
         self._due: dict[Hashable, float] = {}
-        self._judged: dict[Hashable, object] = {}
-        """The evidence on which each stage's findings were last made."""
+        self._judged: dict[str, Profile | None] = {}
+        """The profile from which each program's findings were last made."""
         self._said: set[tuple[object, ...]] = set()
         self._has_warned = False
 
@@ -52,9 +54,9 @@ class Commentary:
         doing = f"{wording.doing(step)} {step.seconds:.0f} s" if step else ""
         self._progress.detail(" · ".join(filter(None, [doing, format_bytes(memory) if memory else ""])))
         is_folding = is_due and step is not None and step.kind == "folding"
-        has_news = program.profile is not self._judged.get(key) or is_folding
+        has_news = program.profile is not self._judged.get(program.name) or is_folding
         if program.total_seconds >= LONG_SECONDS and has_news:
-            self._judged[key] = program.profile
+            self._judged[program.name] = program.profile
             self._say_findings(program)
 
     def check_memory(self, program: OpenProgram, used: int, limit: int | None) -> None:
@@ -73,7 +75,9 @@ class Commentary:
         )
 
     def _say_findings(self, program: OpenProgram) -> None:
-        for finding in program.findings(self._mention_fix):
+        with uncollected:
+            findings = program.findings(self._mention_fix)
+        for finding in findings:
             gist = finding.code, finding.file, finding.line, finding.advice
             if gist not in self._said:
                 self._said.add(gist)

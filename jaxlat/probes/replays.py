@@ -108,6 +108,6 @@ def own_compile() -> None:
         jax.jit(lambda x: lax.exp(x) * x)(X)
     (saved,) = (event for event in events if isinstance(event, ProgramSaved))
     compiled = wire.loads(ScriptsCompile, Path(order.folder, f"{saved.stem}{OWN_COMPILE}").read_bytes())
-    expect("passes, kernels and HLO", bool(compiled.recorded.parts and compiled.recorded.kernels and compiled.hlo))
+    expect("passes and kernels", bool(compiled.recorded.parts and compiled.recorded.kernels))
     with jax.profiler.trace(tempfile.mkdtemp(dir=".")), internals.reserving_the_profiler() as is_free:
         expect("whether the profiler is free under jax.profiler.trace", is_free, False)

@@ -211,6 +211,11 @@ class ProgramSaved:
 
 
 @dataclass(frozen=True)
+class CompileSaved:
+    """The profile of a compile has been saved beside its program."""
+
+
+@dataclass(frozen=True)
 class ProfileSoFar:
     """What is known of a program whose stages have been going on for some seconds."""
 
@@ -232,6 +237,7 @@ ScriptEvent = (
     | WroteFile
     | RewritingBegan
     | ProgramSaved
+    | CompileSaved
     | ProfileSoFar
     | ModuleFiles
 )

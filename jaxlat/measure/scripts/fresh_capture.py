@@ -1,8 +1,10 @@
 """The capture of a script that this very command has run. It knows more than a saved one: how each compile went."""
 
+import contextlib
 import dataclasses
 import functools
 import os
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,11 +22,13 @@ from jaxlat.protocol import wire
 from jaxlat.protocol.events import Fact, ModeChosen
 from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.records import Failure, relative_place_of
-from jaxlat.protocol.saved import DETAILS, OWN_COMPILE, ProgramDetails
+from jaxlat.protocol.saved import DETAILS, NOTABLE_SECONDS, OPTIMISED, OWN_COMPILE, ProgramDetails
 from jaxlat.protocol.script_events import StageStarted
 from jaxlat.schema.report import Status
 from jaxlat.schema.script_run import CapturedProgram
 from jaxlat.targets import captured
+
+_reading = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -93,9 +97,14 @@ class FreshCapture(OpenCapture):
         return None if program.finished else next((one for one in candidates if one.name == program.name), None)
 
 
-@functools.lru_cache(8)
 def facts_of(path: str) -> list[Fact]:
     """Reads the files of one program, whose names start with `path`. A large compile takes a while to analyse."""
+    with _reading:
+        return _read(path)
+
+
+@functools.lru_cache(8)
+def _read(path: str) -> list[Fact]:
     if not os.path.exists(path + DETAILS):
         return []
     with uncollected:
@@ -103,13 +112,20 @@ def facts_of(path: str) -> list[Fact]:
         if not os.path.exists(path + OWN_COMPILE):
             return [details.profile, *details.figures()]
         compiled = wire.loads(ScriptsCompile, Path(path + OWN_COMPILE).read_bytes())
-        module = HloModule(compiled.hlo)
+        module = HloModule(Path(f"{path}.{OPTIMISED}").read_text("utf-8"))
         profile, _ = pricing.with_compile(details.profile, compiled.recorded, module)
         profile = dataclasses.replace(profile, timeline=pricing.timeline_of(compiled.recorded.spans))
         return [profile, *details.figures(), *compiled.figures, *module.figures(compiled.memory)]
 
 
-def read_ahead(folder: Path, programs: Sequence[CapturedProgram], name: str | None) -> None:
-    """Reads the programs that are likely to be explained. This can go on while the script's Python exits."""
-    for program in captured.costliest(programs) if programs and name is None else ():
-        facts_of(f"{folder}/{program.stem}")
+def read_ahead(folder: Path, programs: Sequence[CapturedProgram]) -> None:
+    """Starts to read the costliest programs so far, while the script goes on. They are likely to be explained."""
+    for program in captured.costliest(programs):
+        path = f"{folder}/{program.stem}"
+        if program.seconds >= NOTABLE_SECONDS and os.path.exists(path + OWN_COMPILE):
+            threading.Thread(target=_try_to_read, args=(path,), daemon=True).start()
+
+
+def _try_to_read(path: str) -> None:
+    with contextlib.suppress(Exception):  # The command reads it again if it needs it, and reports the error then.
+        facts_of(path)

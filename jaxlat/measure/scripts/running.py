@@ -61,8 +61,8 @@ def capture(
 
         saved = SavedPrograms()
         watching = Watch(script, request, progress, stop, saved)
-        if order.profiles_compiles:
-            watching.while_it_exits = lambda: read_ahead(folder, saved.programs, order.program)
+        if order.profiles_compiles and order.program is None:
+            watching.when_a_compile_is_saved = lambda: read_ahead(folder, saved.programs)
         report, threads = watching.run(), watching.activity.threads
     unknown = [f"--into {name}: the script imports no package of that name." for name in saved.not_imported]
     dropped = [f"The compiler option {name} was not saved, so replays go without it." for name in saved.dropped_options]

@@ -25,7 +25,7 @@ from jaxlat.measure.processes.script import Script
 from jaxlat.measure.progress import Progress
 from jaxlat.measure.scripts.open_programs import OpenPrograms
 from jaxlat.notation.units import format_bytes, format_seconds
-from jaxlat.protocol.script_events import ProcessLeaving, StageStarted, WroteFile
+from jaxlat.protocol.script_events import CompileSaved, StageStarted, WroteFile
 from jaxlat.schema.report import Status
 from jaxlat.schema.script_run import Unfinished
 from jaxlat.schema.wall_time import BusyLine, WallPart
@@ -59,7 +59,7 @@ class Watch:
         self.open_programs: dict[StageStarted, OpenProgram] = {}
         """The programs that were unfinished when the script ended or was asked to."""
         self._is_frozen = False
-        self.while_it_exits: Callable[[], None] = lambda: None
+        self.when_a_compile_is_saved: Callable[[], None] = lambda: None
         self._interrupted: list[Unfinished] = []
         self._stuck: StageStarted | None = None
         """The compile that was keeping the script from a signal."""
@@ -138,8 +138,8 @@ class Watch:
         for event in events:
             self.activity.add(event)
             self._open.add(event)
-            if isinstance(event, ProcessLeaving) and event.process == self.script.pid and not self.stop:
-                self.while_it_exits()
+            if isinstance(event, CompileSaved):
+                self.when_a_compile_is_saved()
             if isinstance(event, WroteFile) and not self.activity.innermost():
                 self._cut.wrote(event.at)
         return bool(events)

@@ -77,7 +77,7 @@ class _Lowering:
 class Capturing:
     def __init__(self, order: CaptureOrder, sink: Sink) -> None:
         self._order, self._send = order, sink
-        self.compiles = OwnCompiles(order)
+        self.compiles = OwnCompiles(order, sink)
         self._tree, self._text = CallTree(), functools.cache(SourceText)
         self._turn = threading.Lock()
         """Only one stage at a time is profiled, the outermost of its thread."""

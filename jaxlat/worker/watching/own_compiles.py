@@ -16,11 +16,12 @@ from jaxlat.protocol import wire
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.records import Counts, Evidence
 from jaxlat.protocol.saved import NOTABLE_SECONDS, OPTIMISED, OWN_COMPILE, CaptureOrder, ProgramDetails
+from jaxlat.protocol.script_events import CompileSaved
 from jaxlat.worker.process.xla_log import XlaLog
 from jaxlat.worker.profiling.compile_recorder import recording_a_compile
 from jaxlat.worker.program import inspection
 from jaxlat.worker.program.replay import Executable
-from jaxlat.worker.watching.sink import Followed
+from jaxlat.worker.watching.sink import Followed, Sink
 
 _NEARLY = 0.8
 """The parent ranks programs by slightly different seconds, so one that is nearly the costliest is analysed too."""
@@ -41,8 +42,8 @@ def dump(path: str, name: str, text: str) -> None:
 
 
 class OwnCompiles:
-    def __init__(self, order: CaptureOrder) -> None:
-        self._order = order
+    def __init__(self, order: CaptureOrder, send: Sink) -> None:
+        self._order, self._send = order, send
         self._costliest = 0.0
 
     @contextlib.contextmanager
@@ -77,10 +78,9 @@ class OwnCompiles:
         return seconds >= _NEARLY * min(self._costliest, NOTABLE_SECONDS)
 
     def _save(self, saved: SavedProgram, recorded: RecordedCompile, compiled: Executable) -> None:
-        text = compiled.text()
         figures: list[Counts | Evidence] = [Counts(flops=compiled.flops()), *inspection.mesh_of(saved.module)]
-        if self._order.dumps:
-            dump(saved.path, OPTIMISED, text)
-        whole = ScriptsCompile(recorded, text, inspection.plan_of_memory(compiled), figures)
+        dump(saved.path, OPTIMISED, compiled.text())
+        whole = ScriptsCompile(recorded, inspection.plan_of_memory(compiled), figures)
         Path(saved.path + ".partial").write_bytes(wire.line(whole))
         os.replace(saved.path + ".partial", saved.path + OWN_COMPILE)
+        self._send(CompileSaved())
