@@ -70,7 +70,11 @@ SMALL_LOOP = "xla_cpu_small_call"
 COMPILE_BEGINS, COMPILES_OVERLAP, PASSED_ON = "a compile begins", "another compile begins", "passed on up to byte "
 _PASSED_ON = re.compile(rb"(?m)^I.* jaxlat:0\] %s(\d+)$" % PASSED_ON.encode())
 _MESSAGE_START = re.compile(rb"(?:([IWEF])\d{4} [\d:.]+ +\d+|[\d-]+ [\d:.]+: ([IWEF])) (?:\S*/)?(\w+)(?:\.\w+)?:\d+\] ")
-_ASKED_FOR = {b"jaxlat", *(entry.partition("=")[0].encode() for entry in LOGGING_MODULES.split(","))}
+_ASKED_FOR = {
+    b"jaxlat",
+    b"profiler_session",
+    *(entry.partition("=")[0].encode() for entry in LOGGING_MODULES.split(",")),
+}
 _SEVERAL_LINES = {b"nvptx_compiler", b"subprocess_compilation", b"config_assigner"}
 _ANOTHER_LINE = re.compile(rb"\n(?!I\d{4} [\d:.]+ +\d+ (?:%s)[.:]|\Z)" % b"|".join(_ASKED_FOR))
 
@@ -103,8 +107,8 @@ def meant_for_the_user(log: bytes, least_level: int) -> bytes:
             level = b"IWEF".index(start[1] or start[2])
             is_jaxlats = level == 0 and start[3] in _ASKED_FOR
             keeps = level >= least_level and not is_jaxlats
-            # A line without a prefix goes on with a message, unless that kind of message has only one line.
-            keeps_next = keeps or (is_jaxlats and start[3] not in _SEVERAL_LINES)
+            # A line without a prefix may be a C library's. It is dropped only if it is likely to go on with a message.
+            keeps_next = keeps or (level == 0 and start[3] not in _SEVERAL_LINES)
         else:
             keeps = keeps_next
         if keeps:

@@ -112,7 +112,7 @@ class ExplainReport(Report):
     notes: list[str] = []
     sources: dict[str, dict[int, str]] = {}
     timeline: list[Span] = []
-    """The timeline of the profiling process, in that process's own seconds."""
+    """The timeline of the profiled stages. Its seconds include the profilers' own."""
     not_cold: list[str] = []
     """The stages that `jaxlat.explain` timed in the caller's process."""
     analysis_seconds: float | None = None

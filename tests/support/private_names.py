@@ -15,7 +15,7 @@ NAMES = {
     "jax_compat/internals.py": """
         cache_hits xla_bridge _backends compilation_cache get_file_cache ClosedJaxpr raw_frames code_addr2line Scope
         ArrayImpl _jit_info static_argnums _lowering _compiler_options_kvs _profiler ProfilerSession host_tracer_level
-        _cache_size
+        _cache_size absl_set_min_log_level _profile_state _profiler_server
     """,
     "jax_compat/allocator.py": "generate_pjrt_gpu_plugin_options memory_fraction",
     "jax_compat/binding.py": """
@@ -28,7 +28,7 @@ NAMES = {
         allow_prop_to_inputs allow_prop_to_outputs host_callbacks computation from_hlo kept_var_idx
         module_to_bytecode serialize_portable_artifact deserialize_portable_artifact make_ir_context _lapack _xla
         _lowering _hlo compile_args in_mut get_compile_options compile_or_get_cached executable_devices DeviceList
-        hlo_modules execute_sharded get_compiled_memory_stats arg_names
+        hlo_modules execute_sharded get_compiled_memory_stats arg_names xla_executable
     """,
     "jax_compat/primitives.py": "scan while cond jit conv_general_dilated callback debug_print random_split",
     "jax_compat/provenance.py": """
@@ -49,7 +49,7 @@ NAMES = {
         flatten_one_level_with_keys _cache_write _cache global_state cache_key
     """,
     "jax_compat/xla_output.py": "Codegen ThunkEmitter hlo_pass_pipeline _src Compiled Constant op_name",
-    "protocol/entry.py": "ir_compiler hlo_constant_folding",
+    "protocol/entry.py": "ir_compiler hlo_constant_folding cpu_compiler",
 }
 NOT_TESTED = {
     # Python's own.

@@ -1,7 +1,7 @@
 """Divide a program's measured seconds among its sites.
 
-A site is one chain of calls that leads to some equations. The profile has each site's times under the profilers, which
-slow the program. Here they are scaled, so that they add up to the times that were measured without the profilers.
+A site is one chain of calls that leads to some equations. The profile has each site's times as the profilers sampled
+them. Here they are scaled, so that they add up to the times of the whole stages.
 """
 
 import dataclasses

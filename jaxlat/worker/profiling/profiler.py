@@ -18,7 +18,7 @@ from jaxlat.compiles.kernels import Kernels
 from jaxlat.compiles.spans import Interval, run_seconds
 from jaxlat.host.cells import format_location
 from jaxlat.host.threads import uncollected
-from jaxlat.jax_compat import features
+from jaxlat.jax_compat import features, internals
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.profile import Profile, RunProfile, execution_dominates
 from jaxlat.worker.process.channel import Channel, Reading
@@ -113,7 +113,11 @@ class ProfiledStages(Stages):
     def compile(self, lowered: Lowered) -> Compiled:
         if self.cache.folder is not None:  # A warm cache compiles nothing.
             return super().compile(lowered)
-        with recording_a_compile(self._log, self._scratch, features.works(Feature.PASSES)) as recorder:
+        with contextlib.ExitStack() as recording:
+            with_passes = features.works(Feature.PASSES)
+            if features.works(Feature.OWN_COMPILE):  # The user's code may have started JAX's profiler itself.
+                with_passes = recording.enter_context(internals.reserving_the_profiler())
+            recorder = recording.enter_context(recording_a_compile(self._log, self._scratch, with_passes))
             compiled = super().compile(lowered)
         with self._analysing():
             module = HloModule(compiled.text())

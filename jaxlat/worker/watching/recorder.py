@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import jax
 
 from jaxlat.host import cells
+from jaxlat.host.threads import uncollected
 from jaxlat.jax_compat import features, internals, jaxprs, modules, primitives, stack, tracing
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.records import Location
@@ -291,7 +292,8 @@ class Recorder:
         callee = request.callee
         request.function = self._identity(call)
         request.signature = Signature()
-        request.signature.add_call(call, list(callee.parameters))
+        with uncollected:  # A large model has so many entries that they would set off a full collection.
+            request.signature.add_call(call, list(callee.parameters))
         # Two models' `init` are one function of Flax's, so a library's is told apart by where it was first called.
         place = self._first_callers.setdefault((callee.codes, request.function), callee.owner().place)
         if place is not None and cells.name_of(place.file):  # A cell may have another name each time that it runs.

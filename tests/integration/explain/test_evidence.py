@@ -13,6 +13,9 @@ from jaxlat.host.places import ownership
 from jaxlat.protocol.jobs import Builder, Job, TakeProfile
 from jaxlat.protocol.profile import Profile
 from jaxlat.schema.report import Seconds, SweepReport
+from jaxlat.worker.profiling import profiler, tracebacks
+from jaxlat.worker.profiling.python_side import PythonSide
+from jaxlat.worker.profiling.source_text import SourceText
 from support import evidence
 from support import in_process as workers
 
@@ -21,12 +24,29 @@ POINT = evidence.point(seconds=Seconds(trace=0.01, lower=0.01, compile=4))
 
 
 @pytest.fixture
+def either_profile(request, profile, monkeypatch):
+    """`explain` follows the calls as they are made. `watch` has only the tracebacks in the jaxpr."""
+    if request.param == "tracebacks":
+        read = PythonSide.read
+
+        def from_tracebacks(python, jaxpr, variables):
+            python.__init__(tracebacks.call_tree_of(jaxpr, SourceText), SourceText)
+            return read(python, jaxpr, variables)
+
+        monkeypatch.setattr(PythonSide, "read", from_tracebacks)
+    return profile
+
+
+both_ways = pytest.mark.parametrize("either_profile", ["calls", "tracebacks"], indirect=True)
+
+
+@pytest.fixture
 def profile(tmp_path):
     def take(source, compile=False, execute=False, into=()):
         """The source starts on line 2."""
         path = tmp_path / f"m{len(list(tmp_path.glob('*.py')))}.py"
         path.write_text(HEAD + textwrap.dedent(source))
-        task = TakeProfile(str(tmp_path), compile=compile, into=into)
+        task = TakeProfile(str(tmp_path), compile=compile, into=into, runs=1)
         outcome = workers.run(Job(task, Builder(str(path), "build"), execute=execute))
         assert outcome.error is None
         return outcome.fact(Profile)
@@ -38,12 +58,15 @@ def report(profile):
     return explain(SweepReport(points=[POINT]), profile, [], None)
 
 
+@both_ways
 @pytest.mark.parametrize("seed", range(6))
-def test_nested_loops_each_get_their_own_rounds(profile, seed):
+def test_nested_loops_each_get_their_own_rounds(either_profile, seed, request):
+    # Tracebacks can count only a loop that has an operation of its own.
+    argument = "jnp.cos(y)" if "tracebacks" in request.node.name else "y"
     rng = random.Random(seed)
     outer, inner, called = (rng.randint(3, 6) for _ in range(3))
     wrap, transform = rng.choice(["", "jax.jit", "jax.checkpoint"]), rng.choice(["", "jax.grad", "jax.vmap"])
-    found = profile(f"""
+    found = either_profile(f"""
         def step(y):
             for _ in range({called}):
                 y = jnp.sin(y)
@@ -53,7 +76,7 @@ def test_nested_loops_each_get_their_own_rounds(profile, seed):
             for _ in range({outer}):
                 y = jnp.where(y > 0, y, 1.0)
                 for _ in range({inner}):
-                    y = step(y)
+                    y = step({argument})
             return y.sum()
         def build():
             return {transform}(f), (x,)
@@ -72,8 +95,9 @@ def test_nested_loops_each_get_their_own_rounds(profile, seed):
     ],
 )
 @pytest.mark.parametrize("transform", ["", "jax.grad"])
-def test_a_loops_remedy_follows_from_how_its_rounds_relate(profile, body, advised, transform):
-    found = profile(f"""
+@both_ways
+def test_a_loops_remedy_follows_from_how_its_rounds_relate(either_profile, body, advised, transform):
+    found = either_profile(f"""
         def f(y, x):
             for i in range(12):
                 {body}
@@ -83,6 +107,19 @@ def test_a_loops_remedy_follows_from_how_its_rounds_relate(profile, body, advise
     """)
     (finding,) = report(found).findings
     assert (finding.code, finding.line, advised in finding.advice) == ("unrolled-loop", 3, True)
+
+
+@both_ways
+def test_a_short_loop_is_not_blamed_for_the_leaves_that_it_maps_over(either_profile):
+    found = either_profile("""
+        def f(tree):
+            for _ in range(2):
+                tree = jax.tree.map(jnp.sin, tree)
+            return tree
+        def build():
+            return f, ([x] * 40,)
+    """)
+    assert {finding.code for finding in report(found).findings} <= {"many-leaves", "hot-spot"}
 
 
 def test_a_shared_function_counts_for_each_of_its_callers(profile):
@@ -212,7 +249,8 @@ def test_each_captured_array_is_named_with_the_line_that_captures_it(profile):
     assert (folded.shown.line, found.captures[folded.capture].name) == (8, "self.table")
 
 
-def test_a_short_scan_that_holds_the_slowest_kernel_is_tried_unrolled(profile):
+def test_a_short_scan_that_holds_the_slowest_kernel_is_tried_unrolled(profile, monkeypatch):
+    monkeypatch.setattr(profiler, "execution_dominates", lambda *_: True)  # No clock decides.
     source = """
         def f(m):
             return jax.lax.scan(lambda c, _: (c @ c, None), m, length=3)[0]

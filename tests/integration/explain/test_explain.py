@@ -8,7 +8,8 @@ from jaxlat.measure.sampling.record import record_of
 from jaxlat.protocol.jobs import Builder, Job, TakeProfile, TakeSample
 from jaxlat.protocol.profile import Profile
 from jaxlat.schema.report import Seconds, SweepReport
-from support import evidence, fakes
+from jaxlat.worker.profiling import profiler
+from support import evidence
 from support import in_process as workers
 from support.commands import SCRIPTS, marked
 
@@ -57,7 +58,7 @@ def test_the_parts_add_up_and_the_files_are_written(cli):
     assert sum(chain["trace_seconds"] for chain in report["chains"]) == pytest.approx(point["seconds"]["trace"])
     assert 0 < sum(line["compile_seconds"] for line in report["lines"]) <= point["seconds"]["compile"]
     assert all(kernel["file"] == "jaxlat/models/recurrent.py" for kernel in report["kernels"][:5])
-    assert len(point["samples"]) == 1  # The profiling process is not one.
+    assert len(point["samples"]) == 1
     slices = [event for event in json.loads(Path("t.json").read_text())["traceEvents"] if event["ph"] == "X"]
     assert {"trace", "lower", "compile"} <= {event["name"] for event in slices}
     starts = {path.name: path.read_text()[:9] for path in Path("dump").iterdir()}
@@ -109,16 +110,19 @@ def test_repeated_modules_are_grouped_with_forward_and_backward_apart(cli, write
     assert module["equations"] == module["forward"]["equations"] + module["backward"]["equations"]
 
 
-def test_a_trace_that_hangs_still_gets_its_line(cli, write, monkeypatch):
-    def answer(job):
-        return fakes.failure(job, phase="trace", seconds=0.6) if isinstance(job.task, TakeSample) else workers.run(job)
+def test_a_builder_is_compiled_once(cli, write, monkeypatch):
+    jobs = workers.install(monkeypatch)
+    write("m.py", "import jax\ndef build():\n    return jax.numpy.sin, (1.0,)\n")
+    assert cli("explain m.py --samples 2 --json").json["passes"]
+    assert [type(job.task) for job in jobs if isinstance(job.task, TakeSample)] == [TakeProfile, TakeSample]
 
-    fakes.install(monkeypatch, answer)
-    write("m.py", "import jax\ndef f(x):\n    while True: pass\ndef build():\n    return f, (1.0,)\n")
+
+def test_a_fault_in_the_analysis_does_not_cost_the_measurement(cli, write, in_process, monkeypatch):
+    monkeypatch.setattr(profiler.pricing, "with_compile", lambda *_: 1 / 0)
+    write("m.py", "import jax\ndef build():\n    return jax.numpy.sin, (1.0,)\n")
     done = cli("explain m.py --json")
-    assert done.status == 3
-    assert done.json["verdict"]["stage"] == "trace"
-    assert done.json["lines"][0]["line"] == 3 and done.json["lines"][0]["compile_seconds"] is None
+    assert (done.status, done.points[0]["seconds"]["run"] > 0) == (0, True)
+    assert "The profile is incomplete" in done.json["notes"][0]
 
 
 def test_several_values_are_refused(cli):
@@ -126,8 +130,9 @@ def test_several_values_are_refused(cli):
     assert (done.status, "jaxlat sweep takes several" in done.err) == (2, True)
 
 
-def test_a_run_is_profiled_by_kernel_and_line():
-    job = Job(TakeProfile("."), Builder(str(PROGRAMS), "execution", {"fixed": True}), execute=True)
+def test_a_run_is_profiled_by_kernel_and_line(monkeypatch):
+    monkeypatch.setattr(profiler, "execution_dominates", lambda *_: True)  # No clock decides.
+    job = Job(TakeProfile(".", runs=1), Builder(str(PROGRAMS), "execution", {"fixed": True}), execute=True)
     kernels = workers.run(job).fact(Profile).run.kernels
     assert set(marked(PROGRAMS, "# execution-dominates")) == {kernel.line for kernel in kernels if kernel.line}
 

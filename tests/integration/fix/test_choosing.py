@@ -118,7 +118,7 @@ def test_an_original_that_times_out_gives_a_lower_bound(cli, monkeypatch):
         [0, pytest.approx(2.8 / 60.33, rel=0.03)],
     )
     assert "at least 21." in message and "outputs could not be checked" in message
-    assert sum(isinstance(job.task, TakeSample) and not job.rewrites for job in jobs) == 1
+    assert sum(type(job.task) is TakeSample and not job.rewrites for job in jobs) == 1
 
 
 def test_an_original_that_fails_is_not_rewritten(cli, monkeypatch):

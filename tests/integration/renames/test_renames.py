@@ -22,8 +22,6 @@ NAMES = [entry for place, entry in enumerate(EVERY) if not QUICK or entry[1] in 
 CAN_BE_SPARED = {
     "xla_bridge": "workers start afresh, and are not forked",
     "_backends": "workers start afresh, and are not forked",
-    "_profiler": "the public profiler stands in",
-    "ProfilerSession": "the public profiler stands in",
     "BACKEND_COMPILE_EVENT": "it only confirms the event's name",
     "value_and_grad_f": "the frames inside it have the same role",
     "_vjp3_bwd": "the frame around it has the same role",

@@ -21,7 +21,7 @@ def test_explain_takes_the_costliest_program_to_its_lines(cli, training):
     assert lines[14]["compile_seconds"] > 0  # In a jitted function of its own, which was traced only once.
     assert ("recompile-shape", 28) in [(finding["code"], finding["line"]) for finding in report["findings"]]
     assert [p["id"] for p in report["script"]["programs"] if p["name"] == "step"] == ["step", "step#2"]
-    assert "made-up inputs" in report["notes"][0] and "flame" in Path("page.html").read_text()
+    assert report["replayed"] is False and "flame" in Path("page.html").read_text()
 
 
 def test_focus_explains_the_first_compile_from_the_same_run(cli, training):
