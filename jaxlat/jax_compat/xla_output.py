@@ -75,6 +75,8 @@ _ASKED_FOR = {
     b"profiler_session",
     *(entry.partition("=")[0].encode() for entry in LOGGING_MODULES.split(",")),
 }
+_PROFILERS_HOOKS = b"python_hooks"
+"""In older releases, this logs an error about TensorFlow whenever jaxlat starts or stops the profiler."""
 _SEVERAL_LINES = {b"nvptx_compiler", b"subprocess_compilation", b"config_assigner"}
 _ANOTHER_LINE = re.compile(rb"\n(?!I\d{4} [\d:.]+ +\d+ (?:%s)[.:]|\Z)" % b"|".join(_ASKED_FOR))
 
@@ -105,10 +107,10 @@ def meant_for_the_user(log: bytes, least_level: int) -> bytes:
     for line in log.splitlines(keepends=True):
         if start := _MESSAGE_START.match(line):
             level = b"IWEF".index(start[1] or start[2])
-            is_jaxlats = level == 0 and start[3] in _ASKED_FOR
+            is_jaxlats = (level == 0 and start[3] in _ASKED_FOR) or start[3] == _PROFILERS_HOOKS
             keeps = level >= least_level and not is_jaxlats
-            # A line without a prefix may be a C library's. It is dropped only if it is likely to go on with a message.
-            keeps_next = keeps or (level == 0 and start[3] not in _SEVERAL_LINES)
+            # A line without a prefix may be a C library's. It is dropped only if it is likely to be part of a message.
+            keeps_next = keeps or ((level == 0 or is_jaxlats) and start[3] not in _SEVERAL_LINES)
         else:
             keeps = keeps_next
         if keeps:

@@ -29,6 +29,7 @@ _TABLE: dict[Feature, tuple[Callable[[], None], list[Feature]]] = {
     Feature.WALL_TIME: (scripts.wall_time, [Feature.FUNCTIONS]),
     Feature.SOURCE_LINES: (profiles.source_lines, [Feature.EQUATIONS]),
     Feature.CHECKIFY: (profiles.checks, [Feature.SOURCE_LINES]),
+    Feature.TRACEBACKS: (profiles.tracebacks_alone, [Feature.SOURCE_LINES]),
     Feature.CAPTURE: (replays.capture, [Feature.FUNCTIONS, Feature.EQUATIONS]),
     Feature.REPLAY: (replays.replaying, []),
     Feature.LIVE_CALL: (replays.live_call, [Feature.CAPTURE]),

@@ -55,14 +55,27 @@ def source_lines() -> None:
     expect("the line by traceback", getattr(jaxprs.users_line(internals.open_jaxpr(jaxpr).eqns[0]), "line", None), line)
     expect("the sites in XLA's names", bool(index.sites_of(text)))
 
-    rebuilt = PythonSide(tracebacks.call_tree_of(jaxpr, SourceText), SourceText)
-    rebuilt.read(jaxpr, constants.Variables())
-    expect("the loop's rounds by tracebacks", max(step.rounds for step in rebuilt.profile().steps), 4)
     called = functions_called_by(lambda: jax.make_jaxpr(jax.grad(lambda x: lax.switch(0, [lax.sin, lax.cos], x)))(1.0))
     for test in (provenance.starts_jaxpr, provenance.transposes, provenance.only_passes_on):
         expect(f"a frame that {test.__name__}", any(map(test, called)))
     called |= functions_called_by(lambda: jax.tree_util.tree_map(id, ()))
     expect("what JAX goes over", set(map(provenance.goes_over, called)), {"", "leaves", "branches"})
+
+
+def tracebacks_alone() -> None:
+    def loss(x: Any) -> Any:
+        for _ in range(4):
+            x = lax.sin(x)
+        return x[0]
+
+    jaxpr = jax.jit(jax.grad(loss)).trace(X).jaxpr
+    python = PythonSide(tracebacks.call_tree_of(jaxpr, SourceText), SourceText)
+    python.read(jaxpr, constants.Variables())
+    profile = python.profile()
+    in_the_loop = (
+        step for step in profile.steps if step.parent >= 0 and profile.frames[profile.steps[step.parent].frame].loops
+    )
+    expect("the loop's rounds", {step.rounds for step in in_the_loop}, {4})
 
 
 def checks() -> None:

@@ -32,6 +32,7 @@ class Feature(enum.Enum):
     WALL_TIME = "dividing the time between compiles into dispatch, waiting and Python", ("script",)
     SOURCE_LINES = "taking equations and seconds to source lines", ("profile", "capture")
     CHECKIFY = "telling checkify's equations from yours", ("profile",)
+    TRACEBACKS = "finding a slow program's loops while it is only watched", ("script",)
     CAPTURE = "saving the programs that a script compiles", ("capture",)
     REPLAY = "compiling a saved program again", ("replay",)
     LIVE_CALL = "explaining a function in the caller's process", ()

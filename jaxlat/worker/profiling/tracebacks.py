@@ -101,7 +101,7 @@ class _Counting:
         if function.package == "jax" and provenance.starts_jaxpr(function.code):
             return function, _NEW_JAXPR
         if function.package != "":  # Parsing a library's source would take seconds.
-            spans = [span for span in _backward_jumps(function.code) if span[0] <= offset <= span[1]]
+            spans = [span for span in _for_loops(function.code) if span[0] <= offset <= span[1]]
             return (function, max(spans)) if spans else None
         text = self._text(function.code.co_filename)
         if line in text.builtins:
@@ -110,7 +110,6 @@ class _Counting:
 
 
 @functools.lru_cache(4096)
-def _backward_jumps(code: CodeType) -> list[tuple[int, int]]:
-    """Returns the first and the last offset of each loop in this bytecode."""
-    jumps = (one for one in dis.get_instructions(code) if one.opcode in dis.hasjrel or one.opcode in dis.hasjabs)
-    return [(jump.argval, jump.offset) for jump in jumps if jump.argval < jump.offset]
+def _for_loops(code: CodeType) -> list[tuple[int, int]]:
+    """Returns the first and the last offset of each `for` loop and comprehension in this bytecode."""
+    return [(one.offset, one.argval - 1) for one in dis.get_instructions(code) if one.opname == "FOR_ITER"]

@@ -90,6 +90,8 @@ class LongStages:
         jaxpr, opened.program.is_reported = opened.program.jaxpr, True
         with uncollected:
             if (profile := _captured_profile(opened)) is None:
+                if not features.works(Feature.TRACEBACKS):
+                    return
                 python = python_side.PythonSide(tracebacks.call_tree_of(jaxpr, _text), _text)
                 python.read(jaxpr, constants.Variables())
                 profile = python.profile()

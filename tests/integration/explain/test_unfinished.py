@@ -28,7 +28,8 @@ def _stuck():
 
 
 def until_the_loop_is_named(line):
-    process = spawn(line, start_new_session=True)
+    command, _, rest = line.partition(" ")
+    process = spawn(f"{command} --timeout 60s {rest}", start_new_session=True)
     said = [next(text for text in process.stderr if f"jaxlat: stuck.py:{LOOP}: " in text), process.stderr.readline()]
     assert "jax.lax.scan" in said[1]
     return process, psutil.Process(process.pid).children(recursive=True)
