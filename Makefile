@@ -6,13 +6,20 @@ TESTED := jaxlat/measure/environments/tested.txt
 OLDEST_JAX := 0.7.2
 NEWEST_JAX = $(shell echo jax | $(BIN)/uv pip compile - --quiet --no-deps --python-version 3.99 | sed -n 's/^jax==//p')
 PYTEST := pytest -q -n 2 --dist worksteal
-# The tests whose outcome can depend on the release of JAX. Those of signals and of git cannot.
+# The tests whose outcome can depend on the release of JAX. Those of signals, of git and of renamed names cannot, and
+# nor can the slowest checks of the workloads' arithmetic and of Python's imports.
 AGAINST := what_is_not_in_the_module_can_still_change_the_work a_hoisted_constant_is_part_of_the_work \
 	unchanged_code_is_compiled_once the_work_is_the_same_only_if_the_python_of_a_call_is
+PROBES := every_feature_works_on_this_jax a_script_with_pmap_is_explained the_share_of_a_card_follows_the_release
+ON_ANY_RELEASE := watch/test_ending.py::test_no_limit watch/test_ending.py::test_a_ scripts/test_check.py::test_against \
+	worker/test_models.py::test_srgan_gradient worker/test_models.py::test_srgan_scan \
+	sweep/test_targets.py::test_the_users_modules sweep/test_targets.py::test_workers_run_in_an_environment
 BY_RELEASE := tests/unit/worker tests/unit/jax_compat tests/unit/rolling \
-	$(addprefix tests/integration/,explain fix python roll scripts tune watch worker test_probes.py) \
-	$(addprefix tests/integration/,sweep/test_devices.py sweep/test_targets.py $(addprefix check/test_against.py::test_,$(AGAINST))) \
-	--ignore tests/integration/watch/test_signals.py
+	$(addprefix tests/integration/,explain fix python roll scripts tune watch worker sweep/test_devices.py sweep/test_targets.py) \
+	$(addprefix tests/integration/check/test_against.py::test_,$(AGAINST)) \
+	$(addprefix tests/integration/test_probes.py::test_,$(PROBES)) \
+	--ignore tests/integration/watch/test_signals.py \
+	$(addprefix --deselect tests/integration/,$(ON_ANY_RELEASE))
 
 .PHONY: sweep test test-unit test-oldest test-newest test-renames test-cuda test-slurm test-manual lint check bench bytecode clean
 
@@ -37,7 +44,7 @@ test-jax-%: $(VENV)/ready
 	.venv-$*/bin/python -m compileall -q jaxlat
 	.venv-$*/bin/$(PYTEST) $(BY_RELEASE)
 
-# Each private name of JAX's is renamed in turn. It takes most of an hour, or four minutes with JAXLAT_RENAMES=quick.
+# Each private name of JAX's is renamed in turn. It takes most of an hour, or three minutes with JAXLAT_RENAMES=quick.
 test-renames: bytecode
 	$(BIN)/$(PYTEST) tests/integration/renames
 

@@ -1,4 +1,4 @@
-"""The gradient of a long unrolled diffusion. XLA's fusion pass takes minutes on it."""
+"""The gradient of a long unrolled diffusion. XLA's fusion pass is very slow on it."""
 
 import sys
 import time

@@ -88,7 +88,7 @@ class Screen(Quiet):
             self._console.print(Text(visible(message)), soft_wrap=True)
 
     def announce(self, message: str) -> None:
-        self.note(message)
+        self.note(streams.wrapped_for_a_terminal(message))
 
     def detail(self, text: str) -> None:
         self._detail = one_line(text)

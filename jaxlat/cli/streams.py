@@ -4,7 +4,8 @@ import contextlib
 import os
 import re
 import sys
-from typing import TYPE_CHECKING, TextIO
+import textwrap
+from typing import TYPE_CHECKING, Any, TextIO
 
 from jaxlat.errors import JaxlatError
 
@@ -72,6 +73,15 @@ def write_note(text: str) -> None:
 
     with contextlib.suppress(JaxlatError):
         write_text(sys.stderr, visible(text) + "\n")
+
+
+def wrapped_for_a_terminal(text: str) -> str:
+    """Breaks long lines between words if standard error is a terminal. A log keeps each line whole, for grep."""
+    if not sys.stderr.isatty():
+        return text
+    width = console(sys.stderr).width
+    options: dict[str, Any] = {"subsequent_indent": " " * 8, "break_long_words": False, "break_on_hyphens": False}
+    return "\n".join(textwrap.fill(line, width, **options) for line in text.splitlines())
 
 
 def write_error(message: str) -> None:

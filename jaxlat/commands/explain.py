@@ -61,6 +61,8 @@ def explain_program(
     sampler = Sampler(runner, [program.point], task=task, policy=profiling)
     if program.known is None:
         sampler.run(lambda: sampler.results.report(complete=False))
+        if not profiling.profile.sites:
+            profiling.profile = program.saved_profile()
     else:
         profiling.keep(program.known)
         profiling.profile = _with_constants_priced(runner, program, profiling.profile)

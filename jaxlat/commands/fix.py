@@ -72,8 +72,8 @@ class _Fixing:
 
     def _explain(self) -> list[Finding]:
         """Profiles the original in a worker of its own, since the race's samples must all be taken alike."""
-        point, profile = self._original, Profile()
-        if point.seconds.trace is not None or self._program.files is not None:
+        point, profile = self._original, self._program.saved_profile()
+        if point.seconds.trace is not None:
             self._runner.progress.begin(f"profiling {self._program.point.label}")
             # Stop before the stage in which the sample died.
             task = TakeProfile(

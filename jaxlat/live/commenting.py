@@ -18,9 +18,9 @@ class Commenting:
     """A sink for the recorder's events."""
 
     def __init__(self) -> None:
-        self._open = OpenPrograms(Commentary(OnlyNews(say), mention_fix=False))
+        self.programs = OpenPrograms(Commentary(OnlyNews(say), mention_fix=False))
 
     def __call__(self, event: ScriptEvent) -> None:
-        self._open.add(event)
+        self.programs.add(event)
         if isinstance(event, (Sampled, ProfileSoFar)):  # These come from the sampling thread, which is free to talk.
-            self._open.comment(time.monotonic())
+            self.programs.comment(time.monotonic())

@@ -8,8 +8,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
+from jaxlat.analysis.findings import ranked
 from jaxlat.analysis.reports.watch import report_of
 from jaxlat.analysis.script.activity import Activity
+from jaxlat.analysis.unfinished.open_program import OpenProgram
 from jaxlat.errors import InputError
 from jaxlat.files.folders import scratch_folder
 from jaxlat.host import redaction
@@ -20,12 +22,16 @@ from jaxlat.measure.environments import git
 from jaxlat.measure.processes.script_children import UnwatchedChildren
 from jaxlat.protocol import wire
 from jaxlat.protocol.entry import PROBES_VARIABLE, WATCH_SITE, WATCH_VARIABLE
-from jaxlat.protocol.records import Environment
+from jaxlat.protocol.records import Environment, place_of
 from jaxlat.protocol.script_events import CannotCount, ScriptEvent, StageEnded
 from jaxlat.schema.redacting import redacted
+from jaxlat.schema.script_run import Unfinished
 from jaxlat.schema.watch import WatchReport
 from jaxlat.worker.boot import when_jax_arrives
 from jaxlat.worker.watching.import_clock import ImportClock
+
+_UNWINDING = 1.0
+"""A stage that an exception has ended this many seconds before the block counts as the one that was interrupted."""
 
 
 class Watcher:
@@ -45,9 +51,9 @@ class Watcher:
         self._open.append(self._shown)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error_type: object, *_: object) -> None:
         self._shown = self._open.pop()
-        self._shown.end()
+        self._shown.end(was_interrupted=error_type is KeyboardInterrupt)
 
     @property
     def report(self) -> WatchReport:
@@ -71,6 +77,7 @@ class _Stretch:
         self._imports = ImportClock() if sampling else None
         self._began = self._imports.began if self._imports else time.monotonic()
         self._ended: float | None = None
+        self._interrupted: OpenProgram | None = None
         self._final: WatchReport | None = None
         if self._imports:
             self._imports.install()
@@ -93,7 +100,11 @@ class _Stretch:
         if self._commenting is not None:
             self._commenting(event)
 
-    def end(self) -> None:
+    def end(self, was_interrupted: bool) -> None:
+        if was_interrupted and self._commenting is not None:
+            self._interrupted = next(
+                iter(self._commenting.programs.raised_since(time.monotonic() - _UNWINDING).values()), None
+            )
         self._ended = time.monotonic()
         self._hooks.close()
 
@@ -119,8 +130,14 @@ class _Stretch:
             unfinished=unfinished,
             loose_children=["unwatched"] if self._children and self._children.found else [],
         )
+        if (program := self._interrupted) is not None:
+            stage = Unfinished(
+                name=program.name, stage=program.stage, seconds=program.seconds, **place_of(program.call)
+            )
+            findings = ranked([*report.findings, *program.findings(mention_fix=False)])
+            report = report.model_copy(update={"complete": False, "unfinished": [stage], "findings": findings})
         report = redacted(report)
-        self._final = report if report.complete else None
+        self._final = report if self._ended is not None else None
         return report
 
     def _environments(self, seen: Activity) -> list[Environment]:

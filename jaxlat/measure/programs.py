@@ -26,7 +26,8 @@ from jaxlat.measure.scripts import running
 from jaxlat.measure.scripts.fresh_capture import FreshCapture
 from jaxlat.notation.units import parse_seconds
 from jaxlat.protocol import wire
-from jaxlat.protocol.saved import VARIANTS, Variants
+from jaxlat.protocol.profile import Profile
+from jaxlat.protocol.saved import DETAILS, VARIANTS, ProgramDetails, Variants
 from jaxlat.schema.config import SweepRequest
 from jaxlat.schema.report import Finding, Point
 from jaxlat.schema.script_run import CapturedProgram, ScriptRun
@@ -55,6 +56,12 @@ class Program:
         if self.in_script is None:
             return None
         return os.path.join(self.point.sweep.target.location, str(self.in_script.stem))
+
+    def saved_profile(self) -> Profile:
+        """Returns what a script has profiled of its tracing and lowering. That stands even if it cannot be replayed."""
+        if self.files is None or not os.path.exists(self.files + DETAILS):
+            return Profile()
+        return wire.loads(ProgramDetails, Path(self.files + DETAILS).read_bytes()).profile
 
     @property
     def is_made_by_a_library(self) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jaxlat.cli import options
+from jaxlat.cli import options, streams
 from jaxlat.cli.groups import Except
 from jaxlat.cli.measuring import catching_signals
 from jaxlat.cli.output import Output
@@ -25,7 +25,7 @@ _QUIET = Annotated[bool, options.output(None, "Say nothing while the script runs
 
 class _Announcing(Quiet):
     def announce(self, message: str) -> None:
-        self.note(message)
+        self.note(streams.wrapped_for_a_terminal(message))
 
 
 class _Silent(Quiet):

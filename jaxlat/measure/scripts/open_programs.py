@@ -34,6 +34,8 @@ class OpenPrograms:
         self._open: dict[Thread, list[_Open]] = defaultdict(list)
         self._ended: dict[Thread, _Open] = {}
         """Each thread's last outermost stage, with its own seconds among the `earlier` ones."""
+        self._raised: dict[Thread, tuple[StageStarted, OpenProgram]] = {}
+        """Each thread's last stage that an exception has ended, as it was then."""
         self._environment = Environment()
 
     def add(self, event: ScriptEvent) -> None:
@@ -66,13 +68,23 @@ class OpenPrograms:
         if not stages or stages[-1].start.at != event.start.at:
             return
         ended = stages.pop()
+        if event.raised:
+            self._raised[event.start.thread] = ended.start, self._program(ended, ended.start.at + event.wall)
         if not stages and not event.raised and ended.start.stage != "compile":
             ended.earlier = ended.earlier | {ended.start.stage: max(event.own, 0.0)}
             self._ended[event.start.thread] = ended
 
-    def forget(self, process: int) -> None:
-        for thread in [thread for thread in self._open if thread[0] == process]:
-            del self._open[thread]
+    def forget(self, process: int) -> bytes:
+        """Drops a process that has died. Returns the warnings and errors of XLA's that it had not passed on."""
+        stages = [one for thread in list(self._open) if thread[0] == process for one in self._open.pop(thread)]
+        if self._events_path is not None and any(one.log for one in stages):
+            with contextlib.suppress(OSError):
+                return xla_output.never_passed_on(Path(scripts_log(self._events_path, process)).read_bytes())
+        return b""
+
+    def raised_since(self, moment: float) -> dict[StageStarted, OpenProgram]:
+        """Returns the stages that an exception has ended after that moment, as Ctrl-C does."""
+        return {start: program for start, program in self._raised.values() if start.at + program.seconds >= moment}
 
     def at(self, now: float, lasting: float = 0.0) -> dict[StageStarted, OpenProgram]:
         """Returns each thread's innermost stage, among those whose programs have lasted that many seconds."""
@@ -88,15 +100,6 @@ class OpenPrograms:
             memory = process_tree.resident_bytes(start.thread[0])
             self._commentary.follow(start, program, memory)
             self._commentary.check_memory(program, memory or 0, self._memory_limit)
-
-    def never_passed_on(self) -> bytes:
-        """Returns the warnings and errors of XLA's that died with the processes that were compiling."""
-        compiling = {thread[0] for thread, stages in self._open.items() if any(one.log for one in stages)}
-        unsaid = b""
-        for process in compiling:
-            with contextlib.suppress(OSError):
-                unsaid += xla_output.never_passed_on(Path(scripts_log(str(self._events_path), process)).read_bytes())
-        return unsaid
 
     def _program(self, opened: _Open, now: float) -> OpenProgram:
         start, call = opened.start, opened.start.owner.call

@@ -35,6 +35,8 @@ from jaxlat.targets.script import ScriptRequest
 _POLL = 0.2
 _STUCK_SECONDS = 3.0
 """After a signal, a compile gets this long to end, so that the script's own handler can run."""
+_SIGNAL_DELAY = 2.0
+"""A signal to the whole group may have reached the script this long before jaxlat looks."""
 _GRACE_SECONDS = 5.0
 _QUIET_SECONDS = 30
 _MODELS = (WatchReport, Totals, WatchedProgram, Operation, WallPart, BusyLine)
@@ -58,9 +60,8 @@ class Watch:
         self._open = OpenPrograms(Commentary(progress), script.events_path, request.max_memory)
         self.open_programs: dict[StageStarted, OpenProgram] = {}
         """The programs that were unfinished when the script ended or was asked to."""
-        self._is_frozen = False
+        self._signalled_at = math.inf
         self.when_a_compile_is_saved: Callable[[], None] = lambda: None
-        self._interrupted: list[Unfinished] = []
         self._stuck: StageStarted | None = None
         """The compile that was keeping the script from a signal."""
         self._stuck_since = 0.0
@@ -72,14 +73,13 @@ class Watch:
         while (code := self.script.wait(_POLL)) is None:
             children = {start.thread[0] for start in self.activity.innermost()} - {self.script.pid}
             dead = [child for child in children if not process_tree.is_alive(child)]
-            if self.stop:  # Look before reading: the signal may have reached the script too, and ended its stage.
-                self._note_open_programs(time.monotonic())
+            self._note_signal()
             if self._read():
                 self.progress.offer(lambda: self._report(time.monotonic(), None))
             now = time.monotonic()
             for child in dead:
                 self.activity.process_died(child, now)
-                self._open.forget(child)
+                self.progress.output(self._open.forget(child))
             self._open.comment(now)
             self._pass_on_signals(now)
             self._enforce_limits(now)
@@ -88,11 +88,9 @@ class Watch:
         now = self.script.ended
         if self.request.must_be_whole and code == 0 and script_children.any_left_running(self.script, self.stop):
             self._children["left-running"] = None
-        if self.stop:
-            self._note_open_programs(now)
+        self._note_signal()
         self._read()
         self._note_open_programs(now)
-        self.progress.output(self._open.never_passed_on())
         self.activity.close(now)
         self.out_of_memory |= self.activity.peak_rss > (self.request.max_memory or math.inf)
         report = self._report(now, code if code >= 0 else 128 - code)
@@ -184,19 +182,22 @@ class Watch:
             if stuck and now > self._stuck_since:
                 self.script.kill()
                 continue
-            self._interrupted = self._interrupted or self.activity.unfinished(now)
-            self._note_open_programs(now)
             self.script.pass_on(number)
             if waited_for:
                 self._stuck, self._stuck_since = waited_for[0], now
         if stuck and now - self._stuck_since > _STUCK_SECONDS:
             self._cut.try_to(self.script.kill, now, new_after=self._stuck_since, waited=now - self._stuck_since)
 
+    def _note_signal(self) -> None:
+        if self.stop:
+            self._signalled_at = min(self._signalled_at, time.monotonic())
+
     def _note_open_programs(self, now: float) -> None:
-        """Remembers what is going on. Once a signal has come, what it found stands, since it may end the stages."""
-        if not self._is_frozen:
-            self.open_programs = self._open.at(now)
-        self._is_frozen = self._is_frozen or bool(self.stop and self.open_programs)
+        """Call it once the script has ended."""
+        interrupted = self._open.raised_since(self._signalled_at - _SIGNAL_DELAY) if self.stop else {}
+        self.open_programs = interrupted | self._open.at(now)
+        for process in {start.thread[0] for start in self.open_programs}:
+            self.progress.output(self._open.forget(process))
 
     def _with_xla_steps(self, stages: list[Unfinished]) -> list[Unfinished]:
         steps = {(one.name, str(one.stage)): one.xla_step() for one in self.open_programs.values()}
@@ -204,7 +205,10 @@ class Watch:
 
     def _report(self, now: float, exit_code: int | None) -> WatchReport:
         seen, quiet = self.activity, self._quiet_since is not None
-        unfinished = seen.unfinished(now) or (self._interrupted if exit_code else [])
+        unfinished = seen.unfinished(now)
+        if exit_code and not unfinished:
+            interrupted = self.open_programs.items()
+            unfinished = [activity.unfinished(start, program.seconds) for start, program in interrupted]
         if exit_code and not unfinished and seen.aborted:
             unfinished = [activity.unfinished(seen.aborted.start, seen.aborted.wall)]
         found = seen.environment

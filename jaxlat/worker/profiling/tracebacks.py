@@ -95,7 +95,7 @@ class _Counting:
                 if innermost is not None and position in self._reached:
                     counts[innermost].append(self._reached[position])
                 pending += [(callee, innermost) for callee in position.callees.values()]
-        return {loop: statistics.median_low(found) for loop, found in counts.items()}
+        return {loop: statistics.median_high(found) for loop, found in counts.items()}
 
     def _loop_at(self, function: Function, offset: int, line: int) -> _Loop | None:
         if function.package == "jax" and provenance.starts_jaxpr(function.code):

@@ -77,26 +77,28 @@ def test_a_trace_that_does_not_end_names_its_loop(target):
     assert report["lines"][0]["line"] == LOOP + 1 and report["lines"][0]["compile_seconds"] is None
 
 
-def test_a_notebook_is_told_while_its_cell_runs(monkeypatch, capsys):
+def test_a_notebook_is_told_while_its_cell_runs_and_again_when_it_is_interrupted(monkeypatch, capsys):
     for module, name in ((long_stages, "LONG_SECONDS"), (commentary, "LONG_SECONDS"), (open_programs, "_FIRST_LOOK")):
         monkeypatch.setattr(module, name, 0.0)
-    compile_for_real, said = jax._src.compiler.compile_or_get_cached, []
+    said = []
 
-    def compile_once_told(*args, **kwargs):
+    def interrupted_once_told(*args, **kwargs):
         deadline = time.monotonic() + 120
         while "jax.lax.scan" not in "".join(said) and time.monotonic() < deadline:
             time.sleep(0.02)
             said.append(capsys.readouterr().err)
-        return compile_for_real(*args, **kwargs)
+        raise KeyboardInterrupt
 
     def settle(x):
         for _ in range(40):  # the cell's loop
             x = jax.lax.sin(x)
         return x
 
-    monkeypatch.setattr(jax._src.compiler, "compile_or_get_cached", compile_once_told)
+    monkeypatch.setattr(jax._src.compiler, "compile_or_get_cached", interrupted_once_told)
     monkeypatch.setattr(case, "LEAST_SECONDS", 0.0)
-    with jaxlat.watch():
+    with pytest.raises(KeyboardInterrupt), jaxlat.watch() as watcher:
         jax.jit(settle)(np.ones(2, np.float32))
     (line,) = marked(__file__, "  # the cell's loop")
     assert f"test_unfinished.py:{line}: This loop's body is traced about 40 times" in "".join(said)
+    assert [(stage.name, stage.stage) for stage in watcher.report.unfinished] == [("settle", "compile")]
+    assert [(finding.code, finding.line) for finding in watcher.report.findings] == [("unrolled-loop", line)]

@@ -1,7 +1,7 @@
 """Rename each private name in turn. Every command must then give the right answer, or say what is unavailable.
 
 That takes most of an hour. Under JAXLAT_RENAMES=quick, the commands run only for the names in `FOR_THE_QUICK_RUN`,
-and every third one of the other names goes through the probes alone.
+and every fifth one of the other names goes through the probes alone.
 """
 
 import json
@@ -18,7 +18,7 @@ from support.private_names import EVERY, PACKAGE, renamed_copy
 
 QUICK = os.environ.get("JAXLAT_RENAMES") == "quick"
 FOR_THE_QUICK_RUN = {"backend_compile_duration", "jit_trace", "from_hlo", "executable_devices", "ClosedJaxpr"}
-NAMES = [entry for place, entry in enumerate(EVERY) if not QUICK or entry[1] in FOR_THE_QUICK_RUN or place % 3 == 0]
+NAMES = [entry for place, entry in enumerate(EVERY) if not QUICK or entry[1] in FOR_THE_QUICK_RUN or place % 5 == 0]
 CAN_BE_SPARED = {
     "xla_bridge": "workers start afresh, and are not forked",
     "_backends": "workers start afresh, and are not forked",
