@@ -68,10 +68,7 @@ def tracebacks_alone() -> None:
             x = lax.sin(x)
         return x[0]
 
-    jaxpr = jax.jit(jax.grad(loss)).trace(X).jaxpr
-    python = PythonSide(tracebacks.call_tree_of(jaxpr, SourceText), SourceText)
-    python.read(jaxpr, constants.Variables())
-    profile = python.profile()
+    profile = tracebacks.profile_of(jax.jit(jax.grad(loss)).trace(X).jaxpr, SourceText)
     in_the_loop = (
         step for step in profile.steps if step.parent >= 0 and profile.frames[profile.steps[step.parent].frame].loops
     )

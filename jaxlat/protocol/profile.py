@@ -127,6 +127,10 @@ class OpenLoop:
     """For how long jaxlat has seen it there."""
     rounds_seen: int
     calls_jax: bool
+    busiest: Location
+    """The innermost line of the user's that it was seen at most often."""
+    around: int | None = None
+    """The first line of a loop directly around it, whose rounds cannot be told from its own."""
 
 
 @dataclass(frozen=True)
@@ -169,6 +173,8 @@ class Profile:
     0.
     """
     open_loop: OpenLoop | None = None
+    uncounted_loops: tuple[Location, ...] = ()
+    """Tracebacks do not show the rounds of these loops, which have gone to the loops that they call."""
 
 
 def execution_dominates(run: float, ready: float) -> bool:

@@ -1,10 +1,11 @@
-"""stuck.py trace|compile: a script, and a builder, whose trace or compile never ends.
+"""stuck.py trace|scan|compile: a script, and a builder, whose trace or compile never ends.
 
 The compile is a stand-in, so that no release of XLA has to be slow. It logs as XLA does, through C's `stderr`.
 """
 
 import ctypes
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -46,5 +47,8 @@ def build(stage: str = "compile"):
 
 
 if __name__ == "__main__":
+    subprocess.Popen(["sleep", "600"], start_new_session=True)
     function, arguments = build(sys.argv[1])
+    if sys.argv[1] == "scan":  # JAX has no event for the trace of a scan's body.
+        jax.lax.scan(lambda x, _: (settle(x, arguments[1]), None), arguments[0], length=2)
     function(*arguments)

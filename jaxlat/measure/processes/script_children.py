@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 import threading
 import time
 from typing import Self
@@ -17,6 +18,7 @@ from jaxlat.protocol.entry import BOOT, WATCH_SITE, WATCH_VARIABLE
 _GRACE_SECONDS = 5.0
 _LOOK_EVERY = 0.1
 """Importing JAX takes several times as long, so no child that uses it comes and goes between two looks."""
+_SEARCH_EVERY, _TERMINATING_SECONDS = 1.0, 1.0
 _IDLE_SECONDS = 0.02
 _ISOLATING = re.compile(r"-[bBdOqsuvx]*[IES]\w*")
 
@@ -24,6 +26,22 @@ _ISOLATING = re.compile(r"-[bBdOqsuvx]*[IES]\w*")
 def any_unwatched(script: Script) -> bool:
     """Whether a child of the script has imported JAX without jaxlat's `sitecustomize`."""
     return any(_uses_jax_unwatched(process) for process in process_tree.tree_of(script.pid))
+
+
+class Descendants:
+    """Remembers a script's descendants, which can no longer be found through it once it has been killed."""
+
+    def __init__(self, pid: int) -> None:
+        self._pid, self._looked = pid, time.monotonic()
+        self._known: list[psutil.Process] = []
+
+    def look(self, now: float, wanted: bool) -> None:
+        if wanted and now - self._looked >= _SEARCH_EVERY and (tree := process_tree.tree_of(self._pid)):
+            self._known, self._looked = tree[:-1] or self._known, now
+
+    def end(self) -> None:
+        process_tree.send(self._known, signal.SIGTERM)
+        process_tree.send(psutil.wait_procs(self._known, timeout=_TERMINATING_SECONDS)[1], signal.SIGKILL)
 
 
 class UnwatchedChildren(threading.Thread):

@@ -68,19 +68,18 @@ class FreshCapture(OpenCapture):
         """Whether the script's own compile of this program was profiled."""
         return os.path.exists(self.folder / f"{program.stem}{OWN_COMPILE}")
 
-    def outcome_of(self, program: CapturedProgram) -> Outcome | None:
-        """Returns what the script's run has shown of a program, as if a worker had reported it.
-
-        It is `None` if the compile raised an error, which only a replay can report.
-        """
+    def outcome_of(self, program: CapturedProgram) -> Outcome:
+        """Returns what the script's run has shown of a program, as if a worker had reported it."""
         opened = self._open_program(program)
-        if not program.finished and opened is None:
-            return None
         outcome = Outcome(finished=True)
         for fact in (ModeChosen("replay"), *self.index.run.environments, *facts_of(f"{self.folder}/{program.stem}")):
             outcome.absorb(fact)
         seconds = {"trace": program.trace_seconds, "lower": program.lower_seconds, "compile": program.compile_seconds}
         if opened is None:
+            if not program.finished:
+                message = "An exception ended this compile in the script."
+                outcome.status = "error"
+                outcome.error = Failure(phase="compile", message=message, seconds=seconds.pop("compile"))
             outcome.wall |= seconds
             return outcome
         opened = dataclasses.replace(opened, profile=outcome.fact(Profile) or opened.profile)

@@ -48,8 +48,6 @@ class OpenPrograms:
                 self._end(event)
             case ProfileSoFar(start):
                 stages = self._open[start.thread]
-                if not stages and start.stage == "trace":  # JAX does not announce the trace of a scan's body.
-                    stages.append(_Open(start, {}))
                 if stages and stages[0].start.at == start.at:
                     stages[0].so_far = event
 

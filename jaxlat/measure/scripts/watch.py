@@ -34,7 +34,7 @@ from jaxlat.targets.script import ScriptRequest
 
 _POLL = 0.2
 _STUCK_SECONDS = 3.0
-"""After a signal, a compile gets this long to end, so that the script's own handler can run."""
+"""After a signal, a stage gets this long to end, so that the script's own handler can run."""
 _SIGNAL_DELAY = 2.0
 """A signal to the whole group may have reached the script this long before jaxlat looks."""
 _GRACE_SECONDS = 5.0
@@ -61,6 +61,7 @@ class Watch:
         self.open_programs: dict[StageStarted, OpenProgram] = {}
         """The programs that were unfinished when the script ended or was asked to."""
         self._signalled_at = math.inf
+        self._descendants = script_children.Descendants(script.pid)
         self.when_a_compile_is_saved: Callable[[], None] = lambda: None
         self._stuck: StageStarted | None = None
         """The compile that was keeping the script from a signal."""
@@ -81,6 +82,7 @@ class Watch:
                 self.activity.process_died(child, now)
                 self.progress.output(self._open.forget(child))
             self._open.comment(now)
+            self._descendants.look(now, wanted=bool(self.activity.innermost()))
             self._pass_on_signals(now)
             self._enforce_limits(now)
             self._end_if_quiet(now)
@@ -91,6 +93,8 @@ class Watch:
         self._note_signal()
         self._read()
         self._note_open_programs(now)
+        if code < 0 and self.open_programs:
+            self._descendants.end()
         self.activity.close(now)
         self.out_of_memory |= self.activity.peak_rss > (self.request.max_memory or math.inf)
         report = self._report(now, code if code >= 0 else 128 - code)
@@ -170,9 +174,13 @@ class Watch:
             )
 
     def _pass_on_signals(self, now: float) -> None:
-        """Passes signals on to the script, and kills it if it is stuck in XLA, where Python handles no signal."""
-        compiling = [s for s in self.activity.innermost() if s.thread[0] == self.script.pid and s.stage == "compile"]
-        waited_for = [*compiling, *filter(None, [self.activity.abandoned])]
+        """Passes signals on to the script, and kills it if a stage keeps it from ending, as XLA's compile does."""
+        main = self.activity.threads.main()
+        going_on = [start for start in self.activity.innermost() if main and start.thread[0] == main[0]]
+        waited_for = [*going_on, *filter(None, [self.activity.abandoned])]
+        if self.stop and self.request.only_startup and going_on and self._stuck not in waited_for:
+            # Python can lose a signal. Whoever has asked only for the script's compiles wants no further one.
+            self._stuck, self._stuck_since = going_on[0], now
         stuck = self._stuck in waited_for
         while self.stop.pending:
             number = self.stop.pending.pop(0)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import FrameType
 
 import jax
@@ -23,16 +24,16 @@ _IN_JAX = 0.25
 
 @dataclass
 class _InLoop:
-    """A frame of the user's that has been in one loop at every look since `since`."""
+    """A loop that one frame of the user's has been in at every look since `since`."""
 
-    loop: int
     since: float
     offset: int
     callee: FrameType | None
-    looks: int = 1
     looks_in_jax: int = 0
     rounds: int = 0
-    """How often it was seen to have begun the loop's body again. The true number may be far higher."""
+    """How often its body, or a loop directly inside it, was seen to have begun again. The truth may be far more."""
+    lines: Counter[Location] = field(default_factory=Counter)
+    """The innermost line of the user's at each look."""
 
 
 class LoopFinder:
@@ -40,41 +41,47 @@ class LoopFinder:
 
     def __init__(self, text: Callable[[str], SourceText]) -> None:
         self._text = text
-        self._frames: dict[FrameType, _InLoop] = {}
+        self._loops: dict[tuple[FrameType, int], _InLoop] = {}
+        """The keys are a frame and a loop's first line, innermost first."""
 
     def look(self, innermost: FrameType) -> None:
         if jax.config.values["jax_check_tracer_leaks"]:  # It would take the tracers of held frames for leaks.
             return
-        frames, callee, in_jax = {}, None, False
-        for frame in _being_traced(innermost):
-            package = ownership.package_of(frame.f_code.co_filename)
+        loops, callee, users_line, in_jax = {}, None, None, False
+        for frame in being_traced(innermost):
+            file, line, offset = frame.f_code.co_filename, frame.f_lineno, frame.f_lasti
+            package = ownership.package_of(file)
             in_jax = in_jax or package in BUILT_ON_JAX
-            if package == "" and (loops := self._text(frame.f_code.co_filename).loops.get(frame.f_lineno)):
-                frames[frame] = self._updated(frame, loops[0], callee, in_jax)
+            if package == "":
+                users_line = users_line or Location(shorten(file), line)
+                for first in reversed(self._text(file).loops.get(line, ())):
+                    loop = self._loops.get((frame, first)) or _InLoop(time.monotonic(), offset, callee)
+                    loop.rounds += offset < loop.offset or (offset == loop.offset and callee is not loop.callee)
+                    loop.looks_in_jax += in_jax
+                    loop.lines[users_line] += 1
+                    loop.offset, loop.callee, loops[frame, first] = offset, callee, loop
             callee = frame
-        self._frames = frames
-
-    def _updated(self, frame: FrameType, loop: int, callee: FrameType | None, in_jax: bool) -> _InLoop:
-        seen = self._frames.get(frame)
-        if seen is None or seen.loop != loop:
-            return _InLoop(loop, time.monotonic(), frame.f_lasti, callee)
-        seen.looks += 1
-        seen.looks_in_jax += in_jax
-        seen.rounds += frame.f_lasti < seen.offset or (frame.f_lasti == seen.offset and callee is not seen.callee)
-        seen.offset, seen.callee = frame.f_lasti, callee
-        return seen
+        self._loops = loops
 
     def found(self) -> OpenLoop | None:
         """Returns the loop that has gone round most often, or else the innermost, among those that have lasted."""
-        lasting = {frame: seen for frame, seen in self._frames.items() if seen.looks >= _LEAST_LOOKS}
+        lasting = {key: loop for key, loop in self._loops.items() if loop.lines.total() >= _LEAST_LOOKS}
         if not lasting:
             return None
-        frame, seen = max(lasting.items(), key=lambda entry: entry[1].rounds)
-        at = Location(shorten(frame.f_code.co_filename), seen.loop)
-        return OpenLoop(at, time.monotonic() - seen.since, seen.rounds, seen.looks_in_jax >= _IN_JAX * seen.looks)
+        (frame, first), loop = max(lasting.items(), key=lambda entry: entry[1].rounds)
+        # A stack does not show which of two loops has gone round, if it is only ever seen in the inner one.
+        around = [line for other, line in lasting if other is frame and line < first]
+        return OpenLoop(
+            Location(shorten(frame.f_code.co_filename), first),
+            seconds=time.monotonic() - loop.since,
+            rounds_seen=loop.rounds,
+            calls_jax=loop.looks_in_jax >= _IN_JAX * loop.lines.total(),
+            busiest=loop.lines.most_common(1)[0][0],
+            around=max(around, default=None),
+        )
 
 
-def _being_traced(frame: FrameType | None) -> list[FrameType]:
+def being_traced(frame: FrameType | None) -> list[FrameType]:
     """Returns the frames inside the outermost trace, innermost first. A loop around the jitted call is left out."""
     frames: list[FrameType] = []
     inside = 0

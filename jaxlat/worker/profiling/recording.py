@@ -26,6 +26,7 @@ class Recording:
     def __exit__(self, *_: object) -> None:
         self._mark.__exit__(None, None, None)
         self._data = self._stop()
+        del self._stop  # The session logs as it is destroyed, which must be while the log is diverted.
 
     def threads(self) -> list[list[Interval]]:
         """Returns each thread's spans."""

@@ -6,6 +6,7 @@ of tracebacks with one stack is how often that stack was reached, which gives th
 
 from __future__ import annotations
 
+import dataclasses
 import dis
 import functools
 import statistics
@@ -14,8 +15,13 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+from jaxlat.host.places import shorten
 from jaxlat.jax_compat import internals, jaxprs, provenance
+from jaxlat.protocol.profile import Profile
+from jaxlat.protocol.records import Location
 from jaxlat.worker.profiling.call_tree import CallTree, Function, Position
+from jaxlat.worker.profiling.constants import Variables
+from jaxlat.worker.profiling.python_side import PythonSide
 from jaxlat.worker.profiling.source_text import SourceText
 
 _Loop = tuple[Function, object]
@@ -24,7 +30,15 @@ _NEW_JAXPR = "a new jaxpr"
 """This stands for a loop where JAX begins a jaxpr. It may trace that once for many calls, so counting starts anew."""
 
 
-def call_tree_of(jaxpr: Any, text: Callable[[str], SourceText]) -> CallTree:
+def profile_of(jaxpr: Any, text: Callable[[str], SourceText]) -> Profile:
+    """Returns the jaxpr's equations by site. The profile has no seconds."""
+    tree, uncounted = _call_tree_of(jaxpr, text)
+    python = PythonSide(tree, text)
+    python.read(jaxpr, Variables())
+    return dataclasses.replace(python.profile(), uncounted_loops=uncounted)
+
+
+def _call_tree_of(jaxpr: Any, text: Callable[[str], SourceText]) -> tuple[CallTree, tuple[Location, ...]]:
     tree, top = CallTree(), Position(None, 0)
     positions: dict[tuple[int, ...], Position] = {}
     reached: Counter[Position] = Counter()
@@ -38,8 +52,9 @@ def call_tree_of(jaxpr: Any, text: Callable[[str], SourceText]) -> CallTree:
             positions[stack] = _add_stack(tree, top, traceback)
         tree.remember(traceback, positions[stack])
         reached[positions[stack]] += 1
-    _Counting(reached, text).count_calls(top)
-    return tree
+    counting = _Counting(reached, text)
+    counting.count_calls(top)
+    return tree, tuple(counting.uncounted)
 
 
 def _add_stack(tree: CallTree, position: Position, traceback: Any) -> Position:
@@ -57,6 +72,7 @@ def _add_stack(tree: CallTree, position: Position, traceback: Any) -> Position:
 class _Counting:
     def __init__(self, reached: Counter[Position], text: Callable[[str], SourceText]) -> None:
         self._reached, self._text = reached, text
+        self.uncounted: dict[Location, None] = {}
         self._loops: dict[Position, _Loop | None] = {}
 
     def count_calls(self, top: Position) -> None:
@@ -79,6 +95,8 @@ class _Counting:
                 elif loop is not None and is_users:
                     # All its work is in loops further in, so a library's loop there has an unknown share of the rounds.
                     is_sure_inside = False
+                    if isinstance(loop[1], int):
+                        self.uncounted[Location(shorten(function.code.co_filename), loop[1])] = None
                 for callee in position.callees.values():
                     callee.calls, callee.callers = calls, callers
                     pending.append((callee, calls, is_sure_inside))

@@ -9,13 +9,16 @@ import dataclasses
 import functools
 import time
 from dataclasses import dataclass
+from types import FrameType
 from typing import TYPE_CHECKING
 
+from jaxlat.host.places import ownership, users_frame
 from jaxlat.host.threads import frames_by_thread, uncollected
 from jaxlat.jax_compat import features, modules
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.profile import Profile
-from jaxlat.protocol.script_events import LONG_SECONDS, ProfileSoFar
+from jaxlat.protocol.records import Location
+from jaxlat.protocol.script_events import LONG_SECONDS, Owner, ProfileSoFar
 
 if TYPE_CHECKING:
     from jaxlat.worker.profiling.open_loops import LoopFinder
@@ -76,7 +79,10 @@ class LongStages:
         from jaxlat.worker.profiling.open_loops import LoopFinder
 
         tracing = self._tracing.setdefault(thread, _Tracing(opened, LoopFinder(_text)))
-        tracing.loops.look(frames_by_thread(thread)[thread])
+        innermost = frames_by_thread(thread)[thread]
+        if not opened.is_announced:
+            self._recorder.announce(thread, opened, _owner_on_stack(innermost) or opened.owner)
+        tracing.loops.look(innermost)
         if lasted >= tracing.due:
             tracing.due = lasted * _LATER_BY
             profile = _captured_profile(opened) or Profile()
@@ -85,19 +91,29 @@ class LongStages:
             )
 
     def _report_jaxpr(self, thread: int, opened: OpenStage) -> None:
-        from jaxlat.worker.profiling import constants, python_side, tracebacks
+        from jaxlat.worker.profiling import tracebacks
 
         jaxpr, opened.program.is_reported = opened.program.jaxpr, True
         with uncollected:
-            if (profile := _captured_profile(opened)) is None:
-                if not features.works(Feature.TRACEBACKS):
-                    return
-                python = python_side.PythonSide(tracebacks.call_tree_of(jaxpr, _text), _text)
-                python.read(jaxpr, constants.Variables())
-                profile = python.profile()
-            self._send(ProfileSoFar(opened.start(thread), profile, modules.leaves_by_argument(jaxpr)))
+            profile = _captured_profile(opened)
+            if profile is None and features.works(Feature.TRACEBACKS):
+                profile = tracebacks.profile_of(jaxpr, _text)
+            if profile is not None:
+                self._send(ProfileSoFar(opened.start(thread), profile, modules.leaves_by_argument(jaxpr)))
 
 
 def _captured_profile(opened: OpenStage) -> Profile | None:
     followed = opened.followed
     return followed.so_far() if followed is not None and followed.so_far is not None else None
+
+
+def _owner_on_stack(innermost: FrameType) -> Owner | None:
+    """Names a trace after the outermost function of the user's in it, such as a scan's body."""
+    from jaxlat.worker.profiling.open_loops import being_traced
+
+    traced = [frame for frame in being_traced(innermost) if ownership.is_users(frame.f_code.co_filename)]
+    if not traced:
+        return None
+    code, caller = traced[-1].f_code, users_frame(traced[-1].f_back)
+    call = Location(caller.f_code.co_filename, caller.f_lineno) if caller else None
+    return Owner(code.co_name, code.co_name, Location(code.co_filename, code.co_firstlineno), call)

@@ -79,6 +79,7 @@ class OpenStage:
     inner_traces: int = 0
     """How many traces are open inside it. Only older releases of JAX announce those, and they count as part of it."""
     started: float = field(default_factory=time.monotonic)
+    is_announced: bool = True
     program: OpenProgram = field(default_factory=OpenProgram)
 
     def start(self, thread: int | None = None) -> StageStarted:
@@ -147,6 +148,7 @@ class Recorder:
         self._forward: dict[Hashable, Change | None] = {}
         self._reruns = Reruns()
         self._generation = 0
+        self._announcing = threading.RLock()
         self._described = False
         self._aborted: tuple[object, StageEnded] | None = None
 
@@ -164,6 +166,13 @@ class Recorder:
         """Returns each thread's outermost stage, once the recorder has finished preparing it. Any thread may ask."""
         states = list(self._threads.items())
         return {thread: opened for thread, state in states for opened in state.stages[:1] if not state.recording}
+
+    def announce(self, thread: int, opened: OpenStage, owner: Owner) -> None:
+        """Sends the start of a long trace that JAX has no event for. Any thread may call it."""
+        with self._announcing:
+            if any(stage is opened for stage in self._threads[thread].stages):
+                opened.owner, opened.is_announced = owner, True
+                self.send(opened.start(thread))
 
     def pass_on_log(self) -> None:
         if self._log is not None:
@@ -348,7 +357,7 @@ class Recorder:
         else:
             self._finish(stages.pop(), time.monotonic())
 
-    def _finish(self, opened: OpenStage, now: float, announced: bool = True, counted: bool = True) -> None:
+    def _finish(self, opened: OpenStage, now: float, counted: bool = True) -> None:
         seconds = now - opened.started
         if self._thread.stages:
             self._thread.stages[-1].nested += seconds
@@ -365,7 +374,7 @@ class Recorder:
             opened.start(),
             wall=seconds,
             own=seconds - opened.nested,
-            announced=announced,
+            announced=opened.is_announced,
             counted=counted,
             raised=raised,
             cache=opened.cache,
@@ -416,7 +425,7 @@ class Recorder:
             stages = self._thread.stages
             if stages:
                 return trace(*args, **kwargs)
-            opened = OpenStage("trace", unknown, sys.exc_info()[1])
+            opened = OpenStage("trace", unknown, sys.exc_info()[1], is_announced=False)
             misses = trace.cache_info().misses
             stages.append(opened)
             if self._capturing is not None:
@@ -425,7 +434,7 @@ class Recorder:
                 return trace(*args, **kwargs)
             finally:
                 stages.clear()
-                if trace.cache_info().misses != misses:
+                if trace.cache_info().misses != misses or opened.is_announced:
                     self._traced_quietly(opened, time.monotonic(), args[0] if args else None)
                 if opened.followed is not None:
                     self._stop_following(opened)
@@ -440,7 +449,8 @@ class Recorder:
         counted = found.invocation is not None and found.invocation.primitive is None
         found.invocation = found.invocation or stack.Invocation((function,), ())
         opened.owner = callees.identify(None, found, frame).owner()
-        self._finish(opened, now, announced=False, counted=counted)
+        with self._announcing:
+            self._finish(opened, now, counted=counted)
 
 
 def cannot_count(feature: Feature) -> CannotCount:

@@ -26,15 +26,13 @@ POINT = evidence.point(seconds=Seconds(trace=0.01, lower=0.01, compile=4))
 @pytest.fixture
 def either_profile(request, profile, monkeypatch):
     """`explain` follows the calls as they are made. `watch` has only the tracebacks in the jaxpr."""
-    if request.param == "tracebacks":
-        read = PythonSide.read
-
-        def from_tracebacks(python, jaxpr, variables):
-            python.__init__(tracebacks.call_tree_of(jaxpr, SourceText), SourceText)
-            return read(python, jaxpr, variables)
-
-        monkeypatch.setattr(PythonSide, "read", from_tracebacks)
-    return profile
+    if request.param == "calls":
+        return profile
+    jaxprs, read = [], PythonSide.read
+    monkeypatch.setattr(
+        PythonSide, "read", lambda python, jaxpr, names: jaxprs.append(jaxpr) or read(python, jaxpr, names)
+    )
+    return lambda source: profile(source) and tracebacks.profile_of(jaxprs[-1], SourceText)
 
 
 both_ways = pytest.mark.parametrize("either_profile", ["calls", "tracebacks"], indirect=True)
@@ -120,6 +118,24 @@ def test_a_short_loop_is_not_blamed_for_the_leaves_that_it_maps_over(either_prof
             return f, ([x] * 40,)
     """)
     assert {finding.code for finding in report(found).findings} <= {"many-leaves", "hot-spot"}
+
+
+@pytest.mark.parametrize("either_profile", ["tracebacks"], indirect=True)
+def test_rounds_that_tracebacks_cannot_tell_apart_name_both_loops(either_profile):
+    found = either_profile("""
+        def twice(y):
+            for _ in range(2):
+                y = jnp.sin(y)
+            return y
+        def f(y):
+            for _ in range(20):
+                y = twice(y)
+            return y
+        def build():
+            return f, (x,)
+    """)
+    (finding,) = report(found).findings
+    assert (finding.line, "40 times" in finding.message, ".py:7, which calls it" in finding.message) == (3, True, True)
 
 
 def test_a_shared_function_counts_for_each_of_its_callers(profile):

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -15,9 +16,12 @@ import pytest
 import jaxlat
 from jaxlat.analysis.findings.profiles import case
 from jaxlat.measure import commentary
+from jaxlat.measure.processes import process_tree
 from jaxlat.measure.scripts import open_programs
+from jaxlat.worker.profiling.open_loops import LoopFinder
+from jaxlat.worker.profiling.source_text import SourceText
 from jaxlat.worker.watching import long_stages
-from support.commands import SCRIPTS, marked, spawn
+from support.commands import SCRIPTS, marked, spawn, wait_for
 
 (LOOP,) = marked(SCRIPTS / "stuck.py")
 
@@ -54,7 +58,8 @@ def test_a_scripts_loop_is_named_while_it_compiles_and_its_pass_once_it_is_ended
     (stage,) = (report["script"] if report["kind"] == "explain" else report)["unfinished"]
     assert (process.returncode, stage["name"], stage["xla"]["name"]) == (status, "settle", "tangle")
     assert causes(report) == [("unrolled-loop", LOOP)] and "HLO pass" not in complaints.replace("the HLO pass", "")
-    assert len(Path("compiles").read_text().split()) == 1 and not any(child.is_running() for child in children)
+    assert len(Path("compiles").read_text().split()) == 1
+    wait_for(lambda: not any(process_tree.is_alive(child.pid) for child in children))
     if report["kind"] == "explain":
         assert "XLA was in the HLO pass tangle" in report["verdict"]["message"]
 
@@ -68,7 +73,7 @@ def test_a_builders_timeout_is_waited_for_once(cli, time_jumps, monkeypatch):
     assert done.err.count("This is slow.") == 1 and "hlo_pass_pipeline" not in done.err
 
 
-@pytest.mark.parametrize("target", ["stuck.py:build --stage trace --json", "stuck.py --script --json -- trace"])
+@pytest.mark.parametrize("target", ["stuck.py:build --stage trace --json", "stuck.py --script --json -- scan"])
 def test_a_trace_that_does_not_end_names_its_loop(target):
     process, _ = until_the_loop_is_named(f"explain {target}")
     process.terminate()
@@ -102,3 +107,22 @@ def test_a_notebook_is_told_while_its_cell_runs_and_again_when_it_is_interrupted
     assert f"test_unfinished.py:{line}: This loop's body is traced about 40 times" in "".join(said)
     assert [(stage.name, stage.stage) for stage in watcher.report.unfinished] == [("settle", "compile")]
     assert [(finding.code, finding.line) for finding in watcher.report.findings] == [("unrolled-loop", line)]
+
+
+def test_of_two_loops_in_one_function_neither_is_blamed_alone_unless_its_rounds_were_seen():
+    def found(look_outside):
+        finder = LoopFinder(SourceText)
+
+        def nested(x):
+            for _ in range(6):  # outer
+                if look_outside:
+                    finder.look(sys._getframe())
+                for _ in range(6):  # inner
+                    (lambda: finder.look(sys._getframe()))()
+            return x
+
+        jax.make_jaxpr(nested)(1.0)
+        return finder.found().at.line, finder.found().around
+
+    (outer,), (inner,) = marked(__file__, "  # outer"), marked(__file__, "  # inner")
+    assert (found(look_outside=True), found(look_outside=False)) == ((outer, None), (inner, outer))

@@ -101,6 +101,7 @@ def test_a_program_for_another_platform_is_a_row_that_says_so(cli, sample):
     Path("saved/capture.json").write_text(json.dumps(saved))
     done = cli("sweep saved --program step --samples 1 --json")
     assert done.status == 3 and "lowered for a gpu" in done.points[0]["error"]["message"]
+    assert cli("explain saved --program step --json").json["lines"][0]["equations"]
 
 
 def test_bisect_replays_the_chosen_program(cli, sample, monkeypatch):

@@ -26,11 +26,11 @@ def test_a_stage_is_announced_ever_less_often_but_never_falls_silent():
     [(50, True, ["jax.lax.scan"]), (0, False, ["once outside"]), (2, True, [])],
 )
 def test_an_open_loop_is_named_and_gets_only_the_advice_that_its_stack_supports(rounds, calls_jax, advised):
-    profile = Profile(open_loop=OpenLoop(Location("m.py", 7), 2.0, rounds, calls_jax))
+    profile = Profile(open_loop=OpenLoop(Location("m.py", 7), 2.0, rounds, calls_jax, Location("m.py", 8)))
     assert said_over(3, profile) == []
     *findings, status = said_over(6, profile)
     assert "in the loop at m.py:7" in status
-    assert all(words in text and "m.py:7: " in text for words, text in zip(advised, findings, strict=True))
+    assert all(words in text and "m.py:7" in text for words, text in zip(advised, findings, strict=True))
 
 
 @pytest.mark.parametrize(("free", "limit", "warnings"), [(9000, None, 0), (200, None, 1), (9000, 1100, 1)])

@@ -11,6 +11,7 @@ from jaxlat.analysis.profile.multipliers import Kind, Multiplier
 from jaxlat.host.cells import format_location
 from jaxlat.host.libraries import library
 from jaxlat.protocol.profile import SourceFrame
+from jaxlat.protocol.records import Location
 from jaxlat.schema.report import Finding
 
 _LONG_CHAIN, _MANY_PIECES = 24, 24
@@ -144,12 +145,22 @@ def _loop(repeat: Repeat) -> Finding:
         )
     file, line = heaviest_line(repeat.sites, repeat.case.shares.price)
     costliest = f" Its costliest line is {format_location(file, line)}." if line != repeat.multiplier.line else ""
-    return Finding(
-        code="unrolled-loop",
-        message=f"This loop's body is traced about {repeat.rounds:,} times: {repeat.count}{costliest}",
-        advice=repeat.remedy(),
-        **repeat.where,
-    )
+    message = f"This loop's body is traced about {repeat.rounds:,} times: {repeat.count}{costliest}"
+    advice = repeat.remedy()
+    if (caller := _uncounted_caller(repeat)) is not None:
+        message += (
+            f" That includes the rounds of the loop at {format_location(caller.file, caller.line)}, which calls it."
+        )
+        advice = f"Take whichever of the two has the many rounds. {advice}"
+    return Finding(code="unrolled-loop", message=message, advice=advice, **repeat.where)
+
+
+def _uncounted_caller(repeat: Repeat) -> Location | None:
+    """Returns a loop in a calling function whose rounds could not be counted apart from this loop's."""
+    site = max(repeat.multiplier.holders, key=lambda site: site.operations)
+    outside = site.path[: max(site.path.index(repeat.multiplier.holders[site][1]) - 1, 0)]
+    loops = (Location(link.frame.file, first) for link in outside for first in link.frame.loops)
+    return next((loop for loop in loops if loop in repeat.case.shares.profile.uncounted_loops), None)
 
 
 def _builtin(repeat: Repeat) -> Finding:
