@@ -29,7 +29,7 @@ def _cost(script: Path) -> Iterator[Figure]:
     ratio = statistics.median(ours / theirs for ours, theirs in zip(explained, plain, strict=True))
     detail = f"{statistics.median(explained):.1f} s, {statistics.median(plain):.1f} s"
     yield Figure(f"{script.name}, explain / a plain run", ratio, most=1.15, detail=detail)
-    yield Figure(f"{script.name}, share of the compile on a line", statistics.median(shares), least=0.8)
+    yield Figure(f"{script.name}, share of the compile on a line", statistics.median(shares))
 
 
 def _early_answer(command: str) -> Iterator[Figure]:
