@@ -33,6 +33,10 @@ class Kernels:
         reach = Counter(site for kernel in module.kernels() for site in self._count(kernel))
         self._weights = {site: min(index.operations(site) / kernels, 1.0) for site, kernels in reach.items()}
 
+    @property
+    def has_loop(self) -> bool:
+        return any(instruction.opcode == "while" for instruction in self.instructions.values())
+
     @functools.cached_property
     def _neighbours(self) -> dict[str, list[str]]:
         """The operands and the users of each instruction."""

@@ -55,6 +55,8 @@ class ProfiledStages(Stages):
         self._trace_began = self._next_look = self._next_report = 0.0
         self._traced: tuple[Traced, Equations] | None = None
         self._kernels: Kernels | None = None
+        self._runs: Recording | None = None
+        self._profiler_is_free = False
 
     def adopt(self, lowered: Lowered) -> None:
         """Starts from the profile that the process which lowered this program has made."""
@@ -117,6 +119,7 @@ class ProfiledStages(Stages):
             with_passes = features.works(Feature.PASSES)
             if features.works(Feature.OWN_COMPILE):  # The user's code may have started JAX's profiler itself.
                 with_passes = recording.enter_context(internals.reserving_the_profiler())
+            self._profiler_is_free = with_passes
             recorder = recording.enter_context(recording_a_compile(self._log, self._scratch, with_passes))
             compiled = super().compile(lowered)
         with self._analysing():
@@ -134,33 +137,46 @@ class ProfiledStages(Stages):
         if seconds is not None:
             self._report(seconds_a_byte=seconds)
 
+    def steady_runs(self, compiled: Compiled, count: int | None) -> None:
+        """Profiles the timed runs themselves, if they are slow and the profiler cannot slow them noticeably."""
+        # The profiler takes about a microsecond for each kernel that runs. In a loop, that can be most of the time.
+        if (
+            self._kernels is None
+            or self._kernels.has_loop
+            or not self._profiler_is_free
+            or not self._is_slow("first_run")
+        ):
+            super().steady_runs(compiled, count)
+            return
+        with self._span("run"), Recording(self._scratch) as self._runs:
+            super().steady_runs(compiled, count)
+
     def profile_a_slow_run(self, compiled: Compiled) -> None:
-        """Runs the program once more under the profiler, if its runs are where the time goes."""
-        seconds = self.channel.latest
-        ready = sum(seconds.get(stage, 0.0) for stage in ("trace", "lower", "compile"))
-        if not execution_dominates(seconds.get("run", 0.0), ready):
+        """Finds the kernels that the runs spend their time in, if the runs are where the time goes."""
+        if self._kernels is None or not self._is_slow("run"):
             return
-        if self._kernels is None or not features.works(Feature.RUN_KERNELS):
-            return
-        running = self._profile_run(compiled, self._kernels)
-        if self._traced is not None and any(kernel.in_loop for kernel in running.kernels[:1]):
+        with self._analysing():
+            if self._runs is None:
+                run = compiled.ready_to_run()
+                with self._span("run"), Recording(self._scratch) as self._runs:
+                    run()
+            threads, kernels = self._runs.threads(), self._kernels
+            by_kernel = cuda.run_seconds(threads, kernels.instructions) or run_seconds(threads, kernels.names)
+            by_site, costliest = kernels.spread(by_kernel)
+            self._profile = pricing.with_seconds(self._profile, run=by_site)
+        self._report(run=RunProfile(sum(by_kernel.values()), costliest))
+        if self._traced is not None and any(kernel.in_loop for kernel in costliest[:1]):
             untimed = dataclasses.replace(self._plain, channel=Channel(lambda _: None))
             with self._analysing():
                 trial = unrolling.trial(self._traced[0], compiled, self._traced[1], untimed)
             self._report(unrolled=trial)
 
-    def _profile_run(self, compiled: Compiled, kernels: Kernels) -> RunProfile:
-        with self._analysing():
-            run = compiled.ready_to_run()
-            with self._span("run"), Recording(self._scratch) as recording:
-                run()
-            threads = recording.threads()
-            by_kernel = cuda.run_seconds(threads, kernels.instructions) or run_seconds(threads, kernels.names)
-            by_site, costliest = kernels.spread(by_kernel)
-            self._profile = pricing.with_seconds(self._profile, run=by_site)
-        running = RunProfile(sum(by_kernel.values()), costliest)
-        self._report(run=running)
-        return running
+    def _is_slow(self, phase: str) -> bool:
+        """Whether runs that take as long as this phase did are worth profiling."""
+        seconds = self.channel.latest
+        ready = sum(seconds.get(stage, 0.0) for stage in ("trace", "lower", "compile"))
+        is_known = phase in seconds and features.works(Feature.RUN_KERNELS)
+        return is_known and execution_dominates(seconds[phase], ready)
 
     @contextlib.contextmanager
     def _span(self, name: str) -> Iterator[None]:
