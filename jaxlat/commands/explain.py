@@ -61,7 +61,7 @@ def explain_program(
     sampler = Sampler(runner, [program.point], task=task, policy=profiling)
     if program.known is None:
         sampler.run(lambda: sampler.results.report(complete=False))
-        if not profiling.profile.sites:
+        if profiling.profile == Profile():  # The worker has got nowhere.
             profiling.profile = program.saved_profile()
     else:
         profiling.keep(program.known)
