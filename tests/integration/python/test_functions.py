@@ -14,6 +14,7 @@ from support.commands import SAMPLES
 
 @pytest.mark.parametrize("layers", ["1..3", [1, 2, 3], range(1, 4), np.arange(1, 4), (np.int64(1), 2, 3)])
 def test_a_sweep_is_the_command_lines(cli, monkeypatch, capfd, layers):
+    monkeypatch.setattr("os.getloadavg", lambda: (0.0, 0.0, 0.0))  # A report quotes the load of a busy machine.
     fakes.install(monkeypatch)
     report = jaxlat.sweep("drift", layers=layers, mode="forward", samples=2)
     assert capfd.readouterr() == ("", "") and isinstance(report, jaxlat.SweepReport)
