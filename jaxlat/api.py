@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -12,9 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from pydantic import ValidationError
 
 from jaxlat.errors import InputError
-from jaxlat.measure.progress import Control, Progress, SampleLines
+from jaxlat.measure.progress import Control, OnlyNews, SampleLines
 from jaxlat.notation.values import MOST_POINTS, TooManyPoints
-from jaxlat.render.document import visible
+from jaxlat.render.document import say
 from jaxlat.schema.base import explain_invalid
 from jaxlat.schema.config import SweepRequest
 from jaxlat.targets.requests import of_either
@@ -100,7 +99,7 @@ def _requests_of(
     plain = {name: _plain(value) for name, value in keywords.items()}
     options = {name: value for name, value in plain.items() if name in _OPTIONS and value is not None}
     named = {name: f'params={{"{name}": ...}}' for name in options}
-    control = Control(SampleLines(_say) if options.pop("progress", False) else _NoSampleLines(), options_given=named)
+    control = Control(SampleLines(say) if options.pop("progress", False) else _NoSampleLines(say), options_given=named)
     given = _checked({"samples": usual_samples} | options if usual_samples else options)
     params = _checked({"params": {name: value for name, value in plain.items() if name not in _OPTIONS}})["params"]
     # On the command line, a parameter without a value is a flag.
@@ -108,16 +107,9 @@ def _requests_of(
     return *of_either(target, given | {"params": params}), control
 
 
-class _NoSampleLines(Progress):
-    def announce(self, message: str) -> None:
-        _say(message)
-
+class _NoSampleLines(OnlyNews):
     def warn(self, message: str) -> None:
         warnings.warn(message, stacklevel=2)
-
-
-def _say(line: str) -> None:
-    print(visible(line), file=sys.stderr)
 
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,16 +46,21 @@ def with_compile(profile: Profile, recorded: RecordedCompile, module: HloModule)
     """Returns the profile with this compile's seconds, and the kernels, by which a run can be priced too."""
     index, parts = SiteIndex(profile), dict(recorded.parts)
     kernels = Kernels(module, index)
-    folding = defaultdict[int, float](float)
-    for fold in recorded.folds:
-        for site in index.sites_of(fold.name):
-            folding[site] += fold.end - fold.start
+    folding = seconds_by_site(index, ((fold.name, fold.end - fold.start) for fold in recorded.folds))
     by_site, costliest = kernels.spread(kernels.compile_seconds(parts, recorded.kernels))
     tuning_by_site, tuned = kernels.spread(recorded.tuning, recorded.tuned_names)
     profile = with_seconds(profile, folding=folding, kernels=by_site, autotuning=tuning_by_site)
     wall = recorded.whole.end - recorded.whole.start
     compiled = CompileProfile(wall, parts, costliest, tuned, len(recorded.tuned_names))
     return dataclasses.replace(profile, compile=compiled), kernels
+
+
+def seconds_by_site(index: SiteIndex, by_op_name: Iterable[tuple[str, float]]) -> dict[int, float]:
+    by_site = defaultdict[int, float](float)
+    for op_name, seconds in by_op_name:
+        for site in index.sites_of(op_name):
+            by_site[site] += seconds
+    return by_site
 
 
 def with_seconds(profile: Profile, **by_field: dict[int, float]) -> Profile:

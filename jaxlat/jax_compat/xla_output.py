@@ -52,6 +52,7 @@ PASS_ENDS = re.compile(r"HLO pass: (.+?) time: ")
 FOLD_BEGINS = re.compile(r'Constant folding: (?:.*op_name="([^"]*)")?')
 FOLD_ENDS = re.compile(r"Constant folded: ")
 KERNEL_BEGINS = re.compile(r"Compiling MLIR module: (\S+),")
+"""This one has no probe. Without it, an unfinished emission is still reported, but with no kernel's name."""
 KERNEL_ENDS = re.compile(r"Compiled (MLIR|LLVM) module: (\S+) ")
 LLVM_BEGINS = re.compile(r"CpuCompiler - Running LLVM verifier")
 MESSAGE = re.compile(LOGGED + r"(.*(?:\n(?![IWEF]\d{4} ).*)*)", re.MULTILINE)

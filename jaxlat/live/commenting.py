@@ -1,17 +1,12 @@
 """Comment on the long stages of the caller's own process, on standard error."""
 
-import sys
 import time
 
 from jaxlat.measure.commentary import Commentary
 from jaxlat.measure.progress import OnlyNews
 from jaxlat.measure.scripts.open_programs import OpenPrograms
 from jaxlat.protocol.script_events import ProfileSoFar, Sampled, ScriptEvent
-from jaxlat.render.document import visible
-
-
-def say(line: str) -> None:
-    print(visible(line), file=sys.stderr, flush=True)
+from jaxlat.render.document import say
 
 
 class Commenting:

@@ -17,12 +17,13 @@ from jaxlat.files.captures import OpenCapture
 from jaxlat.host import places
 from jaxlat.jax_compat import stack
 from jaxlat.live import probed
-from jaxlat.live.commenting import Commenting, say
+from jaxlat.live.commenting import Commenting
 from jaxlat.measure.programs import CapturedPrograms
 from jaxlat.measure.progress import Control, OnlyNews
 from jaxlat.measure.runner import open_runner
 from jaxlat.protocol.errors import FeatureUnavailable, UsageError
 from jaxlat.protocol.saved import CaptureOrder
+from jaxlat.render.document import say
 from jaxlat.schema.config import NO_TIMEOUT, SweepRequest
 from jaxlat.schema.explain import ExplainReport
 from jaxlat.schema.redacting import redacts

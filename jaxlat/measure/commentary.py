@@ -13,6 +13,7 @@ from jaxlat.measure.processes import process_tree
 from jaxlat.measure.progress import Progress
 from jaxlat.notation.units import format_bytes, format_seconds
 from jaxlat.protocol.profile import Profile
+from jaxlat.protocol.records import XlaStep
 from jaxlat.protocol.script_events import LONG_SECONDS
 
 _FIRST_STATUS, _LONGEST_SILENCE = 5.0, 600.0
@@ -50,7 +51,7 @@ class Commentary:
         is_due = program.seconds >= self._due.get(key, _FIRST_STATUS)
         if is_due:
             self._due[key] = program.seconds + min(program.seconds, _LONGEST_SILENCE)
-            self._say(_status(program, memory))
+            self._say(_status(program, step, memory))
         doing = f"{wording.doing(step)} {step.seconds:.0f} s" if step else ""
         self._progress.detail(" · ".join(filter(None, [doing, format_bytes(memory) if memory else ""])))
         is_folding = is_due and step is not None and step.kind == "folding"
@@ -61,8 +62,10 @@ class Commentary:
 
     def check_memory(self, program: OpenProgram, used: int, limit: int | None) -> None:
         """Warns, once, if the process has used most of what it can have. `limit` is that of `--max-memory`."""
+        if self._has_warned:
+            return
         room = min(used + process_tree.free_memory(), limit or float("inf"))
-        if self._has_warned or used < _NEARLY_FULL * room:
+        if used < _NEARLY_FULL * room:
             return
         self._has_warned = True
         step = program.xla_step()
@@ -88,7 +91,7 @@ class Commentary:
         self._progress.announce(public(f"jaxlat: {text}"))
 
 
-def _status(program: OpenProgram, memory: int | None) -> str:
+def _status(program: OpenProgram, step: XlaStep | None, memory: int | None) -> str:
     text = f"still {_DOING[program.stage]} {program.name}"
     if program.call is not None:
         text += f" at {format_location(program.call.file, program.call.line)}"
@@ -97,5 +100,4 @@ def _status(program: OpenProgram, memory: int | None) -> str:
         text += f", in the loop at {format_location(loop.at.file, loop.at.line)}"
     if memory is not None:
         text += f", with {format_bytes(memory)} in use"
-    step = program.xla_step()
     return f"{text}. {wording.so_far(step)}" if step else f"{text}."

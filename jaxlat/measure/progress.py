@@ -52,28 +52,6 @@ class Progress(Observer):
         """Is called when there will be no more workers."""
 
 
-class SampleLines(Progress):
-    """Says a line for each sample, and the notes."""
-
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self._say, self._line = say, ""
-
-    def begin(self, label: str, done: int = 0, total: int = 0, seconds_left: float | None = None) -> None:
-        self._line = f"[{done + 1}/{total}] {label}" if total else label
-
-    def end(self, outcome: Outcome) -> None:
-        self._say(f"{self._line}: {outcome.summary()}".replace("\n", "\\n"))
-
-    def note(self, message: str) -> None:
-        self._say(message)
-
-    def announce(self, message: str) -> None:
-        self._say(message)
-
-    def warn(self, message: str) -> None:
-        self._say(f"warning: {message}")
-
-
 class OnlyNews(Progress):
     """Says what is known of long stages, and the warnings. This is for a caller in Python, such as a notebook."""
 
@@ -85,6 +63,21 @@ class OnlyNews(Progress):
 
     def warn(self, message: str) -> None:
         self._say(f"warning: {message}")
+
+
+class SampleLines(OnlyNews):
+    """Also says a line for each sample, and the notes."""
+
+    _line = ""
+
+    def begin(self, label: str, done: int = 0, total: int = 0, seconds_left: float | None = None) -> None:
+        self._line = f"[{done + 1}/{total}] {label}" if total else label
+
+    def end(self, outcome: Outcome) -> None:
+        self._say(f"{self._line}: {outcome.summary()}".replace("\n", "\\n"))
+
+    def note(self, message: str) -> None:
+        self._say(message)
 
 
 class OnlyNotes(Progress):
@@ -114,7 +107,11 @@ class Relay(Observer):
     """Passes on what a worker does, and what it prints unless it is `muted`."""
 
     def __init__(
-        self, observer: Observer, muted: bool, at_each_phase: Callable[[], None], absent_gpu: bool = False
+        self,
+        observer: Observer,
+        muted: bool = False,
+        at_each_phase: Callable[[], None] = lambda: None,
+        absent_gpu: bool = False,
     ) -> None:
         self._absent_gpu = absent_gpu
         self._observer, self._muted, self._at_each_phase = observer, muted, at_each_phase

@@ -9,9 +9,9 @@ from typing import cast, get_args
 from jaxlat.analysis.unfinished.open_program import OpenProgram
 from jaxlat.jax_compat import xla_output
 from jaxlat.measure.commentary import Commentary, LogFile
-from jaxlat.measure.control import Observer
 from jaxlat.measure.processes import process_tree
 from jaxlat.measure.processes.outcome import Outcome, last_words
+from jaxlat.measure.progress import Relay
 from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.records import Environment, Evidence
 from jaxlat.protocol.script_events import Stage
@@ -20,22 +20,12 @@ _FIRST_LOOK, _LOOK_EVERY = 0.5, 0.25
 """Reading the log shares the machine with the compile, so a quick program is left alone."""
 
 
-class WorkerCommentary(Observer):
-    """Passes everything on to `observer`."""
-
-    def __init__(self, observer: Observer, commentary: Commentary, name: str, log: Path) -> None:
-        self._observer, self._commentary, self._name, self._path = observer, commentary, name, log
+class WorkerCommentary(Relay):
+    def __init__(self, relay: Relay, commentary: Commentary, name: str, log: Path) -> None:
+        super().__init__(relay)
+        self._commentary, self._name, self._path = commentary, name, log
         self._log, self._looked = LogFile(str(log)), 0.0
         log.unlink(missing_ok=True)
-
-    def phase(self, name: str) -> None:
-        self._observer.phase(name)
-
-    def output(self, data: bytes) -> None:
-        self._observer.output(data)
-
-    def tick(self) -> None:
-        self._observer.tick()
 
     def working(self, outcome: Outcome, seconds: float, memory_limit: int) -> None:
         if outcome.error is not None or time.monotonic() - self._looked < _LOOK_EVERY:
@@ -54,7 +44,7 @@ class WorkerCommentary(Observer):
             return
         with contextlib.suppress(OSError):
             unsaid = xla_output.never_passed_on(self._path.read_bytes())
-            self._observer.output(unsaid)
+            self.output(unsaid)
             if outcome.status == "crashed":
                 error = dataclasses.replace(
                     error, output=last_words((unsaid + outcome.output).decode(errors="replace"))

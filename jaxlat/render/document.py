@@ -1,6 +1,7 @@
 """What a report says, apart from how any format shows it. All strings are plain text, never markup."""
 
 import re
+import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -13,6 +14,11 @@ _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u20
 def visible(text: str) -> str:
     """Escapes the characters that would control a terminal or reorder a line. Newlines stay."""
     return _CONTROL.sub(lambda found: "    " if found[0] == "\t" else ascii(found[0])[1:-1], text)
+
+
+def say(line: str) -> None:
+    """Prints a line of progress for a caller in Python, who has no console of jaxlat's."""
+    print(visible(line), file=sys.stderr, flush=True)
 
 
 def one_line(text: str) -> str:

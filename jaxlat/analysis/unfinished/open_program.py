@@ -1,14 +1,14 @@
 """A program that is in one of its stages, and the findings that can be made of it already."""
 
 import dataclasses
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 
 from jaxlat.analysis.findings import profiles, ranked
 from jaxlat.analysis.findings.profiles.case import Case
 from jaxlat.analysis.profile.attribution import Attribution
 from jaxlat.analysis.unfinished.xla_progress import XlaProgress
-from jaxlat.compiles.pricing import with_seconds
+from jaxlat.compiles.pricing import seconds_by_site, with_seconds
 from jaxlat.compiles.site_index import SiteIndex
 from jaxlat.protocol.profile import CompileProfile, Profile
 from jaxlat.protocol.records import Counts, Environment, Evidence, Failure, Location, XlaStep, place_of
@@ -52,10 +52,7 @@ class OpenProgram:
         profile = self.profile or Profile()
         if self.xla is None or not (parts := self.xla.seconds_by_part(self.seconds)):
             return profile
-        index, folding = SiteIndex(profile), defaultdict[int, float](float)
-        for op_name, seconds in self.xla.seconds_folding(self.seconds).items():
-            for site in index.sites_of(op_name):
-                folding[site] += seconds
+        folding = seconds_by_site(SiteIndex(profile), self.xla.seconds_folding(self.seconds).items())
         return dataclasses.replace(with_seconds(profile, folding=folding), compile=CompileProfile(self.seconds, parts))
 
     def findings(self, mention_fix: bool = True) -> list[Finding]:

@@ -102,8 +102,10 @@ class Watch:
         defined = self.defined(self.request.forbidden_names)
         limits = ScriptLimits(request.max_compiles, request.max_programs, request.max_compile_seconds, defined=defined)
         budgets = limits.apply(report, observed=self.activity.environment is not None)
-        early = [finding for program in self.open_programs.values() for finding in program.findings()]
-        findings = report.findings if request.only_startup else ranked([*report.findings, *early])
+        findings = report.findings
+        if not request.only_startup:  # Such a command explains the unfinished programs itself.
+            early = (finding for program in self.open_programs.values() for finding in program.findings())
+            findings = ranked([*findings, *early])
         return report.model_copy(update={"budgets": list(budgets), "findings": findings})
 
     def ending(self, report: WatchReport) -> tuple[Status, str]:
@@ -113,13 +115,14 @@ class Watch:
         if self.timed_out:
             return "timeout", f"The script passed its --timeout of {format_seconds(self.request.timeout or 0.0)}."
         if self.out_of_memory:
-            return (
-                "out-of-memory",
-                f"The script passed its --max-memory of {format_bytes(self.request.max_memory or 0)}.",
-            )
+            return "out-of-memory", self.memory_message
         if report.exit_code == 128 + signal.SIGKILL:
             return "crashed", "The script was killed by SIGKILL. The system does that when it runs out of memory."
         return "crashed", f"The script ended with status {report.exit_code}."
+
+    @property
+    def memory_message(self) -> str:
+        return f"The script passed its --max-memory of {format_bytes(self.request.max_memory or 0)}."
 
     def defined(self, wanted: Collection[str]) -> set[str]:
         """Returns those of the names that a function in the script, or in a module that it loaded, has."""
@@ -242,7 +245,7 @@ class Watch:
     def _notes(self) -> list[str]:
         notes = ["The script passed its --timeout and was killed."] if self.timed_out else []
         if self.out_of_memory:
-            notes.append(f"The script passed its --max-memory of {format_bytes(self.request.max_memory or 0)}.")
+            notes.append(self.memory_message)
         if cut := self._cut.cut_files:
             notes.append(f"It still had {shorten(cut[0], os.getcwd())} open for writing, which may be incomplete.")
         elif self._cut.was_writing:

@@ -17,7 +17,7 @@ from jaxlat.measure.processes.script import Script
 from jaxlat.measure.progress import OnlyNotes, Progress
 from jaxlat.measure.scripts.running import variables_for
 from jaxlat.measure.scripts.watch import Watch
-from jaxlat.notation.units import format_bytes, parse_seconds
+from jaxlat.notation.units import parse_seconds
 from jaxlat.protocol.entry import MODULES_VARIABLE, TREES_VARIABLE
 from jaxlat.protocol.events import ModuleFiles
 from jaxlat.protocol.records import Counts, Evidence, Failure
@@ -117,7 +117,7 @@ def _failure(watch: Watch, report: WatchReport) -> tuple[Status, str] | None:
     if watch.stop:
         return "interrupted", "The script was interrupted."
     if watch.out_of_memory:
-        return "out-of-memory", f"The script passed its --max-memory of {format_bytes(watch.request.max_memory or 0)}."
+        return "out-of-memory", watch.memory_message
     if report.timed_out:
         return "timeout", "The script did not end within the timeout. Raise it, or set until_quiet."
     if problems := report.problems():

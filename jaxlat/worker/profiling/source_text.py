@@ -31,6 +31,7 @@ _CONTEXT, _LONGEST_LINE = 3, 240
 
 class SourceText:
     def __init__(self, path: str) -> None:
+        linecache.checkcache(path)  # A notebook may have edited and reloaded the file.
         self._lines = linecache.getlines(path)
         self._is_cell = not path.endswith(".py")
         self.loops: dict[int, tuple[int, ...]] = {}

@@ -40,8 +40,7 @@ class _Tracing:
     due: float = LONG_SECONDS
 
 
-@functools.cache
-def _text(path: str) -> SourceText:
+def _source_text(path: str) -> SourceText:
     from jaxlat.worker.profiling.source_text import SourceText
 
     return SourceText(path)
@@ -51,6 +50,8 @@ class LongStages:
     def __init__(self, recorder: Recorder, send: Sink) -> None:
         self._recorder, self._send = recorder, send
         self._tracing: dict[int, _Tracing] = {}
+        self._text = functools.cache(_source_text)
+        """A notebook's files may be edited between one watch and the next, so each watch parses them itself."""
 
     def sample(self) -> float | None:
         """Returns how soon it should be called again, if that is sooner than usual."""
@@ -78,7 +79,7 @@ class LongStages:
     def _follow_trace(self, thread: int, opened: OpenStage, lasted: float) -> None:
         from jaxlat.worker.profiling.open_loops import LoopFinder
 
-        tracing = self._tracing.setdefault(thread, _Tracing(opened, LoopFinder(_text)))
+        tracing = self._tracing.setdefault(thread, _Tracing(opened, LoopFinder(self._text)))
         innermost = frames_by_thread(thread)[thread]
         if not opened.is_announced:
             self._recorder.announce(thread, opened, _owner_on_stack(innermost) or opened.owner)
@@ -97,7 +98,7 @@ class LongStages:
         with uncollected:
             profile = _captured_profile(opened)
             if profile is None and features.works(Feature.TRACEBACKS):
-                profile = tracebacks.profile_of(jaxpr, _text)
+                profile = tracebacks.profile_of(jaxpr, self._text)
             if profile is not None:
                 self._send(ProfileSoFar(opened.start(thread), profile, modules.leaves_by_argument(jaxpr)))
 

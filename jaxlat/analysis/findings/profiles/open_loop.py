@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from jaxlat.analysis.findings.profiles.case import Case
+from jaxlat.analysis.findings.profiles.plain_python import COMPUTE_OUTSIDE
 from jaxlat.host.cells import format_location
 from jaxlat.protocol.records import place_of
 from jaxlat.schema.report import Finding
@@ -20,7 +21,7 @@ def check(case: Case) -> Iterator[Finding]:
             code="tracing-python",
             message=f"Tracing has not left the loop at {format_location(loop.at.file, loop.at.line)}, and spends its "
             "time in plain Python or NumPy at this line, with JAX idle.",
-            advice="Compute this once outside the traced function, and pass the result in.",
+            advice=COMPUTE_OUTSIDE,
             seconds=loop.seconds,
             **place_of(loop.busiest),
         )

@@ -9,7 +9,7 @@ from jaxlat.host.libraries import library
 from jaxlat.notation.units import format_seconds
 from jaxlat.schema.report import Finding
 
-_OUTSIDE = "Compute this once outside the traced function, and pass the result in."
+COMPUTE_OUTSIDE = "Compute this once outside the traced function, and pass the result in."
 
 
 def _package(site: PricedSite) -> str:
@@ -41,7 +41,7 @@ def check(case: Case) -> Iterator[Finding]:
         yield Finding(
             code="tracing-python",
             message=f"{format_seconds(seconds)} of tracing is plain Python or NumPy, {where}.",
-            advice=library(package).tracing_advice or _OUTSIDE,
+            advice=library(package).tracing_advice or COMPUTE_OUTSIDE,
             seconds=seconds,
             file=file,
             line=line,
