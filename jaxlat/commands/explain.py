@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from jaxlat.analysis.findings import ranked
+from jaxlat.analysis.findings import one_for_each_cause
 from jaxlat.analysis.findings.profiles.constants import WORTH_PRICING_BYTES
 from jaxlat.analysis.reports.explain import explain as explanation
 from jaxlat.analysis.reports.sweep import analysed
@@ -43,10 +43,8 @@ def run(
             has_waited = runner.stop or any(one.points[0].status == "timeout" for one in (report, *others))
             if program.known is not None or not has_waited:
                 others.append(explain_program(runner, program))
-        findings = report.findings
-        if of_script := programs.script_findings():
-            # A cause comes before a costly line with no known cause.
-            findings = sorted(ranked([*findings, *of_script]), key=lambda finding: finding.code == "hot-spot")
+        of_programs = (finding for one in (report, *others) for finding in one.findings)
+        findings = one_for_each_cause([*of_programs, *programs.script_findings()])
         whole = {"script": programs.script_run(), "others": others, "complete": not runner.stop, "findings": findings}
         return report.model_copy(update=whole)
 
@@ -76,7 +74,7 @@ def explain_program(
         measured = measured.model_copy(update={"points": [_with_python_stages(measured.points[0], program.in_script)]})
     with uncollected:  # Each collection would walk the whole profile again.
         report = explanation(
-            analysed(measured), profiling.profile, notes, profiling.analysis_seconds, runner.mention_fix
+            analysed(measured), profiling.profile, notes, profiling.analysis_seconds, program.in_script, program.fixable
         )
     return report if program.in_script is None else _as_part_of_script(report, program, program.in_script)
 

@@ -81,7 +81,7 @@ class _Fixing:
             )
             outcome = self._runner.run(self._program.point, task, execute=execution_dominates(point), muted=True)
             profile = outcome.fact(Profile) or profile
-        return explanation(analysed(self._race.report()), profile, [], None, mention_fix=False).findings
+        return explanation(analysed(self._race.report()), profile, [], None, self._program.in_script).findings
 
     @property
     def _original(self) -> Point:

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class CallbackSwitch:
+    """A feature of a library that puts host callbacks into a program, and how to do without it."""
+
+    feature: str
+    action: str
+    loss: str
+    """What the user gives up."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +26,8 @@ class Library:
     """Whether a report gives its version."""
     holds_operations: bool = False
     """Whether its jitted functions are single operations, as JAX's are, and not whole models."""
+    only_transforms: bool = False
+    """Whether it takes only those derivatives that the user's code asks for."""
     initialisers: tuple[str, ...] = ()
     """The library's functions that make a model's or an optimizer's first state."""
     init_in_one_program: str = ""
@@ -26,13 +38,26 @@ class Library:
     """The remedies for independent and for sequential rounds, where JAX's own loops would break its hidden state."""
     tracing_advice: str = ""
     """The remedy if its Python is what makes tracing slow."""
+    jittable: tuple[str, ...] = ()
+    """Its files and folders whose functions are known to work inside a jit. No jit is advised around any other."""
+    jit: str = "jax.jit"
+    """The jit to put around those."""
     new_function_advice: str = ""
-    """The remedy if it makes its jitted functions anew, where a jit around the user's call cannot be the remedy."""
+    """The remedy if it makes its jitted functions anew, where a plain jit around the user's call is not enough."""
+    new_shape_advice: str = ""
+    """The remedy if it calls its jitted functions with shapes that change."""
+    constants_advice: str = ""
+    """How to give the functions that it jits an array as an argument, and not as a constant."""
+    callbacks: dict[str, CallbackSwitch] = field(default_factory=dict)
+    """Its host callbacks, by the file that makes them."""
     stacking_pattern: tuple[str, str] | None = None
     """Code that makes `{count}` stacked layers, and code that applies them."""
 
 
 _TYPE_CHECKS = "Switch run-time type checks off where start-up matters (JAXTYPING_DISABLE=1 for jaxtyping)."
+_THROUGH_ARGS = "Pass it to your function through the solve's args=."
+_NO_PROGRESS = "You then see no progress while it runs."
+_VERBOSE = CallbackSwitch("verbose output", "Pass verbose=False.", _NO_PROGRESS)
 LIBRARIES = {
     "flax.nnx": Library(
         initialisers=("__init__",),
@@ -55,6 +80,7 @@ LIBRARIES = {
     ),
     "jax": Library(
         is_reported=True,
+        only_transforms=True,
         holds_operations=True,
         stacking_pattern=(
             "layers = jax.tree.map(lambda *leaves: jnp.stack(leaves), *layers)",
@@ -64,6 +90,9 @@ LIBRARIES = {
     "jaxlib": Library(is_reported=True),
     "flax": Library(
         is_reported=True,
+        only_transforms=True,
+        jittable=("linen/module.py", "nnx/nn/", "nnx/training/", "nnx/transforms/", "training/train_state.py"),
+        jit="jax.jit, or nnx.jit if it takes NNX modules",
         call_overhead=(
             "nnx.jit walks its modules' graph on every call",
             "Split once, before the loop (graph, state = nnx.split(model)), and pass state to a plain jax.jit function "
@@ -75,12 +104,24 @@ LIBRARIES = {
         holds_operations=True,
         initialisers=("init_fn",),
         init_in_one_program="jax.jit(tx.init)(params)",
+        jittable=("",),
+        callbacks={"_src/linesearch.py": _VERBOSE},
     ),
     "equinox": Library(
         is_reported=True,
+        only_transforms=True,
         initialisers=("__init__",),
         init_in_one_program="eqx.filter_jit(Model)(…)",
         init_without_compiling="eqx.filter_eval_shape",
+        jittable=("nn/", "_ad.py", "_update.py", "_vmap_pmap.py"),
+        jit="eqx.filter_jit",
+        callbacks={
+            "_errors.py": CallbackSwitch(
+                "run-time checks",
+                "Start Python with EQX_ON_ERROR=nan.",
+                "A check that fails then gives NaN, or an integer's largest value, and raises no error.",
+            )
+        },
         call_overhead=(
             "eqx.filter_jit flattens and sorts its modules' leaves on every call",
             "Flatten once, before the loop (jax.tree.flatten), pass the leaves, and unflatten inside the jitted "
@@ -88,14 +129,21 @@ LIBRARIES = {
         ),
     ),
     "haiku": Library(
+        only_transforms=True,
         initialisers=("init_fn",),
         init_in_one_program="jax.jit(model.init)(key, x)",
+        jittable=("_src/transform.py",),
         loop_advice=(
             "Stack the rounds' inputs, and use whole-array operations or hk.vmap.",
             "Use hk.scan, or hk.layer_stack for layers with weights of their own. Measure the run time too.",
         ),
     ),
     "numpyro": Library(
+        jittable=("distributions/",),
+        constants_advice="Give it to the model as an argument, and give MCMC jit_model_args=True.",
+        new_function_advice="Make its objects and call them inside one function of what changes. Pass "
+        "progress_bar=False, return only arrays such as get_samples(), and jit that function once.",
+        callbacks={"util.py": CallbackSwitch("progress bar", "Pass progress_bar=False.", _NO_PROGRESS)},
         loop_advice=(
             "Make the rounds' sample sites one, under a numpyro.plate.",
             "Use numpyro.contrib.control_flow.scan to trace it once: sample sites cannot be inside jax.lax.scan.",
@@ -104,13 +152,30 @@ LIBRARIES = {
     "keras": Library(
         can_preload=False,
         initialisers=("build", "build_wrapper", "add_weight"),
-        new_function_advice="Keras makes its steps anew for each model, and at each model.compile(). Compile one model "
-        "once, and assign what changes, such as optimizer.learning_rate or the weights.",
+        new_function_advice="That happens for each model, and at each model.compile(). Compile one model once, and "
+        "assign what changes, such as optimizer.learning_rate or the weights.",
+        new_shape_advice="Give every batch one shape. A last batch is shorter unless batch_size divides the samples.",
     ),
-    "diffrax": Library(),
-    "optimistix": Library(),
-    "lineax": Library(),
-    "blackjax": Library(),
+    "diffrax": Library(
+        jittable=("",),
+        jit="eqx.filter_jit",
+        constants_advice=_THROUGH_ARGS,
+        callbacks={"_progress_meter.py": CallbackSwitch("progress meter", "Leave out progress_meter=.", _NO_PROGRESS)},
+    ),
+    "optimistix": Library(
+        jittable=("",), jit="eqx.filter_jit", constants_advice=_THROUGH_ARGS, callbacks={"_misc.py": _VERBOSE}
+    ),
+    "lineax": Library(jittable=("",), jit="eqx.filter_jit"),
+    "blackjax": Library(jittable=("mcmc/", "adaptation/", "base.py")),
+    "jaxopt": Library(
+        can_preload=False,
+        jittable=("_src/base.py", "_src/optax_wrapper.py", "_src/gradient_descent.py", "_src/lbfgs.py"),
+        callbacks={"_src/base.py": _VERBOSE, "_src/zoom_linesearch.py": _VERBOSE},
+    ),
+    "jaxley": Library(can_preload=False, jittable=("integrate.py",)),
+    "mujoco": Library(can_preload=False, jittable=("mjx/_src/forward.py",)),
+    "distrax": Library(can_preload=False, jittable=("",)),
+    "gymnax": Library(can_preload=False, jittable=("environments/",)),
     "chex": Library(),
     "orbax": Library(can_preload=False),
     "numpy": Library(built_on_jax=False, is_reported=True),
@@ -133,6 +198,18 @@ _UNKNOWN = Library(built_on_jax=False, can_preload=False)
 
 def library(name: str | None) -> Library:
     return LIBRARIES.get(name or "", _UNKNOWN)
+
+
+def library_of(file: str) -> tuple[str, str]:
+    """Splits the path of an installed file, such as `optax/_src/alias.py`, into its library and the rest."""
+    name, _, rest = file.partition(os.sep)
+    return name.removesuffix(".py"), rest
+
+
+def is_jittable(file: str) -> bool | None:
+    """Whether the functions in a library's file are known to work inside a jit. `None` if jaxlat does not know it."""
+    name, rest = library_of(file)
+    return rest.startswith(library(name).jittable) if name in LIBRARIES else None
 
 
 def library_folders() -> tuple[str, ...]:

@@ -33,6 +33,10 @@ def is_callback(name: str) -> bool:
     return "callback" in name or name == "debug_print"
 
 
+def is_for_debugging(name: str) -> bool:
+    return name.startswith("debug_")
+
+
 def calls_out(name: str) -> bool:
     """Whether this primitive runs Python, or native code that the user has registered."""
     return is_callback(name) or name == "ffi_call"

@@ -13,7 +13,7 @@ class Commenting:
     """A sink for the recorder's events."""
 
     def __init__(self) -> None:
-        self.programs = OpenPrograms(Commentary(OnlyNews(say), mention_fix=False))
+        self.programs = OpenPrograms(Commentary(OnlyNews(say)))
 
     def __call__(self, event: ScriptEvent) -> None:
         self.programs.add(event)

@@ -46,7 +46,6 @@ def explain_call(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str
     places.start_here()
     probed.learn()
     with open_runner(Control(OnlyNews(say))) as runner:
-        runner.mention_fix = False
         folder = runner.scratch / "programs"
         folder.mkdir()
         program, abstract = _capture(fn, args, kwargs, folder)

@@ -134,7 +134,7 @@ class _Stretch:
             stage = Unfinished(
                 name=program.name, stage=program.stage, seconds=program.seconds, **place_of(program.call)
             )
-            findings = ranked([*report.findings, *program.findings(mention_fix=False)])
+            findings = ranked([*report.findings, *program.findings()])
             report = report.model_copy(update={"complete": False, "unfinished": [stage], "findings": findings})
         report = redacted(report)
         self._final = report if self._ended is not None else None

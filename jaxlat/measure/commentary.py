@@ -37,8 +37,8 @@ class LogFile:
 
 
 class Commentary:
-    def __init__(self, progress: Progress, mention_fix: bool = True) -> None:
-        self._progress, self._mention_fix = progress, mention_fix
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
         self._due: dict[Hashable, float] = {}
         self._judged: dict[str, Profile | None] = {}
         """The profile from which each program's findings were last made."""
@@ -79,7 +79,7 @@ class Commentary:
 
     def _say_findings(self, program: OpenProgram) -> None:
         with uncollected:
-            findings = program.findings(self._mention_fix)
+            findings = program.findings()
         for finding in findings:
             gist = finding.code, finding.file, finding.line, finding.advice
             if gist not in self._said:

@@ -27,7 +27,7 @@ from jaxlat.measure.scripts.fresh_capture import FreshCapture
 from jaxlat.notation.units import parse_seconds
 from jaxlat.protocol import wire
 from jaxlat.protocol.profile import Profile
-from jaxlat.protocol.saved import DETAILS, VARIANTS, ProgramDetails, Variants
+from jaxlat.protocol.saved import DETAILS, NOTABLE_SECONDS, VARIANTS, ProgramDetails, Variants
 from jaxlat.schema.config import SweepRequest
 from jaxlat.schema.report import Finding, Point
 from jaxlat.schema.script_run import CapturedProgram, ScriptRun
@@ -49,6 +49,8 @@ class Program:
     """What the script's own run has shown of it, if `explain` need not compile it again."""
     may_be_run: bool = True
     """It is false once the script has been cut short, because the user has waited long enough."""
+    fixable: bool = True
+    """Whether `fix`, given the same target, would try to rewrite it."""
 
     @property
     def files(self) -> str | None:
@@ -135,7 +137,8 @@ class CapturedPrograms(Programs):
         return [] if self._request.program else self.capture.index.run.findings
 
     def program(self, one: CapturedProgram, variants: Variants | None = None) -> Program:
-        return Program(self._point([one]), one, self.capture.has_inputs(one), variants)
+        fixable = one.rewritable and isinstance(self.capture, FreshCapture)
+        return Program(self._point([one]), one, self.capture.has_inputs(one), variants, fixable=fixable)
 
     def _costliest(self, among: Sequence[CapturedProgram]) -> list[CapturedProgram]:
         costliest = captured.costliest(among)
@@ -152,7 +155,9 @@ class CapturedPrograms(Programs):
         request, run = self._request, capture.index.run
         # Only timing its runs can show whether they are this script's real cost.
         runs_matter = one.runnable and not request.no_run and run.part("waiting") > (run.totals.seconds or 0.0)
-        if capture.has_profiled(one) and request.samples == 1 and request.runs is None and not runs_matter:
+        # A quick operation that nobody has asked about is not worth a worker.
+        is_known = capture.has_profiled(one) or (one.eager and one.seconds < NOTABLE_SECONDS and not request.program)
+        if is_known and request.samples == 1 and request.runs is None and not runs_matter:
             return dataclasses.replace(program, known=capture.outcome_of(one))
         return program
 

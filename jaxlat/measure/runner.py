@@ -37,8 +37,6 @@ class Runner:
         self.stop, self.start = executor.stop, Start.now()
         self.launcher = Launcher(self.stop, self.progress, scratch)
         self.at_each_phase: Callable[[], None] = lambda: None
-        self.mention_fix = True
-        """Whether advice may point to `jaxlat fix`. It cannot take a live function."""
         self._caches: dict[str, str] = {}
         self._deadline = time.monotonic() + time_limit
 
@@ -78,7 +76,7 @@ class Runner:
             from jaxlat.measure.commentary import Commentary
             from jaxlat.measure.worker_commentary import WorkerCommentary
 
-            commentary = Commentary(Progress() if muted else self.progress, self.mention_fix)
+            commentary = Commentary(Progress() if muted else self.progress)
             follower = WorkerCommentary(relay, commentary, point.sweep.target.name, self.scratch / WORKERS_LOG)
             outcome = self.executor.run(job, launch, limits, follower)
             follower.complete(outcome)

@@ -210,7 +210,7 @@ def cache_misses() -> None:
     plain, calling, quick = _ended(events)
     expect("a plain program", (plain.cache, quick.cache), ("stored", "too-quick"))
     expect("a callback", (calling.cache, calling.storable), ("stored" if stored else "host-callback", stored))
-    expect("its line", calling.callback and calling.callback.file, __file__)
+    expect("its line", [callback.file for callback in calling.callbacks], [__file__])
 
 
 def wall_time() -> None:

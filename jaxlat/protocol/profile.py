@@ -14,8 +14,12 @@ PARTITIONER = "partitioner"
 
 FOLDING = "constant_folding"
 _SLOW_RUN_SECONDS, _FEW_CALLS = 0.1, 3
-Mechanism = Literal["", "leaves", "branches", "alike-branches", "unroll", "recursion"]
-"""How one call became many, where the calling frame does not tell."""
+Mechanism = Literal["", "leaves", "branches", "alike-branches", "unroll", "recursion", "nested-calls"]
+"""How one call became many, where the calling frame does not tell.
+
+A function is entered again under `nested-calls`, as under `recursion`, but does not name itself: it calls another
+closure or object that has the same code.
+"""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Step:
     """In a library, this is the class whose method is called, or the top-level function that holds it."""
     argument: str = ""
     """The parameter by which the user's call gave the library that object."""
+    lines: tuple[int, ...] = ()
+    """For nested calls, these are the lines that make them."""
+    levels: int = 1
+    """For nested calls, this is how deep they go."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,8 @@ class SiteFigures:
     check: bool = False
     """Whether checkify added it."""
     autotuning: float = 0.0
+    elements: int = 0
+    """The size of its largest result."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 CONSTANTS_VARIABLE = "JAX_USE_SIMPLIFIED_JAXPR_CONSTANTS"
+CONSTANTS_OPTION_SINCE = (0, 8, 1)
+"""Earlier releases have the option too, but raise a TypeError under it."""
 
 
 @dataclass(frozen=True)

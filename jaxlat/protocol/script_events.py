@@ -22,17 +22,29 @@ Cause = Literal[
     "cache-cleared",
     "unknown",
 ]
-Detail = Literal["equal-fields", "optimizer", "cell-run-again", "flag", "text", "number-and-array", "resharded"]
+Detail = Literal[
+    "equal-fields",
+    "optimizer",
+    "cell-run-again",
+    "flag",
+    "text",
+    "number-and-array",
+    "resharded",
+    "new-object",
+    "made-by-library",
+]
 """A more exact kind of change, which has a remedy of its own."""
 NotStored = Literal[
     "host-callback", "too-quick", "too-small", "other-process", "not-opened", "no-filelock", "not-written", "unknown"
 ]
 Aside = Literal["exit", "jaxlat"]
 """Python that is no line's: the interpreter's own way out, and the work of watching."""
-Overhead = Literal["derivative", "vmap", "wrapper", "conversion", "call", "operations", "library"]
-"""What dispatch is for: an eager transformation, a library's jit wrapper, jnp.array, a jitted call, and the rest."""
+Overhead = Literal["derivative", "vmap", "wrapper", "conversion", "call", "checks", "operations", "library"]
+"""What dispatch is for: an eager transformation, a library's jit wrapper, jnp.array, a jitted call, the checks of a
+debugging option, and the rest."""
 
 
+DISABLE_JIT = "jax_disable_jit"
 LONG_SECONDS = 3.0
 """Once a program's stages have lasted this long, the user is told what is known of it."""
 
@@ -52,6 +64,24 @@ class Owner:
     """The library whose initialiser of a model runs this operation."""
     library: str | None = None
     """The library that makes this call, if the function is not the user's."""
+    entry: str | None = None
+    """If a library lies between the user's line and this stage, this is the file of its that the line calls."""
+    while_tracing: bool = False
+    """Whether it is an eager operation inside a function that is being traced."""
+
+
+@dataclass(frozen=True)
+class HostCallback:
+    """A host callback in a program. `file` and `line` are the user's line through which it enters."""
+
+    file: str | None = None
+    line: int | None = None
+    made_in: str | None = None
+    """The file of a library's that makes it. It is `None` if the user's own code does."""
+    through: str | None = None
+    """The library that the user's line calls, which may be another than the one that makes it."""
+    debugs: bool = False
+    """Whether it is a `jax.debug.print` or the like, which gives the program no result."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +95,8 @@ class Change:
     others: int = 0
     """How many more things differed."""
     detail: Detail | None = None
+    holder: str | None = None
+    """For a `new-object`, this is the class of the library's object that holds the jitted function."""
     private: tuple[str, str] | None = field(default=None, metadata={"exclude": True})
     """The two values, if they are strings. They are for the user's own terminal, and are never saved."""
 
@@ -90,8 +122,10 @@ class StageEnded:
     """Whether it is a trace in its own right, and not a part of one that has its own event."""
     raised: bool = False
     cache: Literal["hit", "stored"] | NotStored | None = None
-    callback: Location | None = None
-    """The host callback that keeps it out of the persistent cache."""
+    cache_is_refused: bool = False
+    """Whether the user has switched the persistent cache off."""
+    callbacks: tuple[HostCallback, ...] = ()
+    """The host callbacks that keep it out of the persistent cache, one for each owner."""
     change: Change | None = None
     shapes: str | None = None
     """A hash of the shapes of an eager operation's operands and results."""
@@ -164,6 +198,18 @@ class Doing:
     how: Overhead | None = None
     library: str | None = None
     aside: Aside | None = None
+    entry: str | None = None
+    """The file of a library's that the line calls."""
+
+
+@dataclass(frozen=True)
+class SettingCost:
+    """A debugging option of JAX's is on, and the main thread has spent these further seconds on it."""
+
+    name: str
+    at: Location | None
+    """The line that set it, if one did."""
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -208,6 +254,8 @@ class ProgramSaved:
     not_imported: tuple[str, ...] = ()
     """The packages of `CaptureOrder.into` that the process has not imported so far."""
     dropped_options: tuple[str, ...] = ()
+    rewritable: bool = False
+    """Whether `fix` could make it again, with a rewrite."""
 
 
 @dataclass(frozen=True)
@@ -234,6 +282,7 @@ ScriptEvent = (
     | CannotCount
     | ProbedMeanwhile
     | MainEvent
+    | SettingCost
     | WroteFile
     | RewritingBegan
     | ProgramSaved

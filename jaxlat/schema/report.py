@@ -195,11 +195,12 @@ class Finding(Model):
     message: str
     advice: str
     seconds: float | None = None
+    """The most that following the advice would save. It is an estimate."""
     file: str | None = None
     line: int | None = None
     points: list[str] = []
     remedy: SkipJsonSchema[str] = Field(default="", exclude=True)
-    """This tells apart findings of one code whose advice differs in kind. It is not saved."""
+    """Findings of one code are merged only if they share this. It is not saved."""
 
 
 class Budget(Model):

@@ -26,6 +26,8 @@ class CapturedProgram(Model):
     """Whether the user's own `jax.jit` makes it, which can take compiler options."""
     runnable: bool = False
     """Whether it can be run on made-up inputs."""
+    rewritable: bool = False
+    """Whether `fix` could make it again, with a rewrite."""
     storable: bool = True
     cached: bool = False
     finished: bool = True

@@ -26,6 +26,8 @@ class BusyLine(Model):
     """What most of the dispatch was for."""
     library: str | None = None
     aside: Aside | None = None
+    entry: str | None = None
+    """The file of a library's that the line calls."""
 
 
 class CacheOutlook(Model):
@@ -38,6 +40,8 @@ class CacheOutlook(Model):
     """The time of the compiles that JAX never stores."""
     remaining_seconds: float
     """The start-up that would be left."""
+    state: Literal["off", "on", "refused"] = "off"
+    """The cache is refused if the user has switched it off with `jax_enable_compilation_cache`."""
 
 
 class WallTime(Model):

@@ -8,10 +8,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeFloat
 
 from jaxlat import __version__
-from jaxlat.host.libraries import library
 from jaxlat.protocol.features import NAMING, Feature
 from jaxlat.protocol.records import Span
-from jaxlat.protocol.script_events import Change, NotStored
+from jaxlat.protocol.script_events import Change, HostCallback, NotStored
 from jaxlat.schema.base import Model
 from jaxlat.schema.explain import ExplainReport
 from jaxlat.schema.report import Budget, Report
@@ -58,6 +57,8 @@ class Operation(Model):
     seconds: float
     shapes: int | None = None
     """How many different ones its operands and results had."""
+    library: str | None = None
+    """The library that runs it, if the user's line does not do so itself."""
     file: str | None = None
     line: int | None = None
 
@@ -82,6 +83,10 @@ class WatchedProgram(Work):
     """The library, if most of this line's operations initialise a model."""
     library: str | None = None
     """The library that makes this call, if the function is not the user's."""
+    entry: str | None = None
+    """The file of a library's that the user's line calls."""
+    while_tracing: bool = False
+    """Whether this line runs op by op inside a function that is being traced."""
     dispatch_seconds: float | None = None
     """The Python time of a line that runs op by op, estimated from samples. It is no part of `seconds`."""
     recompiles: list[Recompile] = []
@@ -89,11 +94,10 @@ class WatchedProgram(Work):
     """These are like `recompiles`, but the persistent cache spared the compile itself."""
     operations: list[Operation] = []
     cache_misses: list[CacheMiss] = []
-
-    @property
-    def remade_by_library(self) -> bool:
-        """Whether a library makes it, and a jit around the user's call of that library would keep it."""
-        return self.library is not None and not library(self.library).new_function_advice
+    callbacks: list[HostCallback] = []
+    """The host callbacks that keep it out of the persistent cache, whether that is on or not."""
+    unstorable_seconds: float = 0.0
+    """The part of `compile_seconds` that those callbacks keep out."""
 
     @property
     def title(self) -> str:

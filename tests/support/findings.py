@@ -19,10 +19,10 @@ from jaxlat.protocol.records import (
     Memory,
     Result,
 )
-from jaxlat.protocol.script_events import Cause
+from jaxlat.protocol.script_events import Cause, HostCallback, SettingCost
 from jaxlat.schema.compare import Comparison
 from jaxlat.schema.report import Sample, Seconds, Settings, Shard, SweepReport
-from jaxlat.schema.wall_time import BusyLine
+from jaxlat.schema.wall_time import BusyLine, CacheOutlook
 from jaxlat.schema.watch import CacheMiss, Operation, Recompile, WatchedProgram
 from support.evidence import called, case, frame, library, point, sampled, site
 
@@ -199,8 +199,26 @@ def _(seconds):
 
 @example("cache-not-stored", "host-callback", "too-quick", line=5)
 def _(reason):
-    miss = CacheMiss(not_stored=reason, count=1, seconds=0.1, file="s.py", line=5)
-    return scripts.find(ScriptCase([WatchedProgram(name="step", cache_misses=[miss])]))
+    kept_out = {"callbacks": [HostCallback("s.py", 5)], "unstorable_seconds": 0.1} if reason == "host-callback" else {}
+    miss = CacheMiss(not_stored=reason, count=1, seconds=0.1)
+    return scripts.find(ScriptCase([WatchedProgram(name="step", cache_misses=[miss], **kept_out)]))
+
+
+def outlook(seconds, state="off"):
+    return CacheOutlook(saves_seconds=seconds, quick_seconds=0, unstorable_seconds=0, remaining_seconds=1, state=state)
+
+
+@example("cache-off", 10.0, 1.0)
+def _(seconds):
+    return scripts.find(ScriptCase([WatchedProgram(name="step", compiles=1)], outlook=outlook(seconds)))
+
+
+@example("costly-setting", 5.0, 0.05, line=10)
+def _(seconds):
+    """The operations would get a finding of their own, but they are in a jit already."""
+    line = eager(Operation(name="add", compiles=40, seconds=seconds))
+    cost = SettingCost("jax_disable_jit", Location("s.py", 10), seconds)
+    return scripts.find(ScriptCase([line], settings={cost.name: cost}))
 
 
 # A profile

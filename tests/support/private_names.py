@@ -57,7 +57,7 @@ NOT_TESTED = {
     # Flax's and Equinox's own.
     *("_cached", "_JitWrapper", "_static_fun", "_jit"),
     # These only choose the words of a finding.
-    *("_iter", "_unstack"),
+    *("_iter", "_unstack", "_nan_check_posthook"),
     # Releases other than the tested one have these.
     *("_cond", "_create_pjit_jaxpr", "_initial_style_open_jaxpr", "_jvp", "_vjp", "_vjp3_callable"),
     *("_vjp_pullback_wrapper",),

@@ -218,7 +218,8 @@ class ScriptTuning:
         return {
             "startup_seconds": self.startup_seconds,
             "script": summarise_run(self._index, refusals),
-            "findings": self._index.run.findings,
+            # What the cache saves has been measured here, so the estimate is left out.
+            "findings": [finding for finding in self._index.run.findings if finding.code != "cache-off"],
             "notes": self.notes(),
         }
 

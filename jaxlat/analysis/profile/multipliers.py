@@ -1,13 +1,16 @@
 """Find the places at which one piece of work becomes many, and what each would save if it were done once."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from jaxlat.analysis.profile import call_sites
 from jaxlat.analysis.profile.attribution import Attribution, Link, PricedSite
 from jaxlat.jax_compat import frame_names
-from jaxlat.protocol.profile import SourceFrame
+from jaxlat.protocol.profile import SourceFrame, Step
+from jaxlat.protocol.records import Location
 
 Kind = Literal["loop", "builtin", "leaves", "branches", "unroll", "recursion", "library", "inside", "calls"]
 _LEAST_ROUNDS, _MANY_PIECES = 3, 16
@@ -29,6 +32,9 @@ class Multiplier:
     """How many times it repeats each site."""
     holders: dict[PricedSite, tuple[SourceFrame | None, Link]] = field(default_factory=dict)
     """For each site, the frame that makes the rounds, and the call that it repeats."""
+    call_sites: set[Location] = field(default_factory=set)
+    levels: int = 1
+    """Where call sites multiply, these two give their lines, and how many sets of them are nested."""
 
     @property
     def rounds(self) -> int:
@@ -44,13 +50,27 @@ class Multiplier:
     def holder(self) -> tuple[SourceFrame | None, Link]:
         return self.holders[max(self.holders, key=lambda site: site.operations)]
 
+    @property
+    def maker(self) -> SourceFrame | None:
+        """The innermost frame outside JAX that leads to the rounds. It may be the user's, or a library's."""
+        heaviest = max(self.holders, key=lambda site: site.operations)
+        before = heaviest.path[: heaviest.path.index(self.holders[heaviest][1])]
+        return next((link.frame for link in reversed(before) if link.frame.package != "jax"), None)
+
+    def saving(self, sites: Iterable[PricedSite], price: Callable[[PricedSite], float]) -> float:
+        """Returns the seconds that these of its sites would save if each were traced and compiled once."""
+        return sum(price(site) * (1 - 1 / self.sites[site]) for site in sites)
+
+    def add(self, site: PricedSite, rounds: int, caller: SourceFrame | None, link: Link) -> None:
+        if rounds >= self.sites.get(site, 0):
+            self.sites[site], self.holders[site] = rounds, (caller, link)
+
 
 class _Finder:
     def __init__(self, shares: Attribution) -> None:
         self._own_rounds: dict[tuple[str, int], int] = defaultdict(int)
         """The rounds of each loop, counted from the calls that are in no inner loop."""
         self._iterated: set[SourceFrame] = set()
-        callers: dict[tuple[str, str], set[SourceFrame]] = defaultdict(set)
         for path in shares.paths:
             if len(path) < 2 or (caller := path[-2].frame).package:
                 continue
@@ -60,10 +80,6 @@ class _Finder:
                 self._own_rounds[loop] = max(self._own_rounds[loop], link.step.rounds)
             if link.frame.package == "jax" and link.frame.function in frame_names.ITERATING:
                 self._iterated.add(caller)
-            if not link.frame.package and link.step.how != "recursion" and link.frame.function[0] != "<":
-                callers[link.frame.file, link.frame.function].add(caller)
-        # Two functions of one name count as one here, so methods that every class has are left out.
-        self._callers = {key: lines for key, lines in callers.items() if not key[1].startswith("__")}
 
     def along(self, path: tuple[Link, ...]) -> Iterator[tuple[Key, int, SourceFrame | None, Link]]:
         """Yields each multiplier on a chain of calls, with its rounds."""
@@ -75,15 +91,11 @@ class _Finder:
                 if step.how or caller is None or caller.package:
                     kind: Kind = "inside" if caller is None or caller.package == "jax" else "library"
                     if step.how and not (step.how == "recursion" and link.frame.package):
-                        kind = "branches" if step.how == "alike-branches" else step.how
+                        kind = _kind_of(step)
                     at = near or link.frame
                     yield Key(kind, at.file, at.line), step.rounds, caller, link
                 else:
                     yield from ((key, rounds, caller, link) for key, rounds in self._in_users(caller, step.rounds))
-            lines = self._callers.get((link.frame.file, link.frame.function), ())
-            if len(lines) >= _LEAST_ROUNDS and caller in lines:
-                first = min(lines, key=lambda frame: (frame.file, frame.line))
-                yield Key("calls", first.file, first.line), len(lines), caller, link
             caller = link.frame
             if not caller.package:
                 users = caller
@@ -102,18 +114,37 @@ class _Finder:
             done = max(until, done)
 
 
+def _kind_of(step: Step) -> Kind:
+    match step.how:
+        case "alike-branches":
+            return "branches"
+        case "nested-calls":
+            return "calls" if len(step.lines) > 1 else "recursion"
+        case how:
+            return how or "inside"
+
+
 def find(shares: Attribution) -> list[Multiplier]:
-    finder, found = _Finder(shares), {}
+    finder = _Finder(shares)
+    found: dict[Key, Multiplier] = {}
     along: dict[int, list[tuple[Key, int, SourceFrame | None, Link]]] = {}
     for site in shares.sites:
         if site.step not in along:
             along[site.step] = list(finder.along(site.path))
         for key, rounds, caller, link in along[site.step]:
-            if key not in found:
-                found[key] = Multiplier(*key)
-            multiplier = found[key]
-            if rounds >= multiplier.sites.get(site, 0):
-                multiplier.sites[site], multiplier.holders[site] = rounds, (caller, link)
+            multiplier = found.get(key) or found.setdefault(key, Multiplier(*key))
+            multiplier.add(site, rounds, caller, link)
+            if key.kind == "calls":
+                multiplier.call_sites.update(Location(key.file, line) for line in link.step.lines)
+                multiplier.levels = link.step.levels
+    for site, levels in call_sites.levels_by_site(shares.sites):
+        if (copies := math.prod(len(level.lines) for level in levels)) >= _LEAST_ROUNDS:
+            widest = max(levels, key=lambda level: len(level.lines))
+            key = Key("calls", widest.caller.file, min(widest.lines))
+            multiplier = found.get(key) or found.setdefault(key, Multiplier(*key))
+            multiplier.add(site, copies, widest.caller, widest.callee)
+            multiplier.call_sites.update(Location(level.caller.file, n) for level in levels for n in level.lines)
+            multiplier.levels = max(multiplier.levels, len(levels))
     every = [multiplier for multiplier in found.values() if any(site.operations for site in multiplier.sites)]
     _add_joins(every, [site for site in shares.sites if site.pieces >= _MANY_PIECES and site.frames])
     return every

@@ -1,7 +1,7 @@
 """An `explain` report from a measured point and its profile."""
 
 from jaxlat.analysis.findings import profiles, ranked
-from jaxlat.analysis.findings.profiles.case import LEAST_SECONDS, Case, execution_dominates
+from jaxlat.analysis.findings.profiles.case import Case, execution_dominates
 from jaxlat.analysis.profile import breakdowns, costliest
 from jaxlat.analysis.profile.attribution import Attribution
 from jaxlat.analysis.unfinished import wording
@@ -9,11 +9,10 @@ from jaxlat.notation.units import format_seconds
 from jaxlat.protocol.profile import Profile
 from jaxlat.schema.explain import Conclusion, Costliest, ExplainReport
 from jaxlat.schema.report import STAGES, Point, Report
+from jaxlat.schema.script_run import CapturedProgram
 
 _QUICK_SECONDS = 0.25
 _NAMES = {"trace": "Tracing", "lower": "Lowering", "compile": "XLA compilation", "first_run": "The first run"}
-# For each finding of `sweep`, the findings of `explain` that replace it because they have more evidence.
-_SUPERSEDED = {"captured-constants": {"captured-constants", "folded-constant"}, "import-in-trace": {"tracing-imports"}}
 
 
 def verdict_of(point: Point) -> Conclusion:
@@ -52,16 +51,22 @@ def _costliest(spot: costliest.Spot) -> Costliest:
 
 
 def explain(
-    measured: Report, profile: Profile, notes: list[str], analysis_seconds: float | None, mention_fix: bool = True
+    measured: Report,
+    profile: Profile,
+    notes: list[str],
+    analysis_seconds: float | None,
+    in_script: CapturedProgram | None = None,
+    offers_fix: bool = False,
 ) -> ExplainReport:
     (point,) = measured.points
     environment = measured.environment_of(point)
     shares = Attribution(point, profile)
-    found = profiles.find(Case(point, environment, shares, mention_fix))
-    codes = {finding.code for finding in found}
-    # The build is no part of the first call that is being explained.
-    kept = [f for f in measured.findings if not _SUPERSEDED.get(f.code, set()) & codes and f.code != "slow-build"]
-    named = any((f.seconds or 0) >= LEAST_SECONDS and f.code != "hot-spot" for f in found)
+    found = profiles.find(Case(point, environment, shares, in_script, offers_fix))
+    # The build is no part of the first call, and the profile's rules have more evidence for the other two.
+    replaced = {"slow-build", *(["captured-constants"] if profile.captures else [])}
+    if any(finding.code == "tracing-imports" for finding in found):
+        replaced.add("import-in-trace")
+    kept = [finding for finding in measured.findings if finding.code not in replaced]
     spot = costliest.find(shares, shares.sites)
     if point.error is not None and point.error.seconds and found:
         notes = [*notes, "A stage did not finish, so each finding's seconds are only those spent so far."]
@@ -75,8 +80,7 @@ def explain(
     return ExplainReport(
         **measured.measurements(),
         verdict=verdict_of(point),
-        # A finding with a cause comes before a costly line with no known cause, whatever they cost.
-        findings=sorted(ranked([*found, *kept]), key=lambda finding: finding.code == "hot-spot" and named),
+        findings=ranked([*found, *kept]),
         costliest=_costliest(spot) if spot else None,
         lines=breakdowns.lines(shares),
         library_lines=breakdowns.library_lines(shares),

@@ -16,6 +16,7 @@ def report_of(seen: Activity, now: float, notes: list[str], **known: Any) -> Wat
         return WatchReport(totals=Totals.unknown(now - seen.started), notes=[*notes, *unknown], **known)
     division = seen.threads.divide(now)
     programs, notes = seen.programs(division.lines), list(notes)
+    outlook = seen.cache_outlook()
     if seen.probing_seconds:
         seconds = format_seconds(seen.probing_seconds)
         notes.append(f"The imports include {seconds} for which jaxlat probed this JAX. It does that once.")
@@ -24,12 +25,12 @@ def report_of(seen: Activity, now: float, notes: list[str], **known: Any) -> Wat
     return WatchReport(
         totals=seen.totals(now),
         programs=programs,
-        findings=scripts.find(ScriptCase(programs, division.lines, now - seen.started)),
+        findings=scripts.find(ScriptCase(programs, division.lines, now - seen.started, outlook, seen.settings)),
         breakdown=division.parts,
         imports=division.imports,
         busy_lines=division.lines,
         startup_seconds=seen.startup_seconds,
-        cache_outlook=seen.cache_outlook(),
+        cache_outlook=outlook,
         gaps=division.gaps,
         notes=notes,
         timeline=seen.timeline(),

@@ -5,7 +5,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from jaxlat.analysis.script.saved_programs import SavedPrograms
 from jaxlat.analysis.script.wall_time import MainThreads
@@ -16,6 +16,7 @@ from jaxlat.protocol.script_events import (
     CannotCount,
     Change,
     EndedByError,
+    HostCallback,
     Imported,
     NotStored,
     Owner,
@@ -27,6 +28,7 @@ from jaxlat.protocol.script_events import (
     RewritingBegan,
     Sampled,
     ScriptEvent,
+    SettingCost,
     StageEnded,
     StageStarted,
 )
@@ -85,6 +87,10 @@ class _Row:
     shapes: dict[tuple[str, Location | None], set[str]] = field(default_factory=lambda: defaultdict(set))
     initialisers: Counter[str | None] = field(default_factory=Counter)
     libraries: Counter[str | None] = field(default_factory=Counter)
+    entries: Counter[str | None] = field(default_factory=Counter)
+    while_tracing: bool = False
+    callbacks: dict[str | None, HostCallback] = field(default_factory=dict)
+    unstorable: float = 0.0
     prepared: dict[Thread, float] = field(default_factory=lambda: defaultdict(float))
     """The tracing and lowering that each thread's next compile is for."""
 
@@ -95,6 +101,10 @@ class _Row:
             eager=self.eager,
             initialiser=max(self.initialisers, key=self.initialisers.__getitem__, default=None),
             library=max(self.libraries, key=self.libraries.__getitem__, default=None),
+            entry=max(self.entries, key=self.entries.__getitem__, default=None),
+            while_tracing=self.while_tracing,
+            callbacks=list(self.callbacks.values()),
+            unstorable_seconds=self.unstorable,
             **relative_place_of(self.place),
             recompiles=_recompiles(self.recompiles),
             reloads=_recompiles(self.reloads),
@@ -102,6 +112,7 @@ class _Row:
                 Operation(
                     name=group.first.name,
                     **relative_place_of(group.first.call),
+                    library=group.first.library,
                     compiles=group.count,
                     seconds=group.seconds,
                     shapes=len(self.shapes[group.first.name, group.first.call]) or None,
@@ -127,9 +138,20 @@ class _Row:
             call = event.start.owner.call
             groups.add((change.cause, change.argument, call), (change, call), seconds)
             self.work["repeated_seconds"] += seconds
+        callbacks = [] if event.storable else [_placed(one, event.start.owner.call) for one in event.callbacks]
+        if not event.storable:
+            self.unstorable += event.own
+            self.callbacks = {one.made_in: one for one in callbacks} | self.callbacks
         if event.cache is not None and event.cache != "hit":
             reason = None if event.cache == "stored" else event.cache
-            self.cache_misses.add(reason, (reason, event.callback if reason == "host-callback" else None), event.own)
+            at = next((Location(one.file, one.line) for one in callbacks if one.file and one.line), None)
+            self.cache_misses.add(reason, (reason, at if reason == "host-callback" else None), event.own)
+
+
+def _placed(callback: HostCallback, call: Location | None) -> HostCallback:
+    """A callback that no line of the user's leads to, inside the program, enters by the program's own call."""
+    at = Location(callback.file, callback.line) if callback.file and callback.line else call
+    return dataclasses.replace(callback, **relative_place_of(at))
 
 
 @dataclass
@@ -152,7 +174,9 @@ class Activity:
         self._last_compile: float | None = None
         self._compiles: list[tuple[float, float, bool]] = []
         """The start and end of each that a persistent cache could spare, and whether JAX stores it by default."""
-        self._unstorable = 0.0
+        self._cache: Literal["off", "on", "refused"] = "off"
+        self.settings: dict[str, SettingCost] = {}
+        """The debugging options that were on, each with its whole cost and the first line that set it."""
         self.environment: Environment | None = None
         self.faults: Counter[str] = Counter()
         self.lost = False
@@ -210,6 +234,9 @@ class Activity:
                 if isinstance(event, ProcessLeaving):
                     self.peak_rss = max(self.peak_rss, event.peak_rss or 0)
                     self._crashed_by_process[event.process] = event.crashed
+            case SettingCost(name, at, seconds):
+                first = self.settings.get(name, SettingCost(name, at, 0.0))
+                self.settings[name] = dataclasses.replace(first, seconds=first.seconds + seconds)
             case RewritingBegan(thread):
                 self.rewriting.add(thread)
             case ProgramSaved() if self._saved is not None:
@@ -274,6 +301,8 @@ class Activity:
         elif owner.function:
             row.function = owner.function
         row.libraries[owner.library] += 1
+        row.entries[owner.entry] += 1
+        row.while_tracing |= owner.while_tracing
         row.prepared[start.thread] += seconds
         self.threads.add_stage(event)
         self.last_stage = max(self.last_stage or 0.0, start.at + event.wall)
@@ -281,9 +310,9 @@ class Activity:
             self._saved.add_stage(event, finished, self.environment)
         if start.stage == "compile":
             self._last_compile = self.last_stage
-            if not event.storable:
-                self._unstorable += seconds
-            elif event.cache != "hit":
+            if event.cache is not None or event.cache_is_refused:
+                self._cache = "refused" if event.cache_is_refused else "on"
+            if finished and event.storable and event.cache != "hit":
                 stored = event.cache == "stored" or event.wall >= _STORED_FROM_SECONDS
                 self._compiles.append((start.at, start.at + event.wall, stored))
             whole = row.prepared.pop(start.thread)
@@ -320,8 +349,9 @@ class Activity:
         return CacheOutlook(
             saves_seconds=saves,
             quick_seconds=max(saves - _covered((start, end) for start, end, stored in self._compiles if stored), 0.0),
-            unstorable_seconds=self._unstorable,
+            unstorable_seconds=sum(row.unstorable for row in self._rows.values()),
             remaining_seconds=self.startup_seconds - saves,
+            state=self._cache,
         )
 
     def unfinished(self, now: float) -> list[Unfinished]:

@@ -62,6 +62,7 @@ class SavedPrograms:
                 eager=owner.eager,
                 own_jit=saved.own_jit,
                 runnable=saved.runnable,
+                rewritable=saved.rewritable,
                 storable=event.storable,
                 cached=event.cache == "hit",
                 finished=finished,

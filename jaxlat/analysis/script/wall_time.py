@@ -160,12 +160,20 @@ def _costliest(seconds: dict[K, float]) -> list[K]:
 
 
 def _busy_lines(seconds: dict[Doing, float]) -> list[BusyLine]:
-    """Adds up the seconds of each line, and labels it with whatever it mostly did."""
+    """Adds up the seconds of each line, and labels it with whatever it mostly did. Checks are kept apart."""
     totals: dict[Doing, float] = defaultdict(float)
     chief: dict[object, Doing] = {}
     for doing in sorted(seconds, key=seconds.__getitem__, reverse=True):
-        totals[chief.setdefault((doing.name, doing.at, doing.aside), doing)] += seconds[doing]
+        totals[chief.setdefault((doing.name, doing.at, doing.aside, doing.how == "checks"), doing)] += seconds[doing]
     return [
-        BusyLine(name=x.name, seconds=totals[x], **relative_place_of(x.at), how=x.how, library=x.library, aside=x.aside)
+        BusyLine(
+            name=x.name,
+            seconds=totals[x],
+            **relative_place_of(x.at),
+            how=x.how,
+            library=x.library,
+            aside=x.aside,
+            entry=x.entry,
+        )
         for x in _costliest(totals)
     ]

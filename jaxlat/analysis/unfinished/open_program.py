@@ -55,7 +55,7 @@ class OpenProgram:
         folding = seconds_by_site(SiteIndex(profile), self.xla.seconds_folding(self.seconds).items())
         return dataclasses.replace(with_seconds(profile, folding=folding), compile=CompileProfile(self.seconds, parts))
 
-    def findings(self, mention_fix: bool = True) -> list[Finding]:
+    def findings(self) -> list[Finding]:
         """Returns the causes that are costly already. Their seconds are those spent so far."""
         if self.profile is None:
             return []
@@ -69,7 +69,7 @@ class OpenProgram:
             counts=Counts(argument_leaves=self.profile.inputs.leaves),
             evidence=Evidence(leaves_by_argument=self.leaves_by_argument),
         )
-        found = profiles.find(Case(point, self.environment, Attribution(point, self.whole_profile()), mention_fix))
+        found = profiles.find(Case(point, self.environment, Attribution(point, self.whole_profile())))
         costly = (finding for finding in found if finding.seconds and finding.code not in _NEED_THE_END)
         return ranked(finding.model_copy(update={"points": []}) for finding in costly)
 

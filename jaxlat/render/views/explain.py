@@ -1,4 +1,4 @@
-"""An `explain` report: the verdict first, then what to change, then the evidence."""
+"""An `explain` report: the total first, then what to change, then the evidence."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from jaxlat.render.views import devices, latency, parts, script_run, sweep, wall
 from jaxlat.schema.explain import UNATTRIBUTED, Cost, ExplainReport
 from jaxlat.schema.script_run import ScriptRun
 
-_ROWS, _DETAILED_ROWS = 6, 24
+_ROWS, _DETAILED_ROWS = 4, 24
 _ADDED = ("operations", "lower_seconds")
 _COSTS = ("eqns", "trace", "lower", "compile")
 
@@ -50,11 +50,7 @@ def _lines(report: ExplainReport, most: int) -> list[Block]:
     )
     others = Cost(**{name: _less(total, sum(getattr(x, name) or 0 for x in lines)) for name, total in placed})
     names = [[format_location(x.file, x.line), x.function, " ".join(callers[x.file, x.line])] for x in lines]
-    program = report.program if report.library_lines else None
-    called = (
-        [] if program is None or program.call_file is None else [format_location(program.call_file, program.call_line)]
-    )
-    names += [["other lines", "", ""], ["libraries, or unknown", "", *called] if called else [UNATTRIBUTED, "", ""]]
+    names += [["other lines", "", ""], ["in libraries" if _is_mostly_in_libraries(report) else UNATTRIBUTED, "", ""]]
     rows = [
         Row([*name, *cells], tone="plain" if name[1] else "quiet")
         for name, cells, cost in zip(names, _cost_cells([*lines, others, rest]), [*lines, others, rest], strict=True)
@@ -68,11 +64,18 @@ def _lines(report: ExplainReport, most: int) -> list[Block]:
     return [Heading("By line (estimated)"), Table([*titles, *map(Column, _COSTS)], rows, labels=0)]
 
 
+def _is_mostly_in_libraries(report: ExplainReport) -> bool:
+    """Whether no line of the user's leads to most of the equations, as when a library jits the program."""
+    return bool(report.library_lines) and 2 * (report.attributed.equations or 0) < (
+        report.points[0].counts.equations or 0
+    )
+
+
 def _libraries(report: ExplainReport, most: int) -> list[Block]:
-    """Shows libraries only if they hold a fair part of the cost, or the user has no line."""
-    whole = sum(package.seconds for package in report.packages)
-    if most == _ROWS and sum(package.seconds for package in report.packages if package.name) < 0.1 * whole:
+    """Without `--details`, the libraries are shown only if they have most of the program to themselves."""
+    if most == _ROWS and not _is_mostly_in_libraries(report):
         return []
+    whole = sum(package.seconds for package in report.packages)
     packages = [package for package in report.packages[:most] if package.equations or package.seconds > 0.01 * whole]
     lines = [line for line in report.library_lines[:most] if line.seconds or line.equations]
     if not lines:
@@ -84,9 +87,12 @@ def _libraries(report: ExplainReport, most: int) -> list[Block]:
         Row([format_location(x.file, x.line), x.function, *cells])
         for x, cells in zip(lines, _cost_cells(lines), strict=True)
     ]
-    return [
+    of_packages: list[Block] = [
         Heading("By package (estimated)"),
         Table([Column("package", left=True, narrows="name"), *map(Column, _COSTS)], by_package, 0),
+    ]
+    return [
+        *(of_packages if most > _ROWS else []),
         Heading("By line inside libraries (estimated)"),
         Table(
             [Column("line", left=True, narrows="path"), Column("in", left=True, narrows="name"), *map(Column, _COSTS)],
@@ -172,7 +178,8 @@ def _flame_costs(cost: Cost) -> list[float]:
 def _without_findings(report: ExplainReport) -> list[Block]:
     """Says why there are no findings, and names the costliest line unless a finding has it."""
     point, spot = report.points[0], report.costliest
-    if spot is None or point.status != "ok" or any((f.seconds or 0) >= LEAST_SECONDS for f in report.findings):
+    is_named = any((f.seconds or 0) >= LEAST_SECONDS or f.code == "hot-spot" for f in report.findings)
+    if spot is None or point.status != "ok" or is_named:
         return []
     ready = point.ready_seconds()
     why = f"it is ready to run in {format_seconds(ready)}" if ready < QUICK_SECONDS else "the cost is spread out"
@@ -204,24 +211,30 @@ def _source(report: ExplainReport) -> list[Block]:
 
 
 def body(report: ExplainReport, details: bool) -> list[Block]:
-    most = _DETAILED_ROWS if details else _ROWS
     return [
         Paragraph([report.verdict.message], "strong"),
-        latency.latency_table(report.points),
         *parts.failures(report.points),
-        *parts.findings(report),
+        *parts.actions(report, details),
         *_without_findings(report),
+        latency.latency_table(report.points),
+        *_evidence(report, details),
+        *([Paragraph(report.notes, "warn")] if report.notes else []),
+    ]
+
+
+def _evidence(report: ExplainReport, details: bool) -> list[Block]:
+    most = _DETAILED_ROWS if details else _ROWS
+    return [
         *_flame(report),
         *_lines(report, most),
         *_libraries(report, most),
         *_source(report),
-        *_modules(report, most),
+        *(_modules(report, most) if details else []),
         *_passes(report, most),
         *devices.table(report.points),
-        *_kernels("Costliest kernels to compile (estimated)", report.kernels[: most // 2]),
+        *(_kernels("Costliest kernels to compile (estimated)", report.kernels[: most // 2]) if details else []),
         *_kernels("Costliest operations to autotune (estimated)", report.autotuned[: most // 2]),
         *_kernels("Costliest kernels to run (estimated)", report.run_kernels[: most // 2]),
-        *([Paragraph(report.notes, "warn")] if report.notes else []),
     ]
 
 
@@ -231,21 +244,44 @@ def _headline(report: ExplainReport) -> str:
     return sweep.headline(report, report.points)
 
 
+def _of_program(report: ExplainReport, details: bool) -> list[Block]:
+    """Lays out the evidence on one program of a script. Its findings stand at the top, with the script's own."""
+    point = report.points[0]
+    # The first note gives the method, which is the usual one unless the program was replayed.
+    notes = report.notes if details or report.replayed else report.notes[1:]
+    return [
+        Heading(_headline(report)),
+        *([Paragraph([report.verdict.message], "strong")] if point.error and report.replayed else []),
+        *([latency.latency_table(report.points)] if details or report.replayed else []),
+        *parts.failures(report.points),
+        *_evidence(report, details),
+        *([Paragraph(notes, "warn")] if notes else []),
+    ]
+
+
+def _is_slight(report: ExplainReport) -> bool:
+    """Whether the costliest program is one quick operation among many."""
+    program = report.program
+    return program is not None and program.eager and program.seconds < QUICK_SECONDS and report.replayed is False
+
+
 def _of_script(report: ExplainReport, run: ScriptRun, details: bool) -> Document:
     """Lays out a script's report. Only its first program gets a flame graph and a source listing."""
-    own, others = ([f for f in report.findings if bool(f.points) == named] for named in (False, True))
+    nothing: list[Block] = [] if report.findings or run.problems else [Paragraph(["No findings."], "good")]
     blocks = [
-        *script_run.introduction(run, details),
+        *script_run.total(run, report.findings),
+        *parts.actions(report, details),
+        *nothing,
+        *wall_time.cache(run, report.findings, details),
+        *wall_time.table(run, details),
         *script_run.programs(run.programs[: _DETAILED_ROWS if details else _ROWS]),
         *script_run.refused(run.programs, None if details else _ROWS),
-        *parts.findings(report.model_copy(update={"findings": own}), None if details else _ROWS),
-        *wall_time.cache(run),
-        Heading(_headline(report)),
-        *body(report.model_copy(update={"findings": others}), details),
     ]
+    if details or report.failed_points or not _is_slight(report):
+        blocks += _of_program(report, details)
     for other in report.others:
-        blocks += [Heading(_headline(other))]
-        blocks += [block for block in body(other, details) if not isinstance(block, Widget)]
+        if details or other.failed_points:
+            blocks += [block for block in _of_program(other, details) if not isinstance(block, Widget)]
     closing = [*parts.environment_notes(report, details), *parts.incomplete(report)]
     return Document(" · ".join([run.script, *parts.where(report.environments)]), [*blocks, *closing])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from jaxlat.analysis.findings.profiles.case import COSTLY_SECONDS, LEAST_SECONDS
 from jaxlat.analysis.growth import axes
 from jaxlat.host.cells import format_location
 from jaxlat.notation.units import format_seconds, plural
@@ -10,9 +11,11 @@ from jaxlat.protocol.features import Feature, Use
 from jaxlat.protocol.jobs import HOST_DEVICES, SKIP_CUDA_CHECK
 from jaxlat.protocol.records import Environment
 from jaxlat.render.document import Block, Column, Item, Items, Paragraph
-from jaxlat.schema.report import FAILED, Point, Report
+from jaxlat.schema.report import FAILED, Finding, Point, Report
 
-_MOST_FAILURES = 10
+_MOST_FAILURES, _MOST_ACTIONS = 10, 5
+_SLIGHT = 0.03
+"""A finding that saves less than this share of the largest saving is left for `--details`."""
 _STATUS = {"timeout": "timed out", "out-of-memory": "out of memory", "error": "failed"}
 
 
@@ -203,6 +206,23 @@ def findings(report: Report, most: int | None = None, names: dict[str, str] | No
     if rest := len(report.findings) - len(items):
         blocks.append(Paragraph([f"--details shows {plural(rest, 'more finding')}."], "quiet"))
     return blocks
+
+
+def actions(report: Report, details: bool) -> list[Block]:
+    """Returns the findings that a report opens with: the few that would save the most, or under `details` all."""
+    if details:
+        return findings(report)
+    largest = max((finding.seconds or 0.0 for finding in report.findings), default=0.0)
+    worthwhile = [finding for finding in report.findings if _is_worth_a_look(finding, largest)][:_MOST_ACTIONS]
+    rest = len(report.findings) - len(worthwhile)
+    more: list[Block] = [Paragraph([f"--details shows {plural(rest, 'more finding')}."], "quiet")] if rest else []
+    return [*findings(report.model_copy(update={"findings": worthwhile})), *more]
+
+
+def _is_worth_a_look(finding: Finding, largest: float) -> bool:
+    if finding.seconds is None:
+        return finding.code != "hot-spot" or largest < LEAST_SECONDS
+    return finding.seconds >= min(_SLIGHT * largest, COSTLY_SECONDS)
 
 
 def incomplete(report: Report) -> list[Block]:

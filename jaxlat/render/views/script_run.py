@@ -8,9 +8,11 @@ from jaxlat.notation.units import format_seconds, plural
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Paragraph, Row, Table
 from jaxlat.render.views import wall_time
+from jaxlat.schema.report import Finding
 from jaxlat.schema.script_run import CapturedProgram, ScriptRun, Unfinished
+from jaxlat.schema.wall_time import PartName
 
-_STAGES = ("trace", "lower", "compile")
+_STAGES: tuple[PartName, ...] = ("trace", "lower", "compile")
 _DONE = {"trace": "traced", "lower": "lowered", "compile": "compiled"}
 
 
@@ -21,16 +23,21 @@ def say_unfinished(stage: Unfinished) -> str:
 
 
 def introduction(run: ScriptRun, details: bool) -> list[Block]:
+    return [*total(run), *wall_time.table(run, details)]
+
+
+def total(run: ScriptRun, findings: Sequence[Finding] = ()) -> list[Block]:
     took = f"{run.script} ran for {format_seconds(run.wall_seconds)}, and made {plural(run.compiles, 'program')}"
-    conclusion = [] if run.exit_code else wall_time.conclusion(run)
+    conclusion = [] if run.exit_code else wall_time.conclusion(run, findings)
     if run.startup_seconds is not None and not run.unfinished:
         took += f": the last after {format_seconds(run.startup_seconds)}"
+    staged = run.part(*_STAGES)
+    stages = f" Tracing, lowering and compiling took {format_seconds(staged)}." if staged else ""
     ending = [*run.problems, *map(say_unfinished, run.unfinished)]
     return [
         *([Paragraph([*ending, "All that follows is of the part that ran."], "bad")] if ending else []),
-        Paragraph([*conclusion, f"{took}."], "strong"),
+        Paragraph([*conclusion, f"{took}.{stages}"], "strong"),
         *([Paragraph(run.notes, "warn")] if run.notes else []),
-        *wall_time.table(run, details),
     ]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from jaxlat.analysis.findings.scripts.not_stored import NOT_STORED
+from jaxlat.analysis.findings.scripts.cache import NOT_STORED
 from jaxlat.analysis.findings.scripts.repeats import cause_text
 from jaxlat.host.cells import format_location
 from jaxlat.notation.units import format_seconds, plural
@@ -12,8 +12,12 @@ from jaxlat.render.views import explain, parts, script_run, sweep, wall_time
 from jaxlat.schema.wall_time import PARTS
 from jaxlat.schema.watch import WatchedProgram, WatchedTest, WatchReport
 
-_ROWS, _MOST_DRAWN = 12, 3000
+_ROWS, _MOST_DRAWN = 8, 3000
 _STAGES = ("trace", "lower", "compile", "cache")
+_NOT_IN_CSV = {
+    *("recompiles", "reloads", "operations", "cache_misses"),
+    *("callbacks", "unstorable_seconds", "entry", "while_tracing"),
+}
 _COLOURS: dict[str, int | str] = {name: name for name in PARTS} | {name: n for n, name in enumerate(_STAGES)}
 
 
@@ -36,7 +40,7 @@ def _summary(report: WatchReport) -> list[Block]:
     where = f" in {processes:,} processes" if processes > 1 else ""
     closing = f"{repeated} repeated work. In all: {', '.join(counts)}{where}."
     # Stages in other threads and processes are no part of the main thread's time.
-    conclusion = wall_time.conclusion(report) if share < 1.1 * staged / whole else []
+    conclusion = wall_time.conclusion(report, report.findings) if share < 1.1 * staged / whole else []
     return [Paragraph([*conclusion, introduction, closing], "strong")]
 
 
@@ -102,7 +106,7 @@ def _cache(programs: Sequence[WatchedProgram], most: int | None) -> list[Block]:
     rows = [
         Row(
             [program.title, format_location(program.file, program.line), f"{miss.count:,}"],
-            f"not stored: {NOT_STORED[miss.not_stored][0].partition(',')[0]}" if miss.not_stored else "stored",
+            f"not stored: {NOT_STORED[miss.not_stored][0]}" if miss.not_stored else "stored",
         )
         for program, miss in misses[: most and most // 2]
     ]
@@ -175,12 +179,12 @@ def document(report: WatchReport, details: bool) -> Document:
     blocks = [
         *_summary(report),
         *_ending(report),
+        *parts.actions(report, details),
+        *wall_time.cache(report, report.findings, details),
         *_timeline(report),
         *wall_time.table(report, details),
         *tests(report.tests, most),
         *programs_table(report.programs, most),
-        *parts.findings(report, most),
-        *wall_time.cache(report),
         *_cache(report.programs, most),
         *(_operations(report.programs) if details else []),
         *_capture(report, most),
@@ -195,7 +199,7 @@ def document(report: WatchReport, details: bool) -> Document:
 
 def records(report: WatchReport) -> Iterator[dict[str, object]]:
     for program in report.programs:
-        figures = program.model_dump(exclude={"recompiles", "reloads", "operations", "cache_misses"})
+        figures = program.model_dump(exclude=_NOT_IN_CSV)
         causes = "; ".join(f"{again.cause}: {cause_text(again)}" for again in program.recompiles)
         added = {name: figures.pop(name) for name in ("library", "dispatch_seconds")}  # Last, for readers by position.
         repeats = {"recompiles": sum(r.count for r in program.recompiles), "causes": causes}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,8 @@ class Repeats(NamedTuple):
     """…distances it has from the inputs. Repeats that wait for each other all differ."""
     updates: int = 0
     """The longest chain of indexed updates that passes through it."""
+    elements: int = 0
+    """The size of its result."""
 
     def most(self, other: Repeats) -> Repeats:
         return self if self == other else Repeats(*map(max, self, other))
@@ -103,8 +106,10 @@ class Equations:
                 length = chained[id(equation.outvars[0])] = chained.get(id(equation.invars[0]), 0) + 1
                 group.repeats = group.repeats.most(Repeats(updates=length))
         for shapes, depths, origins in seen.values():
+            sizes = (math.prod(shape) for result in shapes for shape in result)
+            repeats = Repeats(len(shapes), len(depths), elements=max((n for n in sizes if type(n) is int), default=0))
             for origin in origins:
-                groups[origin].repeats = groups[origin].repeats.most(Repeats(len(shapes), len(depths)))
+                groups[origin].repeats = groups[origin].repeats.most(repeats)
         return groups
 
     @contextmanager

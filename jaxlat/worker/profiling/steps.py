@@ -38,6 +38,8 @@ class Label(NamedTuple):
     via: str = ""
     part: str = ""
     argument: str = ""
+    lines: tuple[int, ...] = ()
+    levels: int = 1
 
 
 class Node:
@@ -86,7 +88,7 @@ class Steps:
         self.root = Node()
         self._known: dict[Position, tuple[Node, int]] = {}
         """Each position has its node, and the rounds of the frames that were left out since that node."""
-        self._recursions: dict[Function, tuple[CodeLine, int]] = {}
+        self._recursions: dict[Function, tuple[CodeLine, Label]] = {}
 
     def of(self, position: Position | None) -> Node:
         unknown, start = [], position
@@ -116,25 +118,31 @@ class Steps:
         if function.package == "jax":
             frame = frame._replace(line=code.co_firstlineno)
         if recursive:  # All its levels become one, which the line that recurs seems to call many times.
-            line, calls = self._recursion(entry)
+            line, again = self._recursion(entry)
             line = frame if function.package else line
-            return parent.child(Label(line, rounds, how, via)).child(Label(frame, calls, "recursion")), 1
+            return parent.child(Label(line, rounds, how, via)).child(again._replace(frame=frame)), 1
         if function.package in ("", "jax"):
             return parent.child(Label(frame, rounds, how, via)), 1
         owner = function.owner
         part = owner.__name__ if owner else getattr(code, "co_qualname", code.co_name).partition(".")[0]
         return parent.child(Label(frame, rounds, how, via, part, function.parameters.get(owner or type, ""))), 1
 
-    def _recursion(self, first: Function) -> tuple[CodeLine, int]:
+    def _recursion(self, first: Function) -> tuple[CodeLine, Label]:
+        """Returns the line that most often enters this function again, and a label for all those calls."""
         if first not in self._recursions:
             lines: Counter[CodeLine] = Counter()
+            is_named = first.package != ""
             for again in first.again:
                 caller = again.caller
                 while caller.function is not None and caller.function.package != "":
                     caller = caller.function.caller
                 code = (caller.function or first).code
                 lines[CodeLine(code.co_filename, caller.line, code.co_name)] += again.calls
-            self._recursions[first] = lines.most_common(1)[0][0], 1 + round(lines.total() / first.calls)
+                is_named = is_named or first.code.co_name in (*code.co_names, *code.co_freevars)
+            line, calls = lines.most_common(1)[0][0], 1 + round(lines.total() / first.calls)
+            numbers = tuple(sorted(one.line for one in lines if one.file == line.file))
+            how: Mechanism = "recursion" if is_named else "nested-calls"
+            self._recursions[first] = line, Label(rounds=calls, how=how, lines=numbers, levels=first.deepest)
         return self._recursions[first]
 
 

@@ -10,7 +10,7 @@ from jaxlat.host.cells import format_location
 from jaxlat.jax_compat import jaxprs
 from jaxlat.protocol.errors import NotApplicable
 from jaxlat.protocol.records import Edit, place_of
-from jaxlat.protocol.rewrites import CONSTANTS_VARIABLE
+from jaxlat.protocol.rewrites import CONSTANTS_OPTION_SINCE, CONSTANTS_VARIABLE
 from jaxlat.protocol.saved import CapturedArray
 from jaxlat.worker.program.program import Program, Trace, Traced, as_written, of_jaxpr
 
@@ -29,8 +29,7 @@ def _largest_constant(traced: Traced) -> CapturedArray:
 def apply(program: Program, trace: Trace) -> tuple[Traced, Edit]:
     traced = trace(program)
     largest = _largest_constant(traced)
-    # Before 0.8.1, JAX has the option but raises a TypeError under it.
-    if jax.__version_info__ < (0, 8, 1) or not jax.config.values.get(CONSTANTS_VARIABLE.lower()):
+    if jax.__version_info__ < CONSTANTS_OPTION_SINCE or not jax.config.values.get(CONSTANTS_VARIABLE.lower()):
         raise NotApplicable("this JAX cannot do it for you, so pass the arrays yourself")
     comment = "# Before JAX is imported. From JAX 0.12 it is the default."
     paste = f'{comment}\nimport os\nos.environ["{CONSTANTS_VARIABLE}"] = "1"'

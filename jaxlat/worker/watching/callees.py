@@ -8,14 +8,14 @@ import sys
 import types
 from dataclasses import dataclass
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from jaxlat.host import libraries
-from jaxlat.host.places import ownership
-from jaxlat.jax_compat import stack
+from jaxlat.host.places import in_package, ownership
+from jaxlat.jax_compat import provenance, stack
 from jaxlat.protocol.records import Location
 from jaxlat.protocol.script_events import Owner
-from jaxlat.worker.watching.statics import attributes, is_a
+from jaxlat.worker.watching.statics import JITTED, attributes, is_a
 
 _DEEPEST = 20
 _INITIALISERS = {name: known.initialisers for name, known in libraries.LIBRARIES.items() if known.initialisers}
@@ -37,22 +37,27 @@ class Callee:
     parameters: tuple[str, ...] = ()
     initialiser: str | None = None
     library: str | None = None
+    entry: str | None = None
+    """The file of a library's that the user's line calls: `entered` for an eager operation, and else `called`."""
+
+    @property
+    def is_users(self) -> bool:
+        return self.defined is not None and is_users(self.defined.file)
+
+    @property
+    def is_wrapped_by_library(self) -> bool:
+        """Whether a library calls a top-level function of the user's. It can be new only if the library wraps it."""
+        is_top_level = bool(self.codes) and not self.codes[-1].co_flags & inspect.CO_NESTED
+        return self.is_users and self.library in libraries.BUILT_ON_JAX and is_top_level and self.function != "<lambda>"
 
     def owner(self) -> Owner:
         """Returns the row that this call is reported under. A library's function goes by the line that calls it."""
-        own = self.defined is not None and is_users(self.defined.file)
         if self.eager:
             return Owner(
-                self.name,
-                self.function,
-                self.entered,
-                self.called,
-                eager=True,
-                initialiser=self.initialiser,
-                library=self.library,
+                self.name, self.function, self.entered, self.called, True, self.initialiser, self.library, self.entry
             )
-        place = self.defined if own else self.called
-        return Owner(self.name, self.function, place, self.called, library=None if own else self.library)
+        place, library = (self.defined, None) if self.is_users else (self.called, self.library)
+        return Owner(self.name, self.function, place, self.called, library=library, entry=self.entry)
 
 
 @functools.cache
@@ -70,17 +75,40 @@ def _holds_operations(file: str) -> bool:
     return file.startswith(stack.JAX_FOLDER) or libraries.is_in(file, *_OF_OPERATIONS)
 
 
-def _lines(frame: FrameType | None) -> tuple[Location | None, Location | None]:
+class _Call(NamedTuple):
+    """A line of the user's that is on the stack."""
+
+    at: Location | None = None
+    entry: str | None = None
+    """The file that it calls, if that is a library's."""
+
+
+def _calls(frame: FrameType | None) -> tuple[_Call, _Call]:
+    """Returns the user's innermost line, and the outermost that calls into JAX or a library built on it."""
     called = entered = None
     callee = ""
     # What runs eagerly inside a jitted function belongs to a line of that function.
     while frame is not None and not (called and stack.traces_a_jit(frame.f_code)):
         file = frame.f_code.co_filename
         if is_users(file):
-            called = called or Location(file, frame.f_lineno)
-            entered = Location(file, frame.f_lineno) if _is_framework(callee) else entered
-        frame, callee = frame.f_back, file
-    return called, entered or called
+            call = _Call(Location(file, frame.f_lineno), in_package(callee) if _package(callee) else None)
+            called = called or call
+            entered = call if _is_framework(callee) else entered
+        if not provenance.only_passes_on(frame.f_code):
+            callee = file
+        frame = frame.f_back
+    return called or _Call(), entered or called or _Call()
+
+
+def holder_of(function: Any, frame: FrameType | None) -> Any:
+    """Returns the library's object that has a jit of this function as an attribute, and whose method calls it."""
+    while frame is not None and not is_users(frame.f_code.co_filename):
+        if "self" in (*frame.f_code.co_varnames[:1], *frame.f_code.co_freevars):
+            candidate = frame.f_locals.get("self")
+            if any(is_a(one, JITTED) and one.__wrapped__ is function for one in attributes(candidate).values()):
+                return candidate
+        frame = frame.f_back
+    return None
 
 
 def _initialiser(frame: FrameType | None) -> str | None:
@@ -134,18 +162,21 @@ def _unwrap(function: Any) -> tuple[list[CodeType], list[str]]:
 
 
 def identify(name: str | None, found: stack.Stack, frame: FrameType | None) -> Callee:
-    called, entered = _lines(frame)
+    innermost, outermost = _calls(frame)
+    called, entered = innermost.at, outermost.at
     call = found.invocation
     if call is None:  # A backward pass, or a stage that the user started by hand.
         defined = stack.origin(found.jaxpr)
         eager = found.transformed and (defined is None or _holds_operations(defined.file))
-        return Callee(name or "unnamed", None, (), defined, called, entered, eager)
+        entry = (outermost if eager else innermost).entry
+        return Callee(name or "unnamed", None, (), defined, called, entered, eager, entry=entry)
     layers = [_unwrap(function) for function in call.functions]
     codes, parameters = layers[0]
     # A decorator may lose the name, and a library's function may wrap none.
     own = next((code for code in reversed(codes) if is_users(code.co_filename)), codes[-1] if codes else None)
     function = own.co_name if own else None
     eager = found.is_primitive or (own is not None and _holds_operations(own.co_filename))
+    eager = eager and not (own and is_users(own.co_filename))
     return Callee(
         name or call.primitive or function or "unnamed",
         function,
@@ -153,10 +184,11 @@ def identify(name: str | None, found: stack.Stack, frame: FrameType | None) -> C
         Location(own.co_filename, own.co_firstlineno) if own else None,
         called,
         entered,
-        eager and not (own and is_users(own.co_filename)),
+        eager,
         tuple(parameters),
         _initialiser(frame) if eager else None,
         _library(frame),
+        (outermost if eager else innermost).entry,
     )
 
 

@@ -213,9 +213,9 @@ class Capturing:
         overhead = spent + self._tree.own_seconds + time.perf_counter() - started
         missing = tuple(name for name in self._order.into if name not in sys.modules)
         seconds = lowering.trace, lowering.lower, overhead
-        self._send(
-            ProgramSaved(thread, stem, refusal, *seconds, runnable, own_jit, missing, compiling.settings.dropped)
-        )
+        rewritable = compiling.settings.devices == 1 and not owner.eager and not call.transformed
+        dropped = compiling.settings.dropped
+        self._send(ProgramSaved(thread, stem, refusal, *seconds, runnable, own_jit, missing, dropped, rewritable))
         if stem is None:
             return None
         path = os.path.join(self._order.folder, stem)

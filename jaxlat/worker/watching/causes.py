@@ -6,16 +6,21 @@ import dataclasses
 import itertools
 import operator
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Hashable
 from types import CodeType, FrameType
+from typing import Any
 
 from jax.sharding import NamedSharding
 
 from jaxlat.host import cells
+from jaxlat.jax_compat import features, internals, jaxprs
+from jaxlat.jax_compat.stack import Stack
+from jaxlat.protocol.features import Feature
 from jaxlat.protocol.script_events import Cause, Change, Detail
+from jaxlat.worker.watching.callees import Callee, holder_of
 from jaxlat.worker.watching.signature import METADATA, OPTIMIZER, Entry
-from jaxlat.worker.watching.statics import cut
+from jaxlat.worker.watching.statics import cut, serials
 
 Entries = dict[str, Entry]
 
@@ -139,6 +144,41 @@ def _array_difference(path: str, old: Entry, new: Entry) -> tuple[Change, int]:
         before, after = was or "uncommitted", now or "uncommitted"
     resharded = cause == "placement" and old.python_type is new.python_type is NamedSharding
     return Change(cause, path, before, after, detail="resharded" if resharded else None), len(aspects)
+
+
+class LibraryFunctions:
+    """Tells why a library calls a new function, which is not the user's to make once."""
+
+    def __init__(self) -> None:
+        self._outlines: dict[Hashable, set[Hashable]] = defaultdict(set)
+        self._holders: dict[Hashable, int] = {}
+
+    def explain(self, change: Change | None, program: Hashable, callee: Callee, found: Stack) -> Change | None:
+        """Call it at every compile. Returns `None` if the new function is another program, and so no repeat."""
+        if callee.library is None or found.invocation is None:
+            return change
+        holder = holder_of(found.invocation.functions[0], found.outside)
+        earlier_holder = self._holders.get(program)
+        if holder is not None:
+            self._holders[program] = serials.of(holder)
+        outline = None if callee.is_users else _outline(found.jaxpr)
+        is_known = outline in self._outlines[program]
+        self._outlines[program].add(outline)
+        if change is None or change.cause != "new-function":
+            return change
+        if not is_known:
+            return None
+        if holder is not None and earlier_holder not in (None, self._holders[program]):
+            return dataclasses.replace(change, detail="new-object", holder=type(holder).__name__)
+        return dataclasses.replace(change, detail="made-by-library") if callee.is_wrapped_by_library else change
+
+
+def _outline(jaxpr: Any) -> Hashable:
+    """Returns what two traces of one function have in common, if they were given arguments of the same shapes."""
+    if jaxpr is None or not features.works(Feature.EQUATIONS):
+        return None
+    inputs = internals.open_jaxpr(jaxpr).invars
+    return jaxprs.count(jaxpr).equations, hash(tuple(getattr(one.aval, "shape", ()) for one in inputs))
 
 
 class Reruns:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import _thread
 import contextlib
 import ctypes
+import dataclasses
 import os
 import random
 import re
@@ -27,6 +28,7 @@ from jaxlat.protocol.records import Location
 from jaxlat.protocol.script_events import Doing, Imported, ProcessBegan, ProcessLeaving, RecorderFault, Sampled
 from jaxlat.worker.watching import thread_activity
 from jaxlat.worker.watching.callees import is_users
+from jaxlat.worker.watching.settings import Settings
 from jaxlat.worker.watching.waiting import Waiting
 
 if TYPE_CHECKING:
@@ -52,6 +54,7 @@ class MainThread:
         self._process, self._thread = os.getpid(), imports.thread
         self._counts: Counter[Doing] = Counter()
         self._since = time.monotonic()
+        self._settings, self._hooks = Settings(), contextlib.ExitStack()
         self._others: list[tuple[int, int]] = []
         self._interval = self._set_interval = sys.getswitchinterval()
         self._stop = _thread.allocate_lock()
@@ -59,6 +62,7 @@ class MainThread:
 
     def start(self) -> None:
         self._send(ProcessBegan((self._process, self._thread), self._imports.began))
+        self._hooks.enter_context(self._settings.followed())
         self._stop.acquire()
         self._stopped.acquire()
         _sampling.append(self)
@@ -69,6 +73,7 @@ class MainThread:
             self._stop.release()
             self._stopped.acquire(timeout=1)
             _sampling.remove(self)
+            self._hooks.close()
             self._send(ProcessLeaving(self._process, time.monotonic(), system.peak_rss(), _has_crashed()))
 
     def _run(self) -> None:
@@ -100,15 +105,20 @@ class MainThread:
     def _sample(self, waiting: Waiting) -> float | None:
         state = self._recorder.state_of(self._thread)
         looking = state == "free" and not self._imports.current and features.works(Feature.WALL_TIME)
-        frames = frames_by_thread(self._thread if looking else 0)
+        frames = frames_by_thread(self._thread if looking or self._settings.any_is_on else 0)
         del frames[_thread.get_ident()]
         waiting.advance()
+        doing = None
         if state == "recording" and features.works(Feature.WALL_TIME):
-            self._counts[Doing("python", aside="jaxlat")] += 1
+            doing = Doing("python", aside="jaxlat")
         elif looking and self._thread in frames:
             sight = thread_activity.look(frames[self._thread], self._recorder.jit_calls)
             waits = waiting.in_jax() if sight.in_jax else sight.doing.name == "python" and waiting.elsewhere()
-            self._counts[Doing("waiting", sight.line) if waits else sight.doing] += 1
+            doing = Doing("waiting", sight.line) if waits else sight.doing
+        is_in_jax = state == "in a stage" or (doing is not None and doing.name == "dispatch")
+        is_checking = self._settings.sample(frames.get(self._thread), is_in_jax)
+        if doing is not None:
+            self._counts[dataclasses.replace(doing, how="checks") if is_checking else doing] += 1
         # Quick switches would slow a script whose own threads contend for the GIL.
         others = [(id(frame), frame.f_lasti) for thread, frame in frames.items() if thread != self._thread]
         self._switch_every(_SWITCH_INTERVAL if others == self._others else self._interval)
@@ -127,6 +137,8 @@ class MainThread:
             self._send_import(*current, now)
         while self._imports.finished:
             self._send_import(*self._imports.finished.pop(0))
+        for cost in self._settings.take_costs():
+            self._send(cost)
         self._send(Sampled(self._process, self._since, now, tuple(self._counts.items())))
         self._since, self._counts = now, Counter()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import itertools
 import os
@@ -20,13 +21,14 @@ import jax
 
 from jaxlat.host import cells
 from jaxlat.host.threads import uncollected
-from jaxlat.jax_compat import features, internals, jaxprs, modules, primitives, stack, tracing
+from jaxlat.jax_compat import features, internals, jaxprs, modules, stack, tracing
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.records import Location
 from jaxlat.protocol.script_events import (
     CannotCount,
     Change,
     EndedByError,
+    HostCallback,
     NotStored,
     Owner,
     RecorderFault,
@@ -37,7 +39,8 @@ from jaxlat.protocol.script_events import (
 from jaxlat.worker.process import environment
 from jaxlat.worker.watching import callees
 from jaxlat.worker.watching.callees import Callee
-from jaxlat.worker.watching.causes import History, Reruns
+from jaxlat.worker.watching.causes import History, LibraryFunctions, Reruns
+from jaxlat.worker.watching.host_callbacks import callbacks_in
 from jaxlat.worker.watching.signature import Signature, identity_of
 from jaxlat.worker.watching.sink import Followed, Sink
 
@@ -67,10 +70,11 @@ class OpenStage:
     handling: BaseException | None
     """The exception that the script was already handling."""
     cache_is_on: bool = False
+    cache_is_refused: bool = False
     cache: Literal["hit", "stored"] | NotStored | None = None
     cache_key: str = ""
     host_callbacks: bool = False
-    callback: Location | None = None
+    callbacks: tuple[HostCallback, ...] = ()
     change: Change | None = None
     shapes: str | None = None
     followed: Followed | None = None
@@ -146,7 +150,7 @@ class Recorder:
         self._traced: dict[str, _Request] = {}
         self._lowered: dict[str, deque[_Request]] = defaultdict(deque)
         self._forward: dict[Hashable, Change | None] = {}
-        self._reruns = Reruns()
+        self._reruns, self._library_functions = Reruns(), LibraryFunctions()
         self._generation = 0
         self._announcing = threading.RLock()
         self._described = False
@@ -227,6 +231,9 @@ class Recorder:
             opened.program.jaxpr = modules.being_lowered(sys._getframe())
 
     def _follow_compile(self, opened: OpenStage, found: stack.Stack) -> None:
+        jaxpr = opened.program.jaxpr if found.jaxpr is None else found.jaxpr
+        if found.host_callbacks and jaxpr is not None:
+            opened.callbacks = callbacks_in(jaxpr)
         followed = Followed(opened.owner)
         saved = self._save(self._capturing, opened, found) if self._capturing is not None else None
         if saved is not None:
@@ -261,6 +268,8 @@ class Recorder:
     def _describe(self, opened: OpenStage, name: str, found: stack.Stack, frame: FrameType) -> None:
         request = self._request(opened.stage, name, found, frame)
         opened.owner = request.callee.owner()
+        if opened.owner.eager and len(self._thread.stages) > 1:
+            opened.owner = dataclasses.replace(opened.owner, while_tracing=True)
         if opened.stage != "compile":
             return
         if found.caller is not None:
@@ -273,7 +282,7 @@ class Recorder:
             if not features.works(Feature.CACHE_HITS):
                 self.send(cannot_count(Feature.CACHE_HITS))
             opened.cache_is_on = True
-            opened.callback = _callback_line(found.jaxpr) if found.host_callbacks else None
+        opened.cache_is_refused = not jax.config.jax_enable_compilation_cache  # type: ignore[attr-defined]
         if not request.callee.eager:
             opened.change = self._change(request, found) if features.works(Feature.RECOMPILE_CAUSES) else None
         elif found.jaxpr is not None:
@@ -326,6 +335,7 @@ class Recorder:
         row = callee.name, callee.defined
         if request.signature is not None:
             change = self._histories[request.key].add(request.function, request.signature.entries, self._generation)
+            change = self._library_functions.explain(change, request.key, callee, found)
             change = self._reruns.explain(change, request.key, callee.codes, found.outside)
             if found.transformed:
                 self._forward[row] = change
@@ -378,7 +388,8 @@ class Recorder:
             counted=counted,
             raised=raised,
             cache=opened.cache,
-            callback=opened.callback,
+            cache_is_refused=opened.cache_is_refused,
+            callbacks=opened.callbacks,
             change=opened.change,
             shapes=opened.shapes,
             storable=not opened.host_callbacks or (knows_misses and tracing.stores_callbacks()),
@@ -465,12 +476,3 @@ def _is_one_operation(jaxpr: Any) -> bool:
 def _fingerprint(error: BaseException) -> object:
     """Identifies an exception. Holding on to the exception itself would keep its frames alive, and their tracers."""
     return id(error), type(error), tuple(text for text in error.args if type(text) is str)
-
-
-def _callback_line(root: Any) -> Location | None:
-    if root is None:
-        return None
-    for equation in jaxprs.every_equation(root):
-        if primitives.is_callback(equation.primitive.name) and (line := jaxprs.users_line(equation)):
-            return line
-    return None

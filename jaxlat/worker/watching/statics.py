@@ -20,8 +20,8 @@ _DEEPEST, _MOST_SHOWN = 8, 8
 _SCALARS = (type(None), bool, int, float, complex, range, type(...))
 _CONTAINERS = {tuple: "()", list: "[]", set: "{}", frozenset: "{}"}
 _PLAIN = frozenset({*_SCALARS, *_CONTAINERS, str, bytes, dict})
-_JITTED = type(jax.jit(abs))
-FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, functools.partial, _JITTED)
+JITTED = type(jax.jit(abs))
+FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, functools.partial, JITTED)
 
 
 def is_a(value: Any, kinds: type | tuple[type, ...]) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from types import CodeType, FrameType, ModuleType
 
 from jaxlat.host.libraries import BUILT_ON_JAX
-from jaxlat.host.places import ownership
+from jaxlat.host.places import in_package, ownership
 from jaxlat.jax_compat import internals, provenance, stack
 from jaxlat.protocol.records import Location
 from jaxlat.protocol.script_events import Doing, Overhead
@@ -80,6 +80,8 @@ class _Walk:
     entered: Location | None = None
     """The outermost line of the user's that calls into JAX or a library on it."""
     library: str | None = None
+    entry: str | None = None
+    """The file that `entered` calls, if that is a library's."""
     inside: list[str | None] = field(default_factory=list)
     """The roles of JAX's and libraries' frames under `line`."""
     around: set[str | None] = field(default_factory=set)
@@ -88,7 +90,7 @@ class _Walk:
 
 def _walk(frame: FrameType | None, calling: bool) -> _Walk:
     found = _Walk(inside=["call"] if calling else [])
-    came_from_library = calling
+    came_from_library, callee = calling, None
     while frame is not None:
         code = frame.f_code
         package = _package(code.co_filename)
@@ -96,8 +98,8 @@ def _walk(frame: FrameType | None, calling: bool) -> _Walk:
             here = Location(code.co_filename, frame.f_lineno or code.co_firstlineno)
             found.line = found.line or here
             if came_from_library:
-                found.entered = here
-            came_from_library = False
+                found.entered, found.entry = here, callee
+            came_from_library, callee = False, None
         elif package in BUILT_ON_JAX and not provenance.only_passes_on(code):
             role = _role(code, code.co_filename)
             if found.line:
@@ -106,7 +108,9 @@ def _walk(frame: FrameType | None, calling: bool) -> _Walk:
                 found.inside.append(role)
             if package != "jax":
                 found.library = package
-            came_from_library = True
+            came_from_library, callee = True, None if package == "jax" else code.co_filename
+        elif package not in (None, "jax") and came_from_library:
+            callee = code.co_filename
         frame = frame.f_back
     return found
 
@@ -141,4 +145,6 @@ def look(frame: FrameType, jit_calls: dict[tuple[CodeType, int], bool]) -> Sight
     if not found.inside:
         return Sight(Doing("python", found.line), called[-1:] == ("block_until_ready",), found.line)
     how = _overhead(found, is_operation=known is False or _is_jaxs(jitted))
-    return Sight(Doing("dispatch", found.entered or found.line, how, found.library), calling or in_jax, found.line)
+    entry = found.entry and in_package(found.entry)
+    doing = Doing("dispatch", found.entered or found.line, how, found.library, entry=entry)
+    return Sight(doing, calling or in_jax, found.line)

@@ -313,3 +313,51 @@ def test_checkifys_tests_are_told_from_the_work_that_they_test(profile, errors, 
         build = lambda: (checkify.checkify(f, errors=checkify.{errors}), (x,))
     """)
     assert [(f.code, f.line) for f in report(found).findings if f.code != "hot-spot"] == [(code, 5) for code in codes]
+
+
+def test_a_map_over_a_pytree_is_named_and_not_the_function_that_it_maps(profile):
+    found = profile("""
+        def miss(leaf):
+            return jnp.mean(jnp.tanh(leaf @ leaf) ** 2)
+        def f(tree):
+            return jax.tree.map(lambda leaf: miss(leaf), tree)
+        build = lambda: (f, ([x] * 40,))
+    """)
+    (finding,) = report(found).findings
+    assert (finding.code, finding.line, "40 leaves" in finding.message) == ("many-leaves", 5, True)
+    assert "jax.vmap" in finding.advice
+
+
+def test_closures_that_call_each_other_are_call_sites_and_no_recursion(profile):
+    found = profile("""
+        def thrice(inner):
+            def outer(y):
+                y = inner(y)
+                y = inner(y)
+                return inner(y)
+            return outer
+        build = lambda: (thrice(thrice(thrice(lambda y: jnp.tanh(jnp.cos(y))))), (x,))
+    """)
+    (finding,) = report(found).findings
+    assert (finding.code, finding.line in (4, 5, 6)) == ("repeated-calls", True)
+    assert "lines 4, 5 and 6 are nested 3 deep, and multiply into about 27 copies" in finding.message
+
+
+@pytest.mark.parametrize("wrap", ["", "jax.jit"])
+def test_the_call_sites_of_different_functions_multiply(profile, wrap):
+    found = profile(f"""
+        leaf = {wrap}(lambda y: jnp.tanh(jnp.cos(y)))
+        def low(y):
+            y = leaf(y)
+            return leaf(y)
+        def middle(y):
+            y = low(y)
+            return low(y)
+        def top(y):
+            y = middle(y)
+            y = middle(y)
+            return middle(y)
+        build = lambda: (top, (x,))
+    """)
+    (finding,) = report(found).findings
+    assert (finding.code, finding.line, "about 12 copies" in finding.message) == ("repeated-calls", 10, True)

@@ -12,7 +12,7 @@ def test_nothing_else_names_a_private_module_or_an_event():
     private = re.compile(r"""jax\._src|jaxlib\.xla_client|["']/jax/|private(_module|_or_none)?\(""")
     files = {str(path.relative_to(PACKAGE)) for path in PACKAGE.rglob("*.py") if private.search(path.read_text())}
     outside = {file for file in files if not file.startswith(("jax_compat/", "probes/"))}
-    assert outside == {"analysis/findings/scripts/not_stored.py"}  # Its advice names a logger.
+    assert outside == {"analysis/findings/scripts/cache.py"}  # Its advice names a logger.
 
 
 def names_with_an_underscore(tree):

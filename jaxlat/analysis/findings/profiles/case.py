@@ -5,19 +5,17 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from jaxlat.analysis.profile.attribution import Attribution, PricedSite
-from jaxlat.host.cells import format_location
 from jaxlat.protocol import profile
-from jaxlat.protocol.profile import SourceFrame
 from jaxlat.protocol.records import Environment
 from jaxlat.protocol.rewrites import REWRITES
 from jaxlat.schema.report import Point
+from jaxlat.schema.script_run import CapturedProgram
 
 LEAST_SECONDS, LEAST_SHARE = 0.25, 0.2
 QUICK_SECONDS = 1.0
 """A program that is ready sooner needs a named cause to get a finding."""
 COSTLY_SECONDS = 3.0
 """What a remedy must save if it is much work for few rounds, or changes the user's numerical method."""
-_MOST_NAMED = 6
 
 
 def execution_dominates(point: Point) -> bool:
@@ -29,7 +27,9 @@ class Case:
     point: Point
     environment: Environment
     shares: Attribution
-    mention_fix: bool = True
+    in_script: CapturedProgram | None = None
+    offers_fix: bool = False
+    """Whether `jaxlat fix` can be given this target, and could rewrite this program."""
     explained: set[PricedSite] = field(default_factory=set)
     """Rules run in order, and each adds the sites whose cost it accounts for: one cause gets one finding."""
 
@@ -38,13 +38,24 @@ class Case:
         """The sites that no rule has explained yet."""
         return [site for site in self.shares.sites if site not in self.explained]
 
+    @property
+    def jitted_by(self) -> str | None:
+        """The library that jits this program, if the user does not. Its arguments are then not the user's to choose."""
+        if self.in_script is None or not self.in_script.is_made_by_a_library or not self.shares.sites:
+            return None
+        heaviest = max(self.shares.sites, key=lambda site: site.operations)
+        # Equinox's jit is around the functions of several other libraries.
+        outermost = (link.frame.package for link in heaviest.path if link.frame.package not in ("jax", "equinox"))
+        return next(outermost, None) or None
+
     def matters(self, seconds: float) -> bool:
         return seconds >= max(LEAST_SECONDS, LEAST_SHARE * self.point.ready_seconds())
 
     def with_fix(self, code: str, advice: str) -> str:
         """Adds to a finding's advice that `jaxlat fix` has a rewrite for it, if it has one."""
         has_rewrite = any(code in rewrite.codes for rewrite in REWRITES.values())
-        return f"{advice} jaxlat fix tries it, and measures the result." if has_rewrite and self.mention_fix else advice
+        will_try = has_rewrite and self.offers_fix and self.point.status == "ok"
+        return f"{advice} jaxlat fix tries it, and measures the result." if will_try else advice
 
     def count(self, sites: Iterable[PricedSite]) -> str:
         unit = "equations" if self.shares.operations == self.shares.equations else "operations that XLA receives"
@@ -59,15 +70,3 @@ def heaviest_line(
         if site.shown:
             totals[site.shown.file, site.shown.line] += weight(site)
     return max(totals, key=totals.__getitem__) if totals else (None, None)
-
-
-def name_lines(frames: Iterable[SourceFrame], home: str | None) -> str:
-    """Returns a text such as `lines 3, 9 and other.py:4`, for a finding in the file `home`."""
-    places = sorted({(frame.file != home, frame.file, frame.line) for frame in frames})
-    names = [format_location(file, line) if away else str(line) for away, file, line in places]
-    if len(names) > _MOST_NAMED:
-        names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} more"]
-    listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-    if not places or places[0][0]:
-        return listed
-    return f"lines {listed}" if len(names) > 1 else f"line {listed}"

@@ -4,10 +4,14 @@ from collections.abc import Iterator
 
 from jaxlat.analysis.findings.points import LEAST_BYTES
 from jaxlat.analysis.findings.profiles.case import Case, heaviest_line
+from jaxlat.analysis.profile.attribution import PricedSite
 from jaxlat.host.cells import format_location
+from jaxlat.host.libraries import library
+from jaxlat.jax_compat import frame_names
 from jaxlat.notation.units import format_bytes
 from jaxlat.protocol.profile import FOLDING, Capture
 from jaxlat.protocol.records import place_of
+from jaxlat.protocol.rewrites import CONSTANTS_OPTION_SINCE
 from jaxlat.schema.report import Finding
 
 WORTH_PRICING_BYTES = 4_000_000
@@ -35,57 +39,85 @@ def _folded(case: Case) -> Iterator[Finding]:
     case.explained.update(site for site in sites if site.folding > site.compile / 2)
     file, line = heaviest_line(sites, lambda site: site.folding)
     here = [site for site in sites if site.shown and (site.shown.file, site.shown.line) == (file, line)]
-    number = max(here, key=lambda site: (site.capture is not None, site.folding)).capture if here else None
-    message, advice = "", "Compute the value once outside, and pass it as an argument."
-    if number is None and (library := max(here, key=lambda site: site.folding).library if here else ""):
-        message = f", inside {library}"
-        advice = 'Give the jit compiler_options={"xla_disable_hlo_passes": "constant_folding"}, and measure the run, '
-        advice += "which then does that work."
-    elif number is not None:
-        capture = case.shares.profile.captures[number]
-        message = f": the function closes over {_described(capture)}"
-        if capture.at:
-            message += f" at {format_location(capture.at.file, capture.at.line)}"
-        advice = f"Pass {capture.name or 'that array'} as an argument. The work then moves to every run, so do once "
-        advice += "beforehand what you can."
-        if case.environment.jax_before(0, 12):
-            advice = case.with_fix("folded-constant", f"{advice} JAX 0.12 no longer folds captured arrays.")
+    site = max(here, key=lambda site: (site.capture is not None, site.folding), default=None)
+    capture = None if site is None or site.capture is None else case.shares.profile.captures[site.capture]
+    source = ""
+    if capture is not None:
+        is_elsewhere = capture.at is not None and (capture.at.file, capture.at.line) != (file, line)
+        at = f" at {format_location(capture.at.file, capture.at.line)}" if capture.at and is_elsewhere else ""
+        source = f": the function closes over {_described(capture)}{at}"
+    elif site is not None and site.library:
+        source = f", inside {site.library}"
     yield Finding(
         code="folded-constant",
-        message=f"XLA computes this line from constants while it compiles, slowly{message}.",
-        advice=advice,
+        message=f"XLA computes this line from constants while it compiles, slowly{source}.",
+        advice=_against_folding(case, site, capture),
         seconds=seconds,
         file=file,
         line=line,
     )
 
 
+def _against_folding(case: Case, site: PricedSite | None, capture: Capture | None) -> str:
+    name = capture.name if capture else None
+    if site is not None and not site.library and _needs_values(site):
+        index = f"index = np.repeat(np.arange(len(x)), {name or 'counts'})"
+        return f"jnp.repeat needs its counts to be constant. Compute {index} once, and write x[index] in its place."
+    if site is not None and site.library and (name is None or case.jitted_by):
+        return (
+            "Start Python with XLA_FLAGS=--xla_disable_hlo_passes=constant_folding, and measure the run, which then "
+            "does that work."
+        )
+    if capture is None:
+        return "Compute the value once with NumPy, outside the jitted function."
+    if case.jitted_by:
+        return f"Compute what depends only on {name or 'that array'} once, with NumPy, outside the jitted function."
+    if site is not None and site.library:
+        return _with_fix(case, "folded-constant", f"Pass {name} as an argument. The work then moves to every run.")
+    advice = f"Compute what depends only on {name or 'that array'} once, outside the jitted function, and pass the "
+    return f"{advice}result as an argument."
+
+
+def _needs_values(site: PricedSite) -> bool:
+    """Whether the shape of this site's result follows from its constant's values. JAX would refuse an argument."""
+    return site.entry() == frame_names.REPEAT
+
+
+def _with_fix(case: Case, code: str, advice: str) -> str:
+    """`fix` needs an option that only some releases have. In a script, it cannot reach an inner jit's constants."""
+    has_option = case.environment.jax_before(0, 12) and not case.environment.jax_before(*CONSTANTS_OPTION_SINCE)
+    return case.with_fix(code, advice) if has_option and case.in_script is None else advice
+
+
 def _carried(case: Case, even_if_cheap: bool) -> Iterator[Finding]:
-    profile = case.shares.profile
-    total = sum(capture.bytes for capture in profile.captures)
+    needed = {site.capture for site in case.shares.sites if site.capture is not None and _needs_values(site)}
+    captures = [capture for number, capture in enumerate(case.shares.profile.captures) if number not in needed]
+    total = sum(capture.bytes for capture in captures)
     if total < LEAST_BYTES:
         return
     seconds = _cost_of_carrying(case, total)
     # The smallest program that holds them gives a floor, not the whole cost.
     costly = total >= WORTH_PRICING_BYTES if seconds is None else case.matters(2 * seconds)
-    if not even_if_cheap and (seconds is None or not costly):
+    if (not even_if_cheap and (seconds is None or not costly)) or (case.in_script is not None and not costly):
         return
-    largest = profile.captures[0]
+    largest = captures[0]
     others = f", of {format_bytes(total)} in all" if total > 1.1 * largest.bytes else ""
     remedy = f"{largest.name or 'it'} as an argument of the jitted function."
-    advice = case.with_fix("captured-constants", f"Pass {remedy}")
-    if not costly:
-        advice = f"If it grows, pass {remedy}"
-    if not costly and seconds is not None:
-        advice = f"Carrying it costs little here. {advice}"
-    yield Finding(
-        code="captured-constants",
-        message=f"The function closes over {_described(largest)}{others}. That is copied into the program while it is "
-        "lowered and compiled.",
-        advice=advice,
-        seconds=seconds if seconds is not None and seconds >= _MEASURABLE else None,
-        **place_of(largest.at),
-    )
+    if case.jitted_by:
+        advice = library(case.jitted_by).constants_advice
+    elif costly:
+        advice = _with_fix(case, "captured-constants", f"Pass {remedy}")
+    else:
+        advice = f"{'' if seconds is None else 'Carrying it costs little here. '}If it grows, pass {remedy}"
+    if advice:
+        yield Finding(
+            code="captured-constants",
+            message=f"The function closes over {_described(largest)}{others}. That is copied into the program while "
+            "it is lowered and compiled.",
+            advice=advice,
+            seconds=seconds if seconds is not None and seconds >= _MEASURABLE else None,
+            **place_of(largest.at),
+        )
 
 
 def _cost_of_carrying(case: Case, size: int) -> float | None:

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from jaxlat.analysis.findings.profiles.case import Case, heaviest_line, name_lines
+from jaxlat.analysis.findings import name_lines
+from jaxlat.analysis.findings.profiles.case import Case, heaviest_line
 from jaxlat.analysis.profile.attribution import PricedSite
 from jaxlat.host.cells import format_location
+from jaxlat.host.libraries import library
 from jaxlat.protocol.profile import SourceFrame
 from jaxlat.schema.report import Finding
 
@@ -21,12 +23,19 @@ def _repeated(site: PricedSite, times: int) -> bool:
     return any(link.step.rounds >= times for link in looping)
 
 
+def _may_be_a_librarys(site: PricedSite) -> bool:
+    """Whether a library on its chain of calls may take derivatives of its own, as a solver or a sampler does."""
+    return any(link.frame.package and not library(link.frame.package).only_transforms for link in site.path)
+
+
 def check(case: Case) -> Iterator[Finding]:
     # Each level about doubles the work. Under a loop that repeats it more often than that, the loop is the cause.
     deep = [
         site
         for site in case.sites
-        if site.derivatives >= _NESTED and not _repeated(site, max(2**site.derivatives, _FEW_ROUNDS))
+        if site.derivatives >= _NESTED
+        and not _repeated(site, max(2**site.derivatives, _FEW_ROUNDS))
+        and not _may_be_a_librarys(site)
     ]
     lines = {site.shown for site in deep}
     sites = [site for site in case.sites if site.shown in lines and (site.derivatives > 1 or not site.equations)]

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from jaxlat.analysis.findings.profiles.case import COSTLY_SECONDS, QUICK_SECONDS, Case, execution_dominates, name_lines
+from jaxlat.analysis.findings import name_lines
+from jaxlat.analysis.findings.profiles.case import COSTLY_SECONDS, QUICK_SECONDS, Case, execution_dominates
 from jaxlat.analysis.profile import costliest, library_parts
 from jaxlat.analysis.profile.costliest import STAGE_NAMES, Spot
+from jaxlat.notation.units import format_seconds
 from jaxlat.schema.report import Finding
 
 _CONCENTRATED, _NOTABLE = 0.4, 0.1
@@ -23,7 +25,10 @@ def check(case: Case) -> Iterator[Finding]:
     if execution_dominates(case.point) or named > sum(site.operations for site in spot.sites):
         return
     subject = "this line" if not spot.frame.package else f"{spot.frame.package}'s {spot.frame.function}"
-    message = f"{spot.share:.0%} of {STAGE_NAMES[spot.stage]} goes to {subject}: {case.count(spot.sites)}."
+    share = f"{spot.share:.0%} of {STAGE_NAMES[spot.stage]} ({format_seconds(spot.seconds)})"
+    message = f"{share} goes to {subject}: {case.count(spot.sites)}."
+    if case.in_script is not None:
+        message = f"In {case.in_script.id}, {message}"
     if len(spot.callers) > 1:
         message += f" It is called from {name_lines(spot.callers, spot.frame.file)}."
     seconds = case.shares.seconds(spot.sites)
@@ -34,26 +39,36 @@ def check(case: Case) -> Iterator[Finding]:
         message += f" Of its time, {'; '.join(_described(part, seconds) for part in parts)}."
     else:
         message += _jax_function(case, spot, seconds)
-    place: dict[str, Any] = {"seconds": seconds, "file": spot.frame.file, "line": spot.frame.line}
-    if advice := _another_part(parts, least):
-        yield Finding(code="library-part", message=message, advice=advice, **place)
+    place: dict[str, Any] = {"file": spot.frame.file, "line": spot.frame.line}
+    if other := _another_part(parts, least):
+        advice, saving = other
+        yield Finding(code="library-part", message=message, advice=advice, seconds=saving, **place)
+    elif _is_slow_python(spot):
+        yield Finding(
+            code="hot-spot",
+            message=f"{message} That is far longer than so few equations need: the time is Python's work on what the "
+            "line is given.",
+            advice="If that is a long list or a large object, turn it into arrays once, outside the traced function.",
+            seconds=seconds,
+            **place,
+        )
     else:
-        known, advice = _generic(spot)
-        into = f" --into {parts[0].package} looks for a cause inside it." if parts else ""
-        yield Finding(code="hot-spot", message=message + known, advice=advice + into, **place)
+        yield Finding(code="hot-spot", message=message, advice="jaxlat knows no fault here.", **place)
 
 
-def _another_part(parts: list[library_parts.LibraryPart], least: float) -> str | None:
-    """Returns advice if an argument of the user's call selects a costly part that brings a helper with it."""
+def _another_part(parts: list[library_parts.LibraryPart], least: float) -> tuple[str, float] | None:
+    """Returns advice and its saving, if an argument of the user's call selects a costly part that brings a helper."""
     selected = [part for part in parts if part.argument and part.seconds >= COSTLY_SECONDS]
-    brought = [(cost, part.argument, role) for part in selected for role, cost in part.helpers.items() if cost >= least]
+    brought = [
+        (cost, part.argument, role, part.seconds)
+        for part in selected
+        for role, cost in part.helpers.items()
+        if cost >= least
+    ]
     if not brought:
         return None
-    _, argument, role = max(brought)
-    return (
-        f"If your problem allows, give {argument}= one that needs no {role}, and compare. Otherwise JAX's persistent "
-        "cache spares later runs the compile."
-    )
+    _, argument, role, seconds = max(brought)
+    return f"If your problem allows, give {argument}= one that needs no {role}, and compare.", seconds
 
 
 def _jax_function(case: Case, spot: Spot, whole: float) -> str:
@@ -69,13 +84,8 @@ def _described(part: library_parts.LibraryPart, whole: float) -> str:
     return f"{part.title} takes {part.seconds / whole:.0%}{', with ' if helpers else ''}{' and '.join(helpers)}"
 
 
-def _generic(spot: Spot) -> tuple[str, str]:
+def _is_slow_python(spot: Spot) -> bool:
+    """Whether the user's own line traces far more slowly than its equations explain."""
     equations = sum(site.equations for site in spot.sites)
-    if spot.stage == "trace" and spot.seconds > _USUAL_TRACING * max(equations, 1):
-        return (
-            " That is far longer than so few equations need: the time is Python's work on what the line is given.",
-            "If that is a long list or a large object, turn it into arrays once, outside the traced function.",
-        )
-    if spot.stage == "compile":
-        return "", "jaxlat knows no fault here. JAX's persistent cache would spare later runs the compile."
-    return "", "jaxlat knows no fault here. Tracing and lowering are paid once a process, even with a persistent cache."
+    in_library = sum(site.trace for site in spot.sites if site.library or not site.frames)
+    return spot.stage == "trace" and spot.seconds - in_library > max(_USUAL_TRACING * equations, spot.seconds / 2)

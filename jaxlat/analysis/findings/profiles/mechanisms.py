@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from jaxlat.analysis.findings.profiles.case import Case, heaviest_line, name_lines
+from jaxlat.analysis.findings import name_lines
+from jaxlat.analysis.findings.profiles.case import Case, heaviest_line
 from jaxlat.analysis.profile.attribution import Link, PricedSite
 from jaxlat.analysis.profile.multipliers import Kind, Multiplier
 from jaxlat.host.cells import format_location
@@ -52,7 +53,7 @@ class Repeat:
     @property
     def where(self) -> dict[str, Any]:
         return {
-            "seconds": self.case.shares.seconds(self.sites),
+            "seconds": self.multiplier.saving(self.sites, self.case.shares.price),
             "file": self.multiplier.file,
             "line": self.multiplier.line,
         }
@@ -72,8 +73,16 @@ class Repeat:
     def reshaped(self) -> bool:
         """Whether shapes change from round to round. A shape that all rounds share comes at least once a round."""
         equations = _equations_by_call(self.sites)
-        varied = (site for site in self.sites if site.shapes >= max(self.rounds / 2, 3))
+        many = max(self.rounds / 2, 3)
+        varied = (site for site in self.sites if site.shapes >= many and not self._is_repeated_by_a_library(site))
         return any(equations[site.step, site.backward] / site.shapes < self.rounds / 2 for site in varied)
+
+    def _is_repeated_by_a_library(self, site: PricedSite) -> bool:
+        """Whether a library loops over this site inside each round. Its shapes may then differ within one round."""
+        if site not in self.multiplier.holders:
+            return False
+        inside = site.path[site.path.index(self.multiplier.holders[site][1]) :]
+        return bool(site.library) and any(link.step.rounds > 1 for link in inside[1:])
 
     @property
     def layers(self) -> bool:
@@ -103,13 +112,14 @@ class Repeat:
 
 def is_users_to_change(multiplier: Multiplier) -> bool:
     """Whether the user can change this repetition. They cannot if a library repeats its own steps, as a solver does."""
+    if multiplier.kind == "calls" and multiplier.holder[1].step.how == "nested-calls":
+        return _rounds_are_alike(multiplier)
     if multiplier.kind not in ("library", "inside", "unroll", "branches"):
         return True
     caller, link = multiplier.holder
     heaviest = max(multiplier.holders, key=lambda site: site.operations)
-    before = heaviest.path[: heaviest.path.index(link)]
     after = heaviest.path[heaviest.path.index(link) :]
-    entered = next((x.frame for x in reversed(before) if x.frame.package != "jax"), None)
+    entered = multiplier.maker
     if multiplier.kind == "library":
         layers = len({site.module for site in multiplier.sites}) > multiplier.rounds / 2 or _over_layers(caller, after)
         return layers and _rounds_are_alike(multiplier)
@@ -202,10 +212,11 @@ def _unroll(repeat: Repeat) -> Finding:
 
 
 def _recursion(repeat: Repeat) -> Finding:
+    link = repeat.multiplier.holder[1]
+    how = "calls itself here" if link.step.how == "recursion" else "is entered again through this line"
     return Finding(
         code="recursion",
-        message=f"{repeat.multiplier.holder[1].frame.function} calls itself here, and is traced about "
-        f"{repeat.rounds:,} times: {repeat.count}",
+        message=f"{link.frame.function} {how}, and is traced about {repeat.rounds:,} times: {repeat.count}",
         advice="Make it iterative: carry what each level needs in arrays of one shape through jax.lax.scan, or handle "
         "all the calls of one level with whole-array operations.",
         **repeat.where,
@@ -238,14 +249,26 @@ def _inside(repeat: Repeat) -> Finding:
 
 
 def _calls(repeat: Repeat) -> Finding:
-    callers = (caller for caller, _ in repeat.multiplier.holders.values() if caller)
-    return Finding(
-        code="repeated-calls",
-        message=f"{repeat.multiplier.holder[1].frame.function} is traced anew for each of its callers, at "
-        f"{name_lines(callers, repeat.multiplier.file)}: {repeat.count}",
-        advice="Make the calls one: jax.vmap over their stacked inputs, or jax.lax.scan if each needs the one before.",
-        **repeat.where,
-    )
+    multiplier, (_, link) = repeat.multiplier, repeat.multiplier.holder
+    sites = f"The {len(multiplier.call_sites):,} call sites at {name_lines(multiplier.call_sites, multiplier.file)}"
+    loop = "the rounds of one jax.lax.scan or fori_loop, which traces its body once"
+    if multiplier.levels > 1:
+        copies = repeat.rounds
+        if link.step.how == "nested-calls":
+            copies = max(copies, _innermost_copies(link))
+        message = f"{sites} are nested {multiplier.levels} deep, and multiply into about {copies:,} copies"
+        advice = f"At each level, make the calls {loop}."
+    else:
+        name = f"{link.frame.package}'s code" if link.frame.package else link.frame.function
+        message, advice = f"{sites} each put a copy of {name} into the program", f"Make the calls {loop}."
+    return Finding(code="repeated-calls", message=f"{message}: {repeat.count}", advice=advice, **repeat.where)
+
+
+def _innermost_copies(link: Link) -> int:
+    """Returns the calls that the innermost level makes, if every level has used all its call sites."""
+    sites, levels = len(link.step.lines), link.step.levels
+    is_whole = link.step.rounds == sum(sites**level for level in range(levels))
+    return int(sites**levels) if is_whole else 0
 
 
 _FINDINGS: dict[Kind, Callable[[Repeat], Finding]] = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from jaxlat.analysis.findings.profiles.case import Case, heaviest_line
 from jaxlat.analysis.profile.attribution import PricedSite
-from jaxlat.host.libraries import library
+from jaxlat.host.libraries import BUILT_ON_JAX, library
 from jaxlat.notation.units import format_seconds
 from jaxlat.schema.report import Finding
 
@@ -25,7 +25,10 @@ def _package(site: PricedSite) -> str:
 
 
 def check(case: Case) -> Iterator[Finding]:
-    sites = [site for site in case.sites if site.python_seconds and site.shown]
+    # What a library computes on the way to its own equations cannot be moved out of it.
+    tracing = {site.library for site in case.shares.sites if site.equations and site.library}
+    tracing = {name for name in (*tracing, *BUILT_ON_JAX) if not library(name).tracing_advice}
+    sites = [site for site in case.sites if site.python_seconds and site.frames and _package(site) not in tracing]
     if case.matters(seconds := sum(site.python_seconds for site in sites)):
         case.explained.update(sites)
         by_package: dict[str, float] = defaultdict(float)

@@ -3,23 +3,25 @@
 from collections.abc import Iterator
 
 from jaxlat.analysis.findings.profiles import leaves, mechanisms
-from jaxlat.analysis.findings.profiles.case import COSTLY_SECONDS, Case
+from jaxlat.analysis.findings.profiles.case import COSTLY_SECONDS, QUICK_SECONDS, Case
 from jaxlat.analysis.profile import multipliers
 from jaxlat.analysis.profile.multipliers import Multiplier
 from jaxlat.schema.report import Finding
 
-_MANY_ROUNDS = 8
+_FEW_ROUNDS, _MANY_ROUNDS = 4, 8
 
 
 def _saving(case: Case, multiplier: Multiplier) -> float:
-    sites = ((site, rounds) for site, rounds in multiplier.sites.items() if site not in case.explained)
-    return sum(case.shares.price(site) * (1 - 1 / rounds) for site, rounds in sites)
+    return multiplier.saving((site for site in multiplier.sites if site not in case.explained), case.shares.price)
 
 
 def _worth_it(case: Case, multiplier: Multiplier, saving: float) -> bool:
+    if not case.matters(saving):
+        return False
     if multiplier.kind in ("leaves", "inside"):  # Each has its own test for enough rounds.
-        return case.matters(saving)
-    return case.matters(saving) and (multiplier.rounds >= _MANY_ROUNDS or saving >= COSTLY_SECONDS)
+        return True
+    is_most_of_it = saving >= max(QUICK_SECONDS, case.point.ready_seconds() / 2) and multiplier.rounds >= _FEW_ROUNDS
+    return multiplier.rounds >= _MANY_ROUNDS or saving >= COSTLY_SECONDS or is_most_of_it
 
 
 def check(case: Case) -> Iterator[Finding]:
@@ -37,7 +39,7 @@ def check(case: Case) -> Iterator[Finding]:
         case.explained.update(sites)
         if chosen.kind == "leaves":
             leaves_named = True
-            yield leaves.finding(case, sites)
+            yield leaves.finding(case, chosen, sites)
         else:
             yield mechanisms.finding(case, chosen, sites, candidates)
     if not leaves_named:

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterable
 
-from jaxlat.analysis.findings import ranked
-from jaxlat.analysis.findings.scripts import calls, not_stored, operations, repeats
+from jaxlat.analysis.findings import one_for_each_cause
+from jaxlat.analysis.findings.scripts import cache, calls, operations, repeats, settings
 from jaxlat.analysis.findings.scripts.case import ScriptCase
 from jaxlat.schema.report import Finding
 
 RULES: tuple[Callable[[ScriptCase], Iterable[Finding]], ...] = (
+    settings.check,
     repeats.check,
     operations.check,
     calls.check,
-    not_stored.check,
+    cache.check,
 )
 
 
 def find(case: ScriptCase) -> list[Finding]:
-    return ranked(finding for rule in RULES for finding in rule(case))
+    return one_for_each_cause(finding for rule in RULES for finding in rule(case))

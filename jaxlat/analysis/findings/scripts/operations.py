@@ -1,10 +1,14 @@
-"""Operations that are compiled one by one, outside any jit. A line gets one finding, with its row's figures."""
+"""Operations that are compiled one by one, outside any jit.
+
+A jit is advised only around the user's own code, or around a library's function that is known to allow it. What other
+lines compile is left to the finding about the persistent cache.
+"""
 
 from collections.abc import Iterator
 
 from jaxlat.analysis.findings.scripts.case import ScriptCase
 from jaxlat.host.cells import format_location
-from jaxlat.host.libraries import library
+from jaxlat.host.libraries import is_jittable, library, library_of
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.schema.report import Finding
 from jaxlat.schema.wall_time import BusyLine
@@ -13,7 +17,6 @@ from jaxlat.schema.watch import Operation, WatchedProgram
 _COSTLY_SECONDS = 0.5
 _MANY_OPERATIONS, _MANY_SHAPES = 12, 6
 _CONTROL_FLOW = ("while", "scan", "cond")
-_CACHE = "JAX's persistent cache, with jax_persistent_cache_min_compile_time_secs=0, spares later runs these compiles."
 _DRAWS = ("uniform", "normal", "threefry", "random")
 _EAGER = {
     "derivative": (
@@ -36,97 +39,134 @@ _EAGER = {
 
 
 def check(case: ScriptCase) -> Iterator[Finding]:
+    if case.jit_is_disabled:
+        return
     named = case.remade_by_libraries()
     eager = {place: busy for place, busy in case.dispatch().items() if busy.how in _EAGER and place not in named}
-    for program in (p for p in case.programs if p.eager and (p.file, p.line) not in named):
+    for program in case.programs:
+        if not program.eager or program.while_tracing or (program.file, program.line) in named:
+            continue
         busy = eager.pop((program.file, program.line), None)
         if busy and busy.seconds > program.seconds / 2 and not program.initialiser:
-            yield _on_every_call(busy, program.seconds)
-        elif finding := _of_line(program):
-            yield finding
-    yield from (_on_every_call(busy, 0.0) for busy in eager.values())
+            yield from _on_every_call(busy, program.seconds)
+        else:
+            yield from _of_line(program)
+    for busy in eager.values():
+        yield from _on_every_call(busy, 0.0)
 
 
-def _on_every_call(busy: BusyLine, compiling: float) -> Finding:
-    does, advice = _EAGER[str(busy.how)]
+def jit_around(entry: str) -> str | None:
+    """Returns the advice to jit a call of this file of a library's, unless that is not known to work."""
+    name, _ = library_of(entry)
+    how = "Put this call in a function of the arrays that change, and jit that once"
+    if is_jittable(entry) is None:
+        return f"jaxlat does not know whether {name} can be traced. If it can: {how.lower()}."
+    return f"{how}, with {library(name).jit}." if is_jittable(entry) else None
+
+
+def _on_every_call(busy: BusyLine, compiling: float) -> Iterator[Finding]:
+    does, own_advice = _EAGER[str(busy.how)]
+    advice: str | None = own_advice
+    if busy.entry is not None:
+        does, advice = f"calls {library_of(busy.entry)[0]} outside any jit, so it runs op by op", jit_around(busy.entry)
     besides = f", and {format_seconds(compiling)} to compile its operations" if compiling else ""
-    return Finding(
-        code="op-by-op",
-        message=f"This line {does}. Over the whole run that takes about {format_seconds(busy.seconds)} of "
-        f"dispatch{besides}.",
-        advice=advice,
-        seconds=busy.seconds + compiling,
-        file=busy.file,
-        line=busy.line,
-    )
+    if advice is not None:
+        yield Finding(
+            code="op-by-op",
+            message=f"This line {does}. Over the whole run that takes about {format_seconds(busy.seconds)} of "
+            f"dispatch{besides}.",
+            advice=advice,
+            seconds=busy.seconds + compiling,
+            file=busy.file,
+            line=busy.line,
+            remedy=advice,
+        )
 
 
 def _is_costly(operation: Operation) -> bool:
     return operation.compiles > 0 and operation.seconds / operation.compiles >= _COSTLY_SECONDS
 
 
-def _initialising(program: WatchedProgram) -> str:
+def _of_line(program: WatchedProgram) -> Iterator[Finding]:
+    costly = [operation for operation in program.operations if _is_costly(operation)]
+    many = program.compiles >= _MANY_OPERATIONS
+    again = [op for op in program.operations if op.name in _CONTROL_FLOW and op.compiles >= 2 * (op.shapes or 1) + 1]
+    jit = "Wrap what it calls in jax.jit." if program.entry is None else jit_around(program.entry)
+    compiles = plural(program.compiles, "small program")
+    if sum(operation.seconds for operation in again) > program.seconds / 2:
+        message = (
+            f"This line runs op by op. It makes a new function for a {again[0].name} on each call, which is "
+            f"therefore compiled {again[0].compiles:,} times."
+        )
+        whole_step = "Put the whole step in one function, jit that once, and call it from the loop."
+        yield from _op_by_op(program, message, whole_step if program.entry is None else jit)
+    elif costly and not program.initialiser and (not many or costly[0].seconds > program.seconds / 2):
+        yield from _one_operation(program, costly[0])
+    elif not many and not costly:
+        return
+    elif program.initialiser:
+        message = f"This line initialises with {program.initialiser} op by op, and compiles {compiles}."
+        yield from _op_by_op(program, message, _initialising(program))
+    elif changing := _changing_shapes(program):
+        message = f"This line runs op by op on shapes that keep changing, and compiles {compiles}: {changing}."
+        advice = (
+            "A jit would compile for each shape too. Use NumPy here, or keep one shape: pad and mask, or preallocate."
+        )
+        yield from _op_by_op(program, message, advice)
+    elif program.entry is not None:
+        message = f"{library_of(program.entry)[0]} runs op by op under this line, and compiles {compiles}."
+        yield from _op_by_op(program, message, jit)
+    else:
+        yield from _op_by_op(program, f"This line runs op by op, and compiles {compiles}.", jit)
+
+
+def _op_by_op(program: WatchedProgram, message: str, advice: str | None) -> Iterator[Finding]:
+    if advice is not None:
+        yield Finding(
+            code="op-by-op",
+            message=message,
+            advice=advice,
+            seconds=program.seconds,
+            file=program.file,
+            line=program.line,
+            remedy=advice,
+        )
+
+
+def _one_operation(program: WatchedProgram, operation: Operation) -> Iterator[Finding]:
+    """A jit would have to compile that operation too, so only doing without it helps."""
+    if operation.library is None and operation.name not in _CONTROL_FLOW:
+        yield Finding(
+            code="costly-operation",
+            message=f"One operation outside any jit, {operation.name}, takes {format_seconds(operation.seconds)} of "
+            "this line's time to compile.",
+            advice="If it only prepares data, do it with NumPy or SciPy, which compile nothing.",
+            seconds=operation.seconds,
+            file=operation.file,
+            line=operation.line,
+            remedy="NumPy",
+        )
+
+
+def _initialising(program: WatchedProgram) -> str | None:
     known = library(program.initialiser)
     if not known.init_in_one_program:
-        return f"It makes its weights one at a time, outside any jit. {_CACHE}"
+        return None
     drawing = sum(op.seconds for op in program.operations if any(word in op.name for word in _DRAWS))
     if drawing < program.seconds / 2:
         return f"Compile the initialiser as one program: {known.init_in_one_program}."
     return (
-        f"Most of that is random draws, which a jit would have to compile too. {_CACHE} If a checkpoint will replace "
-        f"the weights, {known.init_without_compiling} compiles nothing."
+        "Most of that is random draws, which a jit would have to compile too, and only the persistent cache spares. "
+        f"If a checkpoint will replace the weights, {known.init_without_compiling} compiles nothing."
     )
 
 
-def _of_line(program: WatchedProgram) -> Finding | None:
-    costly = [operation for operation in program.operations if _is_costly(operation)]
-    many = program.compiles >= _MANY_OPERATIONS
-    again = [op for op in program.operations if op.name in _CONTROL_FLOW and op.compiles >= 2 * (op.shapes or 1) + 1]
-    if sum(operation.seconds for operation in again) > program.seconds / 2:
-        return Finding(
-            code="op-by-op",
-            message=f"This line runs op by op. It makes a new function for a {again[0].name} on each call, which is "
-            f"therefore compiled {again[0].compiles:,} times.",
-            advice="Put the whole step in one function, jit that once, and call it from the loop.",
-            seconds=program.seconds,
-            file=program.file,
-            line=program.line,
-        )
-    if costly and not program.initialiser and (not many or costly[0].seconds > program.seconds / 2):
-        operation = costly[0]
-        return Finding(
-            code="costly-operation",
-            message=f"One operation outside any jit, {operation.name}, takes {format_seconds(operation.seconds)} of "
-            "this line's time to compile.",
-            advice="If it makes a constant, use NumPy. Otherwise put it in a build function and run jaxlat explain.",
-            seconds=program.seconds,
-            file=operation.file,
-            line=operation.line,
-        )
-    if not many and not costly:
+def _changing_shapes(program: WatchedProgram) -> str | None:
+    """Describes the user's own operations whose shapes keep changing, if they make most of the line's compiles."""
+    reshaped = [op for op in program.operations if (op.shapes or 0) >= _MANY_SHAPES and op.library is None]
+    if sum(operation.compiles for operation in reshaped) <= program.compiles / 2:
         return None
-    compiles = plural(program.compiles, "small program")
-    message = f"This line runs op by op, and compiles {compiles}."
-    advice = "Wrap what it calls in jax.jit."
-    if program.library and not library(program.library).holds_operations:
-        message = f"{program.library} runs op by op under this line, and compiles {compiles}."
-        advice = f"If {program.library} allows it, make this call inside one jitted function. Otherwise: {_CACHE}"
-    reshaped = [operation for operation in program.operations if (operation.shapes or 0) >= _MANY_SHAPES]
-    if program.initialiser:
-        message = f"This line initialises with {program.initialiser} op by op, and compiles {compiles}."
-        advice = _initialising(program)
-    elif sum(operation.compiles for operation in reshaped) > program.compiles / 2:
-        most = max(reshaped, key=lambda operation: operation.shapes or 0)
-        message = f"This line runs op by op on shapes that keep changing, and compiles {compiles}: {most.name} alone "
-        message += f"meets {most.shapes:,} shapes"
-        message += (
-            f", at {format_location(most.file, most.line)}."
-            if (most.file, most.line) != (program.file, program.line)
-            else "."
-        )
-        advice = (
-            "A jit would compile for each shape too. Use NumPy here, or keep one shape: pad and mask, or preallocate."
-        )
-    return Finding(
-        code="op-by-op", message=message, advice=advice, seconds=program.seconds, file=program.file, line=program.line
-    )
+    most = max(reshaped, key=lambda operation: operation.shapes or 0)
+    is_here = (most.file, most.line) == (program.file, program.line)
+    where = "" if is_here else f", at {format_location(most.file, most.line)}"
+    return f"{most.name} alone meets {most.shapes:,} shapes{where}"

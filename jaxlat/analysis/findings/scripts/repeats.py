@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from jaxlat.analysis.findings.scripts.case import ScriptCase
-from jaxlat.host.libraries import library
+from jaxlat.analysis.findings.scripts.operations import jit_around
+from jaxlat.host.libraries import library, library_of
 from jaxlat.notation.units import format_seconds, plural
 from jaxlat.schema.report import Finding
 from jaxlat.schema.watch import Recompile, WatchedProgram
 
-_MOST_NAMED = 4
+_MOST_NAMED, _OFTEN = 4, 3
+_ALWAYS_THE_USERS = ("new-function", "context", "cache-cleared")
 _ADVICE = {
     "shape": "Pad it to one shape, or to a few bucket sizes, and mask the padding.",
     "dtype": "Convert it to one dtype before the call.",
@@ -41,21 +43,43 @@ _BY_DETAIL = {
 }
 
 
-def _advice(again: Recompile, maker: str | None) -> str:
-    """Returns the remedy for a recompile. `maker` is the library that makes the function, if it is not the user's."""
-    if maker and again.cause == "new-function" and again.detail != "cell-run-again":
-        return library(maker).new_function_advice or (
-            f"{maker} makes that function anew for each call from this line. Put the call, and the making of its "
-            f"{maker} objects, in a function of what changes; jit that once, and call it instead."
-        )
+def _advice(again: Recompile, program: WatchedProgram) -> str | None:
+    """Returns the remedy for a recompile, or `None` if the user can do nothing that is known to help."""
+    if again.holder is not None:
+        return f"Make one {again.holder}, before the loop, and use it for every call. Pass what changes as arguments."
+    is_librarys = program.library is not None or again.detail == "made-by-library"
+    if is_librarys and again.cause == "new-function" and again.detail != "cell-run-again":
+        return _for_a_librarys_function(program)
+    if is_librarys and again.cause not in _ALWAYS_THE_USERS:
+        return _for_a_librarys_arguments(again, program)
     if again.detail is None or (again.detail == "flag" and again.count > 1):
         return _ADVICE[again.cause]
     return _BY_DETAIL[again.detail]
 
 
+def _for_a_librarys_function(program: WatchedProgram) -> str:
+    maker = program.library or library_of(program.entry or "")[0]
+    cure = library(maker).new_function_advice or (program.entry and jit_around(program.entry))
+    cure = cure or "The persistent cache, with no least compile time, would load it after its first compile."
+    return f"{maker} makes that function anew for each call from this line. {cure}"
+
+
+def _for_a_librarys_arguments(again: Recompile, program: WatchedProgram) -> str | None:
+    """A library chooses the arguments of its own functions, and calls them for unrelated jobs from unrelated lines."""
+    repeats = sum(one.count for one in (*program.recompiles, *program.reloads))
+    if again.cause != "shape" or program.compiles + program.cache_hits == repeats == 1:
+        return None
+    if known := library(program.library).new_shape_advice:
+        return known
+    unknown = f"jaxlat cannot see why {program.library} changes them. If they follow your data, give it one size."
+    return unknown if again.count >= _OFTEN else None
+
+
 def cause_text(again: Recompile) -> str:
     if again.detail == "cell-run-again":
         return "a cell was run again, and made a new function object"
+    if again.holder is not None:
+        return f"each new {again.holder} jits it again"
     if again.argument is None:
         causes = {"new-function": "a new function object", "cache-cleared": "JAX's caches were cleared"}
         return causes.get(again.cause, "the cause is unknown")
@@ -68,11 +92,12 @@ def cause_text(again: Recompile) -> str:
 
 
 def check(case: ScriptCase) -> Iterator[Finding]:
-    eager = {(program.file, program.line): program for program in case.programs if program.eager}
+    cured_by_a_jit = case.remade_by_libraries()
+    eager = {(p.file, p.line): p for p in case.programs if p.eager and (p.file, p.line) in cured_by_a_jit}
     for program in case.programs:
         for finding in _of_program(program):
-            remade = program.remade_by_library and finding.code.endswith("new-function")
-            line = eager.pop((finding.file, finding.line), None) if remade else None
+            is_remade = program.library is not None and finding.code.endswith("new-function")
+            line = eager.pop((finding.file, finding.line), None) if is_remade else None
             yield finding if line is None else _with_operations(finding, line)
 
 
@@ -89,10 +114,11 @@ def _with_operations(finding: Finding, line: WatchedProgram) -> Finding:
 def _of_program(program: WatchedProgram) -> Iterator[Finding]:
     for code, how, entries in (("recompile", "", program.recompiles), ("reload", " from the cache", program.reloads)):
         # Arguments that change in one way at one line have one cause, and one remedy.
-        groups: dict[object, list[Recompile]] = defaultdict(list)
+        groups: dict[tuple[str, str, str | None, int | None], list[Recompile]] = defaultdict(list)
         for again in entries:
-            groups[again.cause, again.file, again.line, _advice(again, program.library)].append(again)
-        for first, *others in groups.values():
+            if (advice := _advice(again, program)) is not None:
+                groups[advice, again.cause, again.file, again.line].append(again)
+        for (advice, *_), (first, *others) in groups.items():
             count = first.count + sum(again.count for again in others)
             times = "once more" if count == 1 else f"{count:,} times"
             named = [str(again.argument) for again in others]
@@ -102,8 +128,9 @@ def _of_program(program: WatchedProgram) -> Iterator[Finding]:
             yield Finding(
                 code=f"{code}-{first.cause}",
                 message=f"{program.title}, {times}{how}: {cause_text(first)}{likewise}",
-                advice=_advice(first, program.library),
+                advice=advice,
                 seconds=first.seconds + sum(again.seconds for again in others),
                 file=first.file,
                 line=first.line,
+                remedy=f"{program.title} {program.line} {first.argument} {advice}" if program.library is None else "",
             )

@@ -43,12 +43,10 @@ def test_what_many_points_share_is_one_finding_of_the_costliest():
     assert (finding.seconds, finding.points) == (9, ["p9", "p5", "p3"])
 
 
-def test_a_line_that_runs_op_by_op_gets_one_finding_with_its_rows_seconds():
+def test_a_line_that_runs_op_by_op_gets_one_finding_with_what_its_advice_saves():
     small = Operation(name="add", compiles=20, seconds=0.4, file="s.py", line=3)
     line = eager(Operation(name="_uniform", compiles=1, seconds=4.0, file="s.py", line=9), small)
-    assert [(f.code, f.line, f.seconds) for f in scripts.find(ScriptCase([line]))] == [
-        ("costly-operation", 9, line.seconds)
-    ]
+    assert [(f.code, f.line, f.seconds) for f in scripts.find(ScriptCase([line]))] == [("costly-operation", 9, 4.0)]
     assert line.title == "op-by-op (_uniform)"
 
 
@@ -74,10 +72,10 @@ def test_a_change_of_sharding_gets_the_remedy_that_suits(detail, advised):
     assert advised in finding.advice
 
 
-@pytest.mark.parametrize(("shapes", "code"), [(1, "op-by-op"), (8, "costly-operation")])
-def test_a_librarys_eager_loop_that_compiles_again_for_the_same_shapes_wants_a_jit(shapes, code):
-    (finding,) = scripts.find(ScriptCase([eager(Operation(name="while", compiles=8, seconds=8, shapes=shapes))]))
-    assert finding.code == code
+@pytest.mark.parametrize(("shapes", "codes"), [(1, ["op-by-op"]), (8, [])])
+def test_a_librarys_eager_loop_that_compiles_again_for_the_same_shapes_wants_a_jit(shapes, codes):
+    found = scripts.find(ScriptCase([eager(Operation(name="while", compiles=8, seconds=8, shapes=shapes))]))
+    assert [finding.code for finding in found] == codes
 
 
 def test_arguments_that_change_in_one_way_at_one_line_are_one_finding():
