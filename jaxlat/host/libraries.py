@@ -27,7 +27,7 @@ class Library:
     holds_operations: bool = False
     """Whether its jitted functions are single operations, as JAX's are, and not whole models."""
     only_transforms: bool = False
-    """Whether it takes only those derivatives that the user's code asks for."""
+    """Whether it only wraps others' functions in transformations, and takes no derivative that they do not ask for."""
     initialisers: tuple[str, ...] = ()
     """The library's functions that make a model's or an optimizer's first state."""
     init_in_one_program: str = ""
@@ -57,7 +57,7 @@ class Library:
 _TYPE_CHECKS = "Switch run-time type checks off where start-up matters (JAXTYPING_DISABLE=1 for jaxtyping)."
 _THROUGH_ARGS = "Pass it to your function through the solve's args=."
 _NO_PROGRESS = "You then see no progress while it runs."
-_VERBOSE = CallbackSwitch("verbose output", "Pass verbose=False.", _NO_PROGRESS)
+_VERBOSE = CallbackSwitch("verbose output", "Make the solver with verbose=False.", _NO_PROGRESS)
 LIBRARIES = {
     "flax.nnx": Library(
         initialisers=("__init__",),

@@ -68,6 +68,8 @@ class Owner:
     """If a library lies between the user's line and this stage, this is the file of its that the line calls."""
     while_tracing: bool = False
     """Whether it is an eager operation inside a function that is being traced."""
+    transformed: bool = False
+    """Whether it is an eager operation under a `grad` or a `vmap`, where NumPy could not take its place."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class HostCallback:
     made_in: str | None = None
     """The file of a library's that makes it. It is `None` if the user's own code does."""
     through: str | None = None
-    """The library that the user's line calls, which may be another than the one that makes it."""
+    """Another library, if the user's line calls that and not the one that makes it."""
     debugs: bool = False
     """Whether it is a `jax.debug.print` or the like, which gives the program no result."""
 

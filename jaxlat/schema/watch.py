@@ -59,6 +59,8 @@ class Operation(Model):
     """How many different ones its operands and results had."""
     library: str | None = None
     """The library that runs it, if the user's line does not do so itself."""
+    transformed: bool = False
+    """Whether it runs under a `grad` or a `vmap`."""
     file: str | None = None
     line: int | None = None
 

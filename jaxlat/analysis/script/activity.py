@@ -113,6 +113,7 @@ class _Row:
                     name=group.first.name,
                     **relative_place_of(group.first.call),
                     library=group.first.library,
+                    transformed=group.first.transformed,
                     compiles=group.count,
                     seconds=group.seconds,
                     shapes=len(self.shapes[group.first.name, group.first.call]) or None,

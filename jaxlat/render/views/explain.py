@@ -72,8 +72,8 @@ def _is_mostly_in_libraries(report: ExplainReport) -> bool:
 
 
 def _libraries(report: ExplainReport, most: int) -> list[Block]:
-    """Without `--details`, the libraries are shown only if they have most of the program to themselves."""
-    if most == _ROWS and not _is_mostly_in_libraries(report):
+    """Without `--details`, the libraries are shown only if the user has no line."""
+    if most == _ROWS and any(line.equations for line in report.lines):
         return []
     whole = sum(package.seconds for package in report.packages)
     packages = [package for package in report.packages[:most] if package.equations or package.seconds > 0.01 * whole]

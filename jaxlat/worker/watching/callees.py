@@ -39,6 +39,7 @@ class Callee:
     library: str | None = None
     entry: str | None = None
     """The file of a library's that the user's line calls: `entered` for an eager operation, and else `called`."""
+    transformed: bool = False
 
     @property
     def is_users(self) -> bool:
@@ -54,7 +55,15 @@ class Callee:
         """Returns the row that this call is reported under. A library's function goes by the line that calls it."""
         if self.eager:
             return Owner(
-                self.name, self.function, self.entered, self.called, True, self.initialiser, self.library, self.entry
+                self.name,
+                self.function,
+                self.entered,
+                self.called,
+                eager=True,
+                initialiser=self.initialiser,
+                library=self.library,
+                entry=self.entry,
+                transformed=self.transformed,
             )
         place, library = (self.defined, None) if self.is_users else (self.called, self.library)
         return Owner(self.name, self.function, place, self.called, library=library, entry=self.entry)
@@ -120,6 +129,12 @@ def _initialiser(frame: FrameType | None) -> str | None:
     return None
 
 
+def _is_transformed(frame: FrameType | None) -> bool:
+    while frame is not None and stack.role(frame.f_code) not in ("derivative", "vmap"):
+        frame = frame.f_back
+    return frame is not None
+
+
 def _library(frame: FrameType | None) -> str | None:
     """Returns the library that the user's line called, if it makes this call.
 
@@ -169,7 +184,7 @@ def identify(name: str | None, found: stack.Stack, frame: FrameType | None) -> C
         defined = stack.origin(found.jaxpr)
         eager = found.transformed and (defined is None or _holds_operations(defined.file))
         entry = (outermost if eager else innermost).entry
-        return Callee(name or "unnamed", None, (), defined, called, entered, eager, entry=entry)
+        return Callee(name or "unnamed", None, (), defined, called, entered, eager, entry=entry, transformed=True)
     layers = [_unwrap(function) for function in call.functions]
     codes, parameters = layers[0]
     # A decorator may lose the name, and a library's function may wrap none.
@@ -189,6 +204,7 @@ def identify(name: str | None, found: stack.Stack, frame: FrameType | None) -> C
         _initialiser(frame) if eager else None,
         _library(frame),
         (outermost if eager else innermost).entry,
+        eager and _is_transformed(frame),
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from jaxlat.host.libraries import library, library_of
 from jaxlat.host.places import in_package, ownership
 from jaxlat.jax_compat import internals, jaxprs, primitives
 from jaxlat.protocol.script_events import HostCallback
@@ -36,5 +37,7 @@ def _placed(callback: HostCallback, equation: Any) -> HostCallback:
         if package == "":
             return HostCallback(file, line, made_in, through, callback.debugs)
         if package not in (None, "jax"):
-            made_in, through = made_in or in_package(file), package
+            made_in = made_in or in_package(file)
+            if package != library_of(made_in)[0] and not library(package).only_transforms:
+                through = package
     return HostCallback(None, None, made_in, through, callback.debugs)

@@ -85,7 +85,7 @@ def _while_off(case: ScriptCase, storable: float) -> Iterator[Finding]:
 
 def _is_notable(programs: Sequence[WatchedProgram], compiling: float) -> bool:
     """A library's callback is named even in a quick program, because nothing in the user's code shows it."""
-    seconds, is_hidden = _unstorable_seconds(programs), any(one.made_in for one in programs[0].callbacks)
+    seconds, is_hidden = _unstorable_seconds(programs), any(_callbacks(programs))
     return seconds >= _NOTABLE_SHARE * compiling and (is_hidden or seconds >= _COSTLY_SECONDS)
 
 
@@ -94,18 +94,27 @@ def _unstorable_seconds(programs: Sequence[WatchedProgram]) -> float:
 
 
 def _kept_out(case: ScriptCase) -> list[list[WatchedProgram]]:
-    """Groups the programs that have host callbacks by what would remove those, the costliest first."""
-    groups: dict[frozenset[str | None], list[WatchedProgram]] = defaultdict(list)
-    for program in sorted(case.programs, key=lambda program: -program.unstorable_seconds):
+    """Groups the programs that have host callbacks, the costliest first. Two that share an owner are in one group."""
+    groups: list[list[WatchedProgram]] = []
+    for program in case.programs:
         if program.unstorable_seconds:
-            groups[frozenset(callback.made_in for callback in program.callbacks)].append(program)
-    return sorted(groups.values(), key=_unstorable_seconds, reverse=True)
+            owners = {callback.made_in for callback in program.callbacks}
+            sharing = [group for group in groups if owners & _callbacks(group).keys()]
+            joined = [program, *(other for group in sharing for other in group)]
+            groups = [group for group in groups if group not in sharing]
+            groups.append(sorted(joined, key=lambda one: -one.unstorable_seconds))
+    return sorted(groups, key=_unstorable_seconds, reverse=True)
+
+
+def _callbacks(programs: Sequence[WatchedProgram]) -> dict[str | None, HostCallback]:
+    """Returns one callback of each owner, from the costliest program that has one."""
+    return {callback.made_in: callback for program in reversed(programs) for callback in program.callbacks}
 
 
 def _with_callbacks(programs: Sequence[WatchedProgram]) -> Finding:
     first = programs[0]
     # Any one callback keeps a program out, so all of them must go. The user's own comes first.
-    callbacks = sorted(first.callbacks, key=lambda callback: callback.made_in is not None)
+    callbacks = sorted(_callbacks(programs).values(), key=lambda callback: callback.made_in or "")
     what = first.title if len(programs) == 1 else f"{first.title} and {plural(len(programs) - 1, 'other program')}"
     owners = " and ".join(dict.fromkeys(_owner(one, callbacks[0]) for one in callbacks)) or "an unknown source"
     cures = list(dict.fromkeys(map(_cure, callbacks)))
@@ -130,8 +139,8 @@ def _owner(callback: HostCallback, first: HostCallback) -> str:
         return f"your own code at {where}"
     name, file = library_of(callback.made_in)
     switch = library(name).callbacks.get(file)
-    through = f" through {callback.through}" if callback.through not in (None, name) else ""
-    return f"{name}'s {switch.feature if switch else file} (entering{through} at {where})"
+    through = f" through {callback.through}" if callback.through else ""
+    return f"{name}'s {switch.feature if switch else file} (reached from {where}{through})"
 
 
 def _cure(callback: HostCallback) -> str | None:

@@ -109,9 +109,8 @@ def _of_line(program: WatchedProgram) -> Iterator[Finding]:
         yield from _op_by_op(program, message, _initialising(program))
     elif changing := _changing_shapes(program):
         message = f"This line runs op by op on shapes that keep changing, and compiles {compiles}: {changing}."
-        advice = (
-            "A jit would compile for each shape too. Use NumPy here, or keep one shape: pad and mask, or preallocate."
-        )
+        numpy = "Keep" if any(operation.transformed for operation in program.operations) else "Use NumPy here, or keep"
+        advice = f"A jit would compile for each shape too. {numpy} one shape: pad and mask, or preallocate."
         yield from _op_by_op(program, message, advice)
     elif program.entry is not None:
         message = f"{library_of(program.entry)[0]} runs op by op under this line, and compiles {compiles}."
@@ -135,7 +134,7 @@ def _op_by_op(program: WatchedProgram, message: str, advice: str | None) -> Iter
 
 def _one_operation(program: WatchedProgram, operation: Operation) -> Iterator[Finding]:
     """A jit would have to compile that operation too, so only doing without it helps."""
-    if operation.library is None and operation.name not in _CONTROL_FLOW:
+    if operation.library is None and not operation.transformed and operation.name not in _CONTROL_FLOW:
         yield Finding(
             code="costly-operation",
             message=f"One operation outside any jit, {operation.name}, takes {format_seconds(operation.seconds)} of "
@@ -156,8 +155,8 @@ def _initialising(program: WatchedProgram) -> str | None:
     if drawing < program.seconds / 2:
         return f"Compile the initialiser as one program: {known.init_in_one_program}."
     return (
-        "Most of that is random draws, which a jit would have to compile too, and only the persistent cache spares. "
-        f"If a checkpoint will replace the weights, {known.init_without_compiling} compiles nothing."
+        f"If a checkpoint will replace the weights, use {known.init_without_compiling}, which compiles nothing. If "
+        "not, only the persistent cache helps: most of this is random draws, which a jit would have to compile too."
     )
 
 

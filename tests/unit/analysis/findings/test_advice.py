@@ -68,6 +68,14 @@ def test_every_callback_of_a_program_must_go():
     assert finding.line == 4 and "print it outside" in finding.advice and "EQX_ON_ERROR" in finding.advice
 
 
+def test_programs_that_share_a_callbacks_owner_get_one_finding_with_every_switch():
+    verbose = HostCallback("s.py", 30, "optimistix/_misc.py")
+    lists = [CHECKS], [verbose, CHECKS]
+    programs = [WatchedProgram(name="solve", callbacks=callbacks, unstorable_seconds=5) for callbacks in lists]
+    (finding,) = scripts.find(ScriptCase(programs, outlook=outlook(0)))
+    assert finding.seconds == 9 and "EQX_ON_ERROR" in finding.advice and "verbose=False" in finding.advice
+
+
 def test_no_switch_is_advised_while_an_unknown_callback_would_stay():
     (finding,) = kept_out(CHECKS, HostCallback("s.py", 4, "strange/core.py", "strange"))
     assert "strange" in finding.message and "EQX_ON_ERROR" not in finding.advice
@@ -103,6 +111,13 @@ def test_a_librarys_eager_operations_get_a_jit_only_if_it_allows_one(entry, advi
     found = scripts.find(ScriptCase([eager(operation).model_copy(update={"entry": entry})], [busy], 20))
     assert all(words in finding.advice for words, finding in zip(advised, found, strict=True))
     assert not any("NumPy" in finding.advice or "pad" in finding.advice for finding in found)
+
+
+@pytest.mark.parametrize("operation", [{"compiles": 1, "seconds": 4}, {"compiles": 30, "seconds": 3, "shapes": 30}])
+@pytest.mark.parametrize("transformed", [False, True])
+def test_numpy_is_not_advised_where_it_would_be_given_a_tracer(operation, transformed):
+    found = scripts.find(ScriptCase([eager(Operation(name="expm", transformed=transformed, **operation))]))
+    assert any("NumPy" in finding.advice for finding in found) != transformed
 
 
 def test_no_jit_is_advised_for_what_runs_while_a_jit_is_traced():
