@@ -105,8 +105,8 @@ class Programs:
 
 
 class CapturedPrograms(Programs):
-    def __init__(self, request: SweepRequest, capture: OpenCapture, command: str) -> None:
-        self._request, self.capture, self._command = request, capture, command
+    def __init__(self, request: SweepRequest, capture: OpenCapture, command: str, dumps: bool = False) -> None:
+        self._request, self.capture, self._command, self._dumps = request, capture, command, dumps
 
     def costliest(self) -> list[Program]:
         programs = map(self.program, self._costliest(captured.named(self.capture, self._request.program)))
@@ -156,7 +156,8 @@ class CapturedPrograms(Programs):
         # Only timing its runs can show whether they are this script's real cost.
         runs_matter = one.runnable and not request.no_run and run.part("waiting") > (run.totals.seconds or 0.0)
         # A quick operation that nobody has asked about is not worth a worker.
-        is_known = capture.has_profiled(one) or (one.eager and one.seconds < NOTABLE_SECONDS and not request.program)
+        is_slight = one.eager and one.seconds < NOTABLE_SECONDS and not request.program and not self._dumps
+        is_known = capture.has_profiled(one) or is_slight
         if is_known and request.samples == 1 and request.runs is None and not runs_matter:
             return dataclasses.replace(program, known=capture.outcome_of(one))
         return program
@@ -188,7 +189,7 @@ def resolve(runner: Runner, request: SweepRequest, command: str, **order: Any) -
     # Whatever is wrong with the request is said before the script has run for an hour.
     point = _only_point(request, resolving.Target(name, name, "", open=False, kind=kind), command)
     if kind == "script":
-        return CapturedPrograms(request, _run_script(runner, point, command, order), command)
+        return CapturedPrograms(request, _run_script(runner, point, command, order), command, order.get("dumps", False))
     if order.get("into"):
         raise InputError("--into needs the script: whose code is whose is settled as a capture is made.")
     if order.get("dumps"):

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
+from types import FunctionType
 from typing import Any
 
 from jaxlat.host.libraries import library, library_of
 from jaxlat.host.places import in_package, ownership
 from jaxlat.jax_compat import internals, jaxprs, primitives
 from jaxlat.protocol.script_events import HostCallback
+from jaxlat.worker.watching.statics import attributes, is_a
 
 
 def callbacks_in(root: Any) -> tuple[HostCallback, ...]:
@@ -20,13 +23,26 @@ def callbacks_in(root: Any) -> tuple[HostCallback, ...]:
     for closed in jaxprs.innermost_first(root):
         found = by_jaxpr[id(closed)] = {}
         for equation in internals.open_jaxpr(closed).eqns:
-            held = [one for inner in internals.inner_jaxprs(equation) for one in by_jaxpr[id(inner)].values()]
+            inside = (one for inner in internals.inner_jaxprs(equation) for one in by_jaxpr[id(inner)].values())
+            held = [callback if callback.file else _placed(callback, equation) for callback in inside]
             if primitives.is_callback(equation.primitive.name):
-                held.append(HostCallback(debugs=primitives.is_for_debugging(equation.primitive.name)))
+                held.append(_callback(equation))
             for callback in held:
-                placed = callback if callback.file else _placed(callback, equation)
-                found.setdefault(placed.made_in, placed)
+                found.setdefault(callback.made_in, callback)
     return tuple(by_jaxpr[id(root)].values())
+
+
+def _callback(equation: Any) -> HostCallback:
+    """A library's callback goes by the file of its Python function, if that library has both.
+
+    The traceback alone would mislead: JAX files what a custom derivative traces under the equation that it is for.
+    """
+    found = _placed(HostCallback(debugs=primitives.is_for_debugging(equation.primitive.name)), equation)
+    for held in attributes(equation.params.get("callback")).values() if found.made_in else ():
+        file = in_package(held.__code__.co_filename) if is_a(held, FunctionType) else ""
+        if library_of(file)[0] == library_of(found.made_in or "")[0]:
+            return dataclasses.replace(found, made_in=file)
+    return found
 
 
 def _placed(callback: HostCallback, equation: Any) -> HostCallback:
