@@ -9,7 +9,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Hashable
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from jax.sharding import NamedSharding
 
@@ -27,6 +27,8 @@ Entries = dict[str, Entry]
 _COMPARED = 8
 """Earlier calls kept whole. Of the rest only a hash is kept, so that the cost stays linear."""
 _LONG_ENOUGH = 8
+_ALIKE = 0.02
+"""Two traces of the same work differ by at most this share of their equations, such as a few conversions."""
 _ASPECTS: tuple[Cause, ...] = ("shape", "dtype", "weak-type", "placement")
 """What an array's token holds."""
 # Where several things differ, the first of these is named: it tends to bring the later ones with it.
@@ -147,38 +149,50 @@ def _array_difference(path: str, old: Entry, new: Entry) -> tuple[Change, int]:
 
 
 class LibraryFunctions:
-    """Tells why a library calls a new function, which is not the user's to make once."""
+    """Explains the recompiles of a function that a library defines or jits. The user cannot make that once."""
 
     def __init__(self) -> None:
-        self._outlines: dict[Hashable, set[Hashable]] = defaultdict(set)
+        self._sizes: dict[Hashable, set[_Size | None]] = defaultdict(set)
         self._holders: dict[Hashable, int] = {}
 
     def explain(self, change: Change | None, program: Hashable, callee: Callee, found: Stack) -> Change | None:
-        """Call it at every compile. Returns `None` if the new function is another program, and so no repeat."""
+        """Call it at every compile. Returns `None` if the function has been given another job, and so is no repeat."""
+        if not callee.is_users and self._is_another_program(change, program, callee, found):
+            change = None
         if callee.library is None or found.invocation is None:
             return change
         holder = holder_of(found.invocation.functions[0], found.outside)
         earlier_holder = self._holders.get(program)
         if holder is not None:
             self._holders[program] = serials.of(holder)
-        outline = None if callee.is_users else _outline(found.jaxpr)
-        is_known = outline in self._outlines[program]
-        self._outlines[program].add(outline)
         if change is None or change.cause != "new-function":
             return change
-        if not is_known:
-            return None
         if holder is not None and earlier_holder not in (None, self._holders[program]):
             return dataclasses.replace(change, detail="new-object", holder=type(holder).__name__)
         return dataclasses.replace(change, detail="made-by-library") if callee.is_wrapped_by_library else change
 
+    def _is_another_program(self, change: Change | None, program: Hashable, callee: Callee, found: Stack) -> bool:
+        """One solver, say, may be given several equations. No edit could make those one program."""
+        size, earlier = _size(found.jaxpr), set(self._sizes[program])
+        self._sizes[program].add(size)
+        if change is None or size is None or change.cause not in ("new-function", "structure", "static-value"):
+            return False
+        if callee.library is not None and change.cause == "new-function":  # A jit around it would need equal shapes.
+            return size not in earlier
+        return all(one is not None and abs(one.equations - size.equations) > _ALIKE * one.equations for one in earlier)
 
-def _outline(jaxpr: Any) -> Hashable:
-    """Returns what two traces of one function have in common, if they were given arguments of the same shapes."""
+
+class _Size(NamedTuple):
+    equations: int
+    shapes: int
+    """A hash of its inputs' shapes."""
+
+
+def _size(jaxpr: Any) -> _Size | None:
     if jaxpr is None or not features.works(Feature.EQUATIONS):
         return None
     inputs = internals.open_jaxpr(jaxpr).invars
-    return jaxprs.count(jaxpr).equations, hash(tuple(getattr(one.aval, "shape", ()) for one in inputs))
+    return _Size(jaxprs.count(jaxpr).equations, hash(tuple(getattr(one.aval, "shape", ()) for one in inputs)))
 
 
 class Reruns:

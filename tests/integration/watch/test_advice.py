@@ -68,7 +68,7 @@ def test_each_callback_has_its_owner_and_the_line_through_which_it_enters(cli, w
 
 
 SOLVERS = """
-import jax
+import functools, jax
 
 class Solver:
     def __init__(self, objective):
@@ -76,6 +76,10 @@ class Solver:
 
     def run(self, x):
         return self.slope(x)
+
+@functools.partial(jax.jit, static_argnums=0)
+def evaluate(objective, x):
+    return objective(x)
 
 def solve(objective, x):
     return jax.jit(lambda x: objective(x) + 1)(x)
@@ -99,6 +103,7 @@ def test_a_librarys_new_functions_are_told_apart(cli, write, monkeypatch, tmp_pa
             solvers.solve(cost, 1.0)  # here
         for objective in (jnp.sin, lambda x: jnp.sin(jnp.cos(x))):
             solvers.solve(objective, 1.0)  # These are two programs, and no repeat.
+            solvers.evaluate(objective, 1.0)
         """,
     )
     advice = {f["line"]: f["advice"] for f in cli("watch --json s.py").json["findings"] if f["line"]}

@@ -43,11 +43,14 @@ _BY_DETAIL = {
 }
 
 
-def _advice(again: Recompile, program: WatchedProgram) -> str | None:
-    """Returns the remedy for a recompile, or `None` if the user can do nothing that is known to help."""
-    if again.holder is not None:
+def _advice(again: Recompile, program: WatchedProgram, needs_a_jit: bool) -> str | None:
+    """Returns the remedy for a recompile, or `None` if the user can do nothing that is known to help.
+
+    If its line `needs_a_jit` for the sake of another program, that cures a new object too.
+    """
+    if again.holder is not None and not needs_a_jit:
         return f"Make one {again.holder}, before the loop, and use it for every call. Pass what changes as arguments."
-    is_librarys = program.library is not None or again.detail == "made-by-library"
+    is_librarys = program.library is not None or again.detail in ("made-by-library", "new-object")
     if is_librarys and again.cause == "new-function" and again.detail != "cell-run-again":
         return _for_a_librarys_function(program)
     if is_librarys and again.cause not in _ALWAYS_THE_USERS:
@@ -95,7 +98,7 @@ def check(case: ScriptCase) -> Iterator[Finding]:
     cured_by_a_jit = case.remade_by_libraries()
     eager = {(p.file, p.line): p for p in case.programs if p.eager and (p.file, p.line) in cured_by_a_jit}
     for program in case.programs:
-        for finding in _of_program(program):
+        for finding in _of_program(program, cured_by_a_jit):
             is_remade = program.library is not None and finding.code.endswith("new-function")
             line = eager.pop((finding.file, finding.line), None) if is_remade else None
             yield finding if line is None else _with_operations(finding, line)
@@ -111,12 +114,12 @@ def _with_operations(finding: Finding, line: WatchedProgram) -> Finding:
     )
 
 
-def _of_program(program: WatchedProgram) -> Iterator[Finding]:
+def _of_program(program: WatchedProgram, cured_by_a_jit: set[tuple[str | None, int | None]]) -> Iterator[Finding]:
     for code, how, entries in (("recompile", "", program.recompiles), ("reload", " from the cache", program.reloads)):
         # Arguments that change in one way at one line have one cause, and one remedy.
         groups: dict[tuple[str, str, str | None, int | None], list[Recompile]] = defaultdict(list)
         for again in entries:
-            if (advice := _advice(again, program)) is not None:
+            if (advice := _advice(again, program, (again.file, again.line) in cured_by_a_jit)) is not None:
                 groups[advice, again.cause, again.file, again.line].append(again)
         for (advice, *_), (first, *others) in groups.items():
             count = first.count + sum(again.count for again in others)

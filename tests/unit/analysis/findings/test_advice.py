@@ -135,6 +135,15 @@ def test_a_librarys_own_shapes_are_not_for_the_user_to_pad(maker, compiles, coun
     assert all(words in finding.advice for words, finding in zip(advised, found, strict=True))
 
 
+def test_one_jit_is_the_one_cure_for_all_that_a_library_remakes_under_a_line():
+    def remade(name, **fields):
+        again = Recompile(cause="new-function", count=9, seconds=5, file="s.py", line=7, **fields)
+        return WatchedProgram(name=name, library="jaxopt", entry="jaxopt/_src/base.py", recompiles=[again])
+
+    (finding,) = scripts.find(ScriptCase([remade("while"), remade("update", detail="new-object", holder="Solver")]))
+    assert (finding.seconds, "jit that once" in finding.advice) == (10, True)
+
+
 def test_shapes_that_differ_inside_a_library_do_not_make_the_users_rounds_differ():
     chain = frame(5, 4), called(library("mujoco/forward.py"), rounds=10), called(rounds=8)
     (finding,) = spread(site(*chain, equations=80, depths=10, shapes=20), site(*chain[:2], equations=900, depths=10))
