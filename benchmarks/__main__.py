@@ -24,6 +24,7 @@ NAMES = (
     "roll",
     "compare",
     "gate",
+    "differences",
 )
 
 if __name__ == "__main__":

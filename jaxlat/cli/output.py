@@ -1,5 +1,6 @@
 """Where a command's report goes: standard output and the `-o` files."""
 
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -82,6 +83,10 @@ class Output:
             self.save(report, succeeded)
         finally:
             self.print(report, stream)
+        if os.environ.get("GITHUB_ACTIONS") == "true":
+            from jaxlat.render import annotations
+
+            streams.write_text(sys.stderr, annotations.render(report, os.environ.get("GITHUB_WORKSPACE", os.curdir)))
         if self.format in formats.FIGURES_ONLY:
             for problem in report.problems():
                 streams.write_error(problem)

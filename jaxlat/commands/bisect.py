@@ -7,11 +7,16 @@ from typing import Any, Literal
 
 from jaxlat.analysis.comparison import THRESHOLD
 from jaxlat.analysis.comparison.points import Times, compare_count, compare_time, timed, times_of
+from jaxlat.analysis.differences import releases as between_releases
+from jaxlat.analysis.differences import runs
+from jaxlat.analysis.profile.attribution import Attribution
 from jaxlat.errors import InputError, did_you_mean
 from jaxlat.measure.progress import Control
 from jaxlat.measure.runner import Runner, open_runner
 from jaxlat.measure.sampling.sampler import Sampler
 from jaxlat.notation.values import format_value
+from jaxlat.protocol.jobs import TakeProfile
+from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.records import Environment
 from jaxlat.schema.compare import Comparison
 from jaxlat.schema.config import SweepRequest
@@ -23,6 +28,7 @@ from jaxlat.targets import planner
 from jaxlat.targets.grid import PlannedPoint, require_release
 
 MORE_SAMPLES = 4
+_OF_THE_COMPILE = ("compile", "first_call")
 _TOO_MUCH = ("timeout", "out-of-memory")
 
 
@@ -84,8 +90,35 @@ class _Search:
             message += f" {', '.join(skipped)} could not be measured, and may have it already."
         if not confirmed:
             message += " Fresh samples of the two do not confirm it: the change may be gradual, or the machine noisy."
-        found = {"last_good": last, "first_bad": first, "skipped": skipped, "confirmed": confirmed, "comparison": final}
+        found: dict[str, Any] = {
+            "last_good": last,
+            "first_bad": first,
+            "skipped": skipped,
+            "confirmed": confirmed,
+            "comparison": final,
+        }
+        if confirmed and not self.runner.stop:
+            found |= self._what_changed(last, first)
         return self._report(fields | found | {"command": self._command(last, first)}, message)
+
+    def _what_changed(self, last: str, first: str) -> dict[str, Any]:
+        """Compares the two releases' programs and, if the compile is what has become slower, XLA's profiles."""
+        before, now = self.points[last], self.points[first]
+        sentences = [between_releases.of_lowering(before, now)]
+        if self.metric in _OF_THE_COMPILE and before.status == now.status == "ok":
+            sentences.append(
+                between_releases.of_xla(*(Attribution(self.points[v], self._profile(v)) for v in (last, first)))
+            )
+        in_the_program = [found for found in runs.of_points(before, now) if found.file is not None]
+        return {"changed": " ".join(sentences), "differences": in_the_program}
+
+    def _profile(self, version: str) -> Profile:
+        self.runner.progress.begin(f"profiling JAX {version}")
+        task = TakeProfile(str(self.runner.scratch), count=False)
+        return self.runner.run(self._planned_on(version), task, muted=True).fact(Profile) or Profile()
+
+    def _planned_on(self, version: str) -> PlannedPoint:
+        return dataclasses.replace(self.planned, settings=self.planned.settings.model_copy(update={"jax": version}))
 
     def _narrow(self, releases: list[str], cut: float) -> tuple[int, int]:
         low, high = 0, len(releases) - 1
@@ -134,8 +167,7 @@ class _Search:
 
     def _measure(self, versions: list[str], earlier: Sampler | None = None) -> Sampler:
         """Takes fresh samples of these releases in turn, or adds more to those of `earlier`."""
-        settings = [self.planned.settings.model_copy(update={"jax": version}) for version in versions]
-        points = [dataclasses.replace(self.planned, settings=chosen) for chosen in settings]
+        points = list(map(self._planned_on, versions))
         sampler = earlier or Sampler(self.runner, points, to_and_fro=True, always_run=True, refusing=False)
         sampler.run(samples=[self.planned.sweep.request.samples + (MORE_SAMPLES if earlier else 0)] * len(points))
         measured = sampler.report()

@@ -24,7 +24,7 @@ from jaxlat.protocol.saved import CompileSettings, is_safe_to_replay
 JAXLIB: str = jaxlib.version.__version__
 _LOWERING, _COMPILING = "_cached_lowering_to_hlo", "_cached_compilation"
 _OLDEST_STABLEHLO = "1.0.0"
-_CONFIG = (
+OPTIONS_FOR_XLA = (
     "jax_use_shardy_partitioner",
     "jax_disable_most_optimizations",
     "jax_compiler_enable_remat_pass",
@@ -61,6 +61,9 @@ class Compiling:
     settings: CompileSettings
     host_callbacks: bool
     several_processes: bool
+    options: dict[str, Any]
+    """All the jit's compiler options, including those that are not safe to replay."""
+    device_kinds: list[str]
 
 
 def being_compiled(frame: FrameType) -> Compiling | None:
@@ -83,11 +86,12 @@ def being_compiled(frame: FrameType) -> Compiling | None:
         propagates_to_outputs=tuple(map(bool, local["allow_prop_to_outputs"])),
         options=options,
         dropped=tuple(name for name in given if name not in options),
-        config={name: jax.config.values[name] for name in _CONFIG if name in jax.config.values},
+        config={name: jax.config.values[name] for name in OPTIONS_FOR_XLA if name in jax.config.values},
         flags=tuple(filter(is_safe_to_replay, flags)),
     )
     several_processes = len({device.process_index for device in devices}) > 1
-    return Compiling(local["computation"], settings, bool(local["host_callbacks"]), several_processes)
+    kinds = [device.device_kind for device in devices]
+    return Compiling(local["computation"], settings, bool(local["host_callbacks"]), several_processes, given, kinds)
 
 
 def just_compiled(frame: FrameType) -> Any:
@@ -180,7 +184,7 @@ def with_module(lowered: Any, module: Any) -> Any:
 
 
 def configure(settings: CompileSettings) -> None:
-    for name in settings.config.keys() & set(_CONFIG):
+    for name in settings.config.keys() & set(OPTIONS_FOR_XLA):
         if settings.jaxlib == JAXLIB or settings.devices > 1:  # Another release keeps its own defaults.
             internals.set_option(name, settings.config[name])
 
@@ -224,7 +228,18 @@ def execute(executable: Any, inputs: Sequence[Any]) -> Any:
     return executable.execute_sharded(list(inputs)).disassemble_into_single_device_arrays()
 
 
-def leaves_by_argument(jaxpr: Any) -> dict[str, int]:
-    """Counts the leaves of the three arguments that have the most. JAX names each leaf, like `params['w']`."""
+def argument_names(jaxpr: Any) -> list[str]:
+    """Returns the argument that each input belongs to. JAX names each leaf, like `params['w']`."""
     names = getattr(internals.open_jaxpr(jaxpr).debug_info, "arg_names", None) or ()
-    return dict(Counter(re.split(r"\W", name)[0] for name in names if name).most_common(3))
+    return [re.split(r"\W", name or "")[0] for name in names]
+
+
+def result_names(jaxpr: Any) -> str:
+    """Returns the names of the results, such as `result['loss']`, as one text. They are part of the module."""
+    paths = getattr(internals.open_jaxpr(jaxpr).debug_info, "result_paths", None)
+    return repr(paths) if isinstance(paths, tuple) else ""
+
+
+def leaves_by_argument(jaxpr: Any) -> dict[str, int]:
+    """Counts the leaves of the three arguments that have the most."""
+    return dict(Counter(filter(None, argument_names(jaxpr))).most_common(3))

@@ -165,9 +165,9 @@ def stores_callbacks() -> bool:
     return "host_callbacks" not in inspect.signature(private("compiler", "_cache_write")).parameters
 
 
-def key_being_stored(frame: FrameType | None) -> str:
-    """Call it from a listener of `CACHE_WRITE_EVENT`."""
-    while frame is not None and frame.f_code.co_name != "put_executable_and_time":
+def cache_key(frame: FrameType | None) -> str:
+    """Call it from a listener of `CACHE_WRITE_EVENT`, or of a hit in the cache."""
+    while frame is not None and frame.f_code.co_name not in ("put_executable_and_time", "compile_or_get_cached"):
         frame = frame.f_back
     return str(frame.f_locals["cache_key"]) if frame else ""
 

@@ -31,6 +31,7 @@ _TABLE: dict[Feature, tuple[Callable[[], None], list[Feature]]] = {
     Feature.CHECKIFY: (profiles.checks, [Feature.SOURCE_LINES]),
     Feature.TRACEBACKS: (profiles.tracebacks_alone, [Feature.SOURCE_LINES]),
     Feature.CAPTURE: (replays.capture, [Feature.FUNCTIONS, Feature.EQUATIONS]),
+    Feature.OUTLINES: (scripts.outlines, [Feature.CAPTURE, Feature.CACHE_MISSES, Feature.TRACEBACKS]),
     Feature.REPLAY: (replays.replaying, []),
     Feature.LIVE_CALL: (replays.live_call, [Feature.CAPTURE]),
     Feature.PASSES: (profiles.passes, []),

@@ -17,20 +17,23 @@ from jax import lax
 from jaxlat.jax_compat import provenance, stack, tracing
 from jaxlat.probes.expecting import X, expect, functions_called_by
 from jaxlat.probes.programs import compile_anew, persistent_cache
+from jaxlat.protocol.outline import Outline
 from jaxlat.protocol.script_events import RecorderFault, ScriptEvent, StageEnded, StageStarted
 from jaxlat.worker.process.xla_log import XlaLog
 from jaxlat.worker.watching import hooks
 from jaxlat.worker.watching.capturing import Capturing
+from jaxlat.worker.watching.outlines import Outlines
 from jaxlat.worker.watching.recorder import Recorder
 
 
 @contextmanager
 def recorded(
-    capturing: Callable[[Any], Capturing] | None = None, log: XlaLog | None = None
+    capturing: Callable[[Any], Capturing] | None = None, log: XlaLog | None = None, outlining: bool = False
 ) -> Iterator[list[ScriptEvent]]:
     events: list[ScriptEvent] = []
     with ExitStack() as undoing:
-        hooks.attach(Recorder(events.append, capturing(events.append) if capturing else None, log), undoing)
+        outlines = Outlines(events.append) if outlining else None
+        hooks.attach(Recorder(events.append, capturing(events.append) if capturing else None, log, outlines), undoing)
         yield events
     expect("the recorder's faults", [event.exception for event in events if isinstance(event, RecorderFault)], [])
 
@@ -211,6 +214,24 @@ def cache_misses() -> None:
     expect("a plain program", (plain.cache, quick.cache), ("stored", "too-quick"))
     expect("a callback", (calling.cache, calling.storable), ("stored" if stored else "host-callback", stored))
     expect("its line", [callback.file for callback in calling.callbacks], [__file__])
+
+
+def outlines() -> None:
+    table = np.arange(X.size, dtype=X.dtype).reshape(X.shape)
+
+    def step(x: Any) -> Any:
+        return {"total": lax.scan(lambda carry, _: (lax.mul(carry, table), None), x, length=4, unroll=2)[0]}
+
+    with recorded(outlining=True) as events, persistent_cache():
+        for result in ("total", "total", "sum"):
+            jax.jit(lambda x, result=result: {result: step(x)["total"]}, static_argnums=1)(X, result)
+    stored, loaded, renamed = (event.programs[0] for event in events if isinstance(event, Outline))
+    expect("the operations", (stored.operations, max(chain.unroll for chain in stored.chains)), (3, 2))
+    expect("the lines", {place.file.endswith("scripts.py") for place in stored.places}, {True})
+    expect("the constant", [constant.name for constant in stored.constants], ["table"])
+    expect("the arguments", list(stored.arguments), ["x"])
+    expect("a hit", (loaded.cache, loaded.cache_key, loaded.chains), ("hit", stored.cache_key, stored.chains))
+    expect("the results' names", renamed.results != stored.results and bool(stored.cache_key))
 
 
 def wall_time() -> None:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from jaxlat.protocol.contract import Parameter
 from jaxlat.protocol.jobs import CompilerOptions
+from jaxlat.protocol.outline import Outline
 from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.records import Counts, Environment, Evidence, Failure, Memory, ProgramSample, Result
 
@@ -140,6 +141,7 @@ Fact = (
     | Result
     | Evidence
     | Profile
+    | Outline
     | Folders
     | ModuleFiles
     | Described

@@ -34,6 +34,7 @@ class Feature(enum.Enum):
     CHECKIFY = "telling checkify's equations from yours", ("profile",)
     TRACEBACKS = "finding a slow program's loops while it is only watched", ("script",)
     CAPTURE = "saving the programs that a script compiles", ("capture",)
+    OUTLINES = "saying how two programs differ, and so why the persistent cache missed", ("script",)
     REPLAY = "compiling a saved program again", ("replay",)
     LIVE_CALL = "explaining a function in the caller's process", ()
     PASSES = "timing XLA's passes", ("profile",)

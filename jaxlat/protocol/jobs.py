@@ -100,6 +100,8 @@ class TakeSample:
     """If the program's `WorkDigest` equals this, the sample stops after lowering."""
     save_lowered: str | None = None
     """A file for the lowered program. It is written only if a replay would compile and run just the same."""
+    outline: bool = False
+    """Whether to send the program's `Outline` with its counts."""
 
 
 @dataclass(frozen=True)

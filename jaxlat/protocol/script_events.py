@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from jaxlat.protocol.events import ModuleFiles
+from jaxlat.protocol.outline import Outline
 from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.records import Environment, Location
 
@@ -290,5 +291,6 @@ ScriptEvent = (
     | ProgramSaved
     | CompileSaved
     | ProfileSoFar
+    | Outline
     | ModuleFiles
 )

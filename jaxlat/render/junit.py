@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from jaxlat.render.document import one_line
-from jaxlat.render.views.changes import sentence
+from jaxlat.render.views.changes import say_difference, sentence
 from jaxlat.schema.compare import Changes
 from jaxlat.schema.report import FAILED, Report
 
@@ -22,8 +22,12 @@ def _cases(report: Report) -> Iterator[tuple[str, str, str | None, str]]:
     for budget in getattr(report, "budgets", ()):
         group = budget.point or budget.program or report.kind
         yield group, f"budget: {budget.metric}", None if budget.passed else "failure", budget.message
-    for found in report.comparisons if isinstance(report, Changes) else ():
-        yield found.point, f"change: {found.metric}", _OUTCOMES.get(found.verdict), sentence(found)
+    if isinstance(report, Changes):
+        causes = {found.point: found for found in reversed(report.differences)}
+        for found in report.comparisons:
+            cause = causes.get(found.point) or causes.get(None) if found.verdict == "regressed" else None
+            message = sentence(found) if cause is None else f"{sentence(found)}. {say_difference(cause)}"
+            yield found.point, f"change: {found.metric}", _OUTCOMES.get(found.verdict), message
 
 
 def render(report: Report) -> str:

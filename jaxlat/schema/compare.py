@@ -42,6 +42,19 @@ class Difference(Model):
     after: str | None = None
 
 
+class ProgramDifference(Model):
+    """One way in which a program differs from its earlier self."""
+
+    program: str
+    file: str | None = None
+    line: int | None = None
+    """On the new side, this is the edit that caused the change if that can be told, and else the line that changed."""
+    message: str
+    seconds: float | None = None
+    """Its share of the time that the program has gained before its first run. It is an estimate."""
+    point: str | None = None
+
+
 class Changes(Report):
     kind: str = "changes"
     base: str | None = None
@@ -56,6 +69,8 @@ class Changes(Report):
     """The points whose `identity` is the same on both sides."""
     environment_changes: list[Difference] = []
     lines: list[LineChange] = []
+    differences: list[ProgramDifference] = []
+    """The costliest comes first."""
     notes: list[str] = []
 
     @property

@@ -120,6 +120,8 @@ class Point(Model):
     identity: Identity | None = None
     same_work: Annotated[bool | None, _IF_ANY] = None
     """Whether both sides of `check --against` share its compile and run, which were then measured once."""
+    outline: Annotated[str | None, _IF_ANY] = None
+    """This is for `compare` and `check` to say how two programs differ. Its form is not public."""
 
     def times(self, metric: str) -> list[float]:
         """Returns each sample's seconds for a phase, or for a sum of phases: `lowered`, `ready` or `first_call`."""
@@ -215,6 +217,9 @@ class Budget(Model):
     message: str
     unavailable: Annotated[bool | None, _IF_ANY] = None
     """Whether it could not be judged, because a feature that it needs is unavailable or the counts are not whole."""
+    file: Annotated[str | None, _IF_ANY] = None
+    line: Annotated[int | None, _IF_ANY] = None
+    """If it failed, these two give the line that accounts for the most."""
 
 
 class Measurements(TypedDict):

@@ -71,3 +71,4 @@ class ScriptRun(WallTime):
     unfinished: list[Unfinished] = []
     problems: list[str] = []
     notes: list[str] = []
+    outline: str | None = None

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from jaxlat.protocol.contract import Value
 from jaxlat.schema.base import Model
-from jaxlat.schema.compare import Comparison, Verdict
+from jaxlat.schema.compare import Comparison, ProgramDifference, Verdict
 from jaxlat.schema.report import Point, Report, Settings, Status
 from jaxlat.schema.script_run import ScriptRun
 
@@ -111,5 +111,8 @@ class BisectReport(Report):
     trials: list[Trial] = []
     """They are in the order in which they were tried."""
     message: str
+    changed: str | None = None
+    """What is different at the first bad release: JAX's lowering, or a pass or kernel of XLA's."""
+    differences: list[ProgramDifference] = []
     command: str = ""
     """The sweep that shows the difference."""

@@ -178,6 +178,8 @@ class WatchReport(WallTime, Report):
     """What the main thread mostly did between the stages of `timeline`."""
     loose_children: list[LooseChild] = []
     """What went wrong with its child processes. Only a limit or a gate looks for more than a crash."""
+    outline: str | None = None
+    """This is for `compare` to say how two runs' programs differ. Its form is not public."""
 
     def loose_end(self) -> str | None:
         """Says why the counts may be too low although the script itself ended well."""

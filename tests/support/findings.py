@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from jaxlat.analysis.findings import merged_parts, points, profiles, regressions, scripts
+from jaxlat.analysis.findings.scripts import cache_misses
 from jaxlat.analysis.findings.scripts.case import ScriptCase
+from jaxlat.protocol.outline import Outline, ProgramOutline, Setting, digest
 from jaxlat.protocol.profile import RunProfile
 from jaxlat.protocol.records import (
     Constant,
@@ -219,6 +221,17 @@ def _(seconds):
     line = eager(Operation(name="add", compiles=40, seconds=seconds))
     cost = SettingCost("jax_disable_jit", Location("s.py", 10), seconds)
     return scripts.find(ScriptCase([line], settings={cost.name: cost}))
+
+
+@example("cache-key-changed", "stored", "hit", line=9)
+def _(cache):
+    def run(release, state):
+        settings = {"jaxlib": Setting(digest(release), release)}
+        return Outline(
+            (ProgramOutline("step", call=Location("s.py", 9), settings=settings, cache=state, cache_key=release),)
+        )
+
+    return cache_misses.check(run("0.10.2", cache), [run("0.10.1", "stored")])
 
 
 # A profile

@@ -28,7 +28,7 @@ NAMES = {
         allow_prop_to_inputs allow_prop_to_outputs host_callbacks computation from_hlo kept_var_idx
         module_to_bytecode serialize_portable_artifact deserialize_portable_artifact make_ir_context _lapack _xla
         _lowering _hlo compile_args in_mut get_compile_options compile_or_get_cached executable_devices DeviceList
-        hlo_modules execute_sharded get_compiled_memory_stats arg_names xla_executable
+        hlo_modules execute_sharded get_compiled_memory_stats arg_names result_paths xla_executable
     """,
     "jax_compat/primitives.py": "scan while cond jit conv_general_dilated callback debug_print random_split",
     "jax_compat/provenance.py": """

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from jaxlat.analysis.comparison import THRESHOLD, ranks
 from jaxlat.analysis.comparison.pairing import is_measured, pair
+from jaxlat.analysis.differences import runs
 from jaxlat.analysis.findings import ranked, regressions
 from jaxlat.errors import InputError
 from jaxlat.notation.units import plural
 from jaxlat.protocol.records import Environment
-from jaxlat.schema.compare import Changes, Comparison, Difference
+from jaxlat.schema.compare import Changes, Comparison, Difference, ProgramDifference
 from jaxlat.schema.report import COUNTS, FAILED, TIMES, Finding, Point
 from jaxlat.schema.watch import OP_BY_OP
 
@@ -142,11 +143,14 @@ def changes(
     pairing = pair(base, new)
     comparisons: list[Comparison] = []
     findings: list[Finding] = []
+    differences: list[ProgramDifference] = []
     paired = [(pairing.earlier[point.id], point) for point in new if point.id in pairing.earlier]
     for old, point in paired:
         found = list(compare_points(old, point, thresholds)) if is_measured(old) and is_measured(point) else []
         comparisons += found
-        findings += regressions.find(point, found)
+        causes = runs.of_points(old, point) if found else []
+        differences += causes
+        findings += regressions.find(point, found, causes)
         if finished and not found and "ok" in (old.status, point.status):
             side, status = ("new", point.status) if old.status == "ok" else ("earlier", old.status)
             comparisons.append(not_compared(point.id, f"It was not measured on the {side} side ({status})."))
@@ -181,6 +185,7 @@ def changes(
         ],
         same_programs=same,
         findings=ranked(findings),
+        differences=runs.ranked(differences),
         notes=notes,
     )
 

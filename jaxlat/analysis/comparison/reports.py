@@ -14,6 +14,7 @@ from jaxlat.analysis.comparison.points import (
     not_compared,
     nothing_in_common,
 )
+from jaxlat.analysis.differences import runs
 from jaxlat.errors import JaxlatError
 from jaxlat.schema.compare import Changes, CompareReport, Comparison, LineChange
 from jaxlat.schema.explain import ExplainReport, Line
@@ -30,6 +31,8 @@ def compare_reports(base_name: str, base: Report, new_name: str, new: Report, th
         found = _programs(base, new, threshold)
     else:
         found = changes(base.points, new.points, Thresholds(threshold, threshold))
+    if isinstance(base, ExplainReport) and isinstance(new, ExplainReport) and base.script and new.script:
+        found = found.model_copy(update={"differences": runs.of_runs(base.script.outline, new.script.outline)})
     named = ((base_name, base), (new_name, new))
     # A sweep that stopped early still has its finished points, but a script's counts are of its whole run.
     untrusted = named if isinstance(base, WatchReport) else named[1:]
@@ -80,6 +83,7 @@ def _programs(base: WatchReport, new: WatchReport, threshold: float) -> Changes:
         threshold=threshold,
         time_threshold=threshold,
         comparisons=found,
+        differences=runs.of_runs(base.outline, new.outline),
         added=[name for name in after if name not in before],
         missing=[name for name in before if name not in after],
     )

@@ -7,10 +7,12 @@ look's. The tests simulate this against batches of a fixed size: the false-alarm
 from collections.abc import Iterator, Sequence
 
 from jaxlat.analysis.comparison import ranks
-from jaxlat.analysis.comparison.points import Times, compare_time
+from jaxlat.analysis.comparison.points import Thresholds, Times, compare_points, compare_time, timed
+from jaxlat.schema.report import Point
 
 FIRST_BATCH, SECOND_BATCH = 5, 10
-_LEAST_TO_CONDEMN = 5
+_LEAST_TO_CONDEMN, _LEAST_FOR_A_COUNT = 5, 2
+_FAR_ABOVE, _FAR_SECONDS = 1.4, 0.25
 
 
 def is_decided(metrics: Sequence[Times], threshold: float) -> bool:
@@ -32,6 +34,24 @@ def _plainly_slower(times: Times, threshold: float) -> bool:
     ):
         return True
     return quickest > max((1 + threshold) * slowest, slowest + ranks.LEAST_SECONDS)
+
+
+def script_has_regressed(base: Point, new: Point, threshold: float) -> bool:
+    """Says whether a script's regression is sure already. Each of its samples is a whole run, so few are taken.
+
+    A count has no noise, but a script may compile less once its first run has left files, so it takes two runs. A time
+    takes three, the fewest that give bounds, and every new one must be far above every old one.
+    """
+    runs = min(len(base.samples), len(new.samples))
+    if base.status != "ok" or new.status != "ok" or runs < _LEAST_FOR_A_COUNT:
+        return False
+    found = compare_points(base, new, Thresholds(threshold, threshold))
+    if any(one.verdict == "regressed" and one.metric.startswith("compiles") for one in found):
+        return True
+    bar = _FAR_ABOVE * (1 + threshold)
+    return runs >= ranks.LEAST_SAMPLES and any(
+        min(times.new) > max(bar * max(times.old), max(times.old) + _FAR_SECONDS) for times in timed(base, new).values()
+    )
 
 
 def needs_fresh_samples(metrics: Sequence[Times], threshold: float) -> bool:

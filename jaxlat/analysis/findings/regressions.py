@@ -1,16 +1,19 @@
 """The rules that need a point's comparisons with an earlier measurement."""
 
+from collections.abc import Sequence
+
 from jaxlat.notation.units import format_bytes, format_seconds
-from jaxlat.schema.compare import Comparison
+from jaxlat.schema.compare import Comparison, ProgramDifference
 from jaxlat.schema.report import COUNTS, FAILED, TIMES, Finding, Point
 
 
-def find(point: Point, found: list[Comparison]) -> list[Finding]:
-    return [_blame(point, found)] if any(comparison.verdict == "regressed" for comparison in found) else []
+def find(point: Point, found: list[Comparison], differences: Sequence[ProgramDifference] = ()) -> list[Finding]:
+    has_regressed = any(comparison.verdict == "regressed" for comparison in found)
+    return [_blame(point, found, differences)] if has_regressed else []
 
 
-def _blame(point: Point, found: list[Comparison]) -> Finding:
-    """Name the stage that is responsible."""
+def _blame(point: Point, found: list[Comparison], differences: Sequence[ProgramDifference]) -> Finding:
+    """Names the stage that is responsible, and the line of the costliest difference."""
     if point.error is not None and point.status in FAILED:
         message = f"It now fails ({point.status} in {point.error.phase}): {point.error.message.splitlines()[0]}"
         return Finding(
@@ -41,11 +44,18 @@ def _blame(point: Point, found: list[Comparison]) -> Finding:
         for c in found
         if c.metric == "needed" and c.verdict == "regressed"
     ]
+    cause = differences[0] if differences else None
+    if cause is not None:
+        advice = f"Look first at this change in {cause.program}: {cause.message}."
+    else:
+        advice = "jaxlat knows of no difference in the programs. jaxlat explain shows where this side's time goes."
     return Finding(
         code="regression",
-        message=" ".join(sentences),
-        advice="Save jaxlat explain for both sides, and compare those reports to see the lines.",
+        message=" ".join(sentences) or "It compiles more often than before.",
+        advice=advice,
         seconds=_rise(worst) if worst else None,
+        file=cause.file if cause else None,
+        line=cause.line if cause else None,
         points=[point.id],
     )
 

@@ -4,8 +4,10 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 from jaxlat.analysis.comparison.ranks import LEAST_SECONDS
+from jaxlat.analysis.limits import blame
 from jaxlat.errors import did_you_mean
 from jaxlat.notation.units import format_bytes, plural
+from jaxlat.protocol.outline import unpack
 from jaxlat.schema.budget import FITS, GROWTH_KEYS, STEEPNESS, format_figure
 from jaxlat.schema.report import Budget, Growth, Point, Report
 
@@ -23,7 +25,9 @@ def apply_if_measurable(
             message = f"It is unknown whether the budget for {key} held. {lacking[0]}"
             yield Budget(metric=key, point=point.id, limit=limit, passed=False, message=message, unavailable=True)
             return
-    yield from apply({key: limit}, points, growth)
+    outlines = {point.id: point.outline for point in points}
+    for budget in apply({key: limit}, points, growth):
+        yield budget if budget.passed else blame.with_line(budget, unpack(outlines.get(budget.point or "")))
 
 
 def apply(limits: Mapping[str, float | str], points: Sequence[Point], growth: Sequence[Growth]) -> Iterator[Budget]:

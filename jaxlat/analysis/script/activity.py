@@ -11,6 +11,7 @@ from jaxlat.analysis.script.saved_programs import SavedPrograms
 from jaxlat.analysis.script.wall_time import MainThreads
 from jaxlat.protocol.events import ModuleFiles
 from jaxlat.protocol.features import Feature
+from jaxlat.protocol.outline import Outline
 from jaxlat.protocol.records import Environment, Git, Location, Span, relative_place_of
 from jaxlat.protocol.script_events import (
     CannotCount,
@@ -176,6 +177,7 @@ class Activity:
         self._compiles: list[tuple[float, float, bool]] = []
         """The start and end of each that a persistent cache could spare, and whether JAX stores it by default."""
         self._cache: Literal["off", "on", "refused"] = "off"
+        self.outlines: list[Outline] = []
         self.settings: dict[str, SettingCost] = {}
         """The debugging options that were on, each with its whole cost and the first line that set it."""
         self.environment: Environment | None = None
@@ -238,6 +240,8 @@ class Activity:
             case SettingCost(name, at, seconds):
                 first = self.settings.get(name, SettingCost(name, at, 0.0))
                 self.settings[name] = dataclasses.replace(first, seconds=first.seconds + seconds)
+            case Outline():
+                self.outlines.append(event)
             case RewritingBegan(thread):
                 self.rewriting.add(thread)
             case ProgramSaved() if self._saved is not None:

@@ -96,4 +96,5 @@ def summarise_run(index: CaptureIndex, refusals: Mapping[str, str | None] | None
         unfinished=run.unfinished,
         problems=problems,
         notes=[*run.notes, *notes],
+        outline=run.outline,
     )

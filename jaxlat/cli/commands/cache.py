@@ -9,7 +9,7 @@ from jaxlat.errors import JaxlatError
 
 
 def cache(
-    clear: Annotated[bool, typer.Option("--clear", help="Delete them, and the results of the probes.")] = False,
+    clear: Annotated[bool, typer.Option("--clear", help="Delete them, and all else that jaxlat keeps there.")] = False,
 ) -> None:
     """Show the environments that jaxlat has installed, and the size of its cache."""
     from jaxlat.files.folders import cache_folder

@@ -12,12 +12,14 @@ from jaxlat.errors import BUDGET_FAILED, OK
 
 
 def compare(
-    base: Annotated[str, typer.Argument(metavar="BASE.json", help="The earlier report; - is standard input.")],
+    base: Annotated[
+        str, typer.Argument(metavar="BASE.json", help="The earlier report or capture; - is standard input.")
+    ],
     new: Annotated[str, typer.Argument(metavar="NEW.json", help="The later one.")],
     reporting: Annotated[options.Reporting, Except("trace", "quiet")],
     fail_over: options.FailOver = None,
 ) -> int:
-    """Say what changed between two reports, beyond noise. A regression exits 1."""
+    """Say what changed between two reports or captures, beyond noise. A regression exits 1."""
     from jaxlat.commands.compare import run
 
     threshold = options.threshold(fail_over)

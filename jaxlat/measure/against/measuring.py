@@ -61,10 +61,11 @@ class GateRun:
 
         def cleared_early(index: int) -> bool:
             enough = len(first.results.records[index]) >= first.points[index].sweep.request.samples
-            return enough and self._is_decided(first, index)
+            return self._script_has_regressed(first, index) or (enough and self._is_decided(first, index))
 
         first.run(snapshot, [_first_batch(point) for point in first.points], cleared_early)
         places = [i for i, point in enumerate(first.points) if not _has_its_runs_counted(point)]
+        places = [i for i in places if not self._script_has_regressed(first, i)]
         self._doubted = [i for i in places if stopping.needs_fresh_samples(self._times(first, i), threshold)]
         if self._doubted and not self._runner.stop:
             self._runner.progress.note(f"Taking fresh samples of {plural(len(self._doubted) // 2, 'point')} in doubt.")
@@ -83,6 +84,10 @@ class GateRun:
     def _is_decided(self, sampler: Sampler, index: int) -> bool:
         times = self._times(sampler, index)
         return bool(times) and stopping.is_decided(times, self._gate.threshold)
+
+    def _script_has_regressed(self, sampler: Sampler, index: int) -> bool:
+        new, base = (self._point(sampler, place) for place in (index - index % 2, index - index % 2 + 1))
+        return new.mode == "script" and stopping.script_has_regressed(base, new, self._gate.threshold)
 
     def _times(self, sampler: Sampler, index: int) -> list[Times]:
         new, base = (self._point(sampler, place) for place in (index - index % 2, index - index % 2 + 1))

@@ -27,7 +27,7 @@ from jaxlat.protocol.jobs import cuda_compiler
 OLDEST = "0.4.30"
 """The first with `jit(f).trace`."""
 _SITE = "lib/*/site-packages"
-_PARTS = ("environments", "uv", "python", "probes")
+_PARTS = ("environments", "uv", "python", "probes", "programs")
 
 
 def cached() -> list[str]:

@@ -12,6 +12,7 @@ from jaxlat.measure.processes.outcome import Outcome
 from jaxlat.measure.sampling.identity import program_of
 from jaxlat.measure.sampling.journal import JournalLine
 from jaxlat.protocol.events import ModeChosen
+from jaxlat.protocol.outline import Outline, pack
 from jaxlat.protocol.records import Counts, Environment, Evidence, Failure, Figures, Memory, Result, Startup
 from jaxlat.schema.report import STAGES, Point, Sample, Seconds
 from jaxlat.targets.grid import PlannedPoint
@@ -31,10 +32,11 @@ class Record(JournalLine):
     memory: Memory = Field(default_factory=Memory)
     result: Result = Field(default_factory=Result)
     evidence: Evidence = Field(default_factory=Evidence)
+    outline: str | None = None
 
 
 def record_of(point: int, outcome: Outcome) -> Record:
-    mode = outcome.fact(ModeChosen)
+    mode, outline = outcome.fact(ModeChosen), outcome.fact(Outline)
     return Record(
         point=point,
         sample=outcome.sample(),
@@ -47,6 +49,7 @@ def record_of(point: int, outcome: Outcome) -> Record:
         memory=outcome.figures(Memory),
         result=outcome.figures(Result),
         evidence=outcome.figures(Evidence),
+        outline=None if outline is None else pack(outline),
     )
 
 
@@ -106,5 +109,6 @@ def summarise(point: Point, records: Sequence[Record]) -> Point:
             "memory": dataclasses.replace(memory, peak_rss=max(peaks, default=None)),
             "result": next((record.result for record in records if record.result != _NO_RESULT), _NO_RESULT),
             "evidence": _first_known([record.evidence for record in records]),
+            "outline": next((record.outline for record in records if record.outline), None),
         }
     )

@@ -155,7 +155,9 @@ class Sampler:
     def take(self, index: int) -> None:
         point, earlier = self.points[index], self.results.records[index]
         execute = not point.sweep.request.no_run and not self._runs_once(index)
-        task = dataclasses.replace(self._task, count=not earlier, runs=point.sweep.request.runs)
+        # A workload's source is not the user's to edit, so only another release of JAX can change its program.
+        outline = not point.settings.rewrite and (not point.sweep.target.builtin or point.settings.jax is not None)
+        task = dataclasses.replace(self._task, count=not earlier, runs=point.sweep.request.runs, outline=outline)
         outcome = self._policy.sample(
             point, task, lambda task, lowered=None: self.runner.sample(point, task, execute, lowered)
         )

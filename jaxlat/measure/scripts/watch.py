@@ -9,12 +9,15 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
-from jaxlat.analysis.findings import ranked
+from jaxlat.analysis.findings import one_for_each_cause, ranked
+from jaxlat.analysis.findings.scripts import cache_misses
+from jaxlat.analysis.limits import blame
 from jaxlat.analysis.limits.scripts import ScriptLimits
 from jaxlat.analysis.reports.watch import report_of
-from jaxlat.analysis.script import activity
+from jaxlat.analysis.script import activity, outline
 from jaxlat.analysis.script.saved_programs import SavedPrograms
 from jaxlat.analysis.unfinished.open_program import OpenProgram
+from jaxlat.files import earlier_runs
 from jaxlat.host.places import shorten
 from jaxlat.measure.commentary import Commentary
 from jaxlat.measure.control import RELAYED, Start, Stop
@@ -25,6 +28,7 @@ from jaxlat.measure.processes.script import Script
 from jaxlat.measure.progress import Progress
 from jaxlat.measure.scripts.open_programs import OpenPrograms
 from jaxlat.notation.units import format_bytes, format_seconds
+from jaxlat.protocol.outline import Outline, pack
 from jaxlat.protocol.script_events import CompileSaved, StageStarted, WroteFile
 from jaxlat.schema.report import Status
 from jaxlat.schema.script_run import Unfinished
@@ -60,6 +64,7 @@ class Watch:
         self._open = OpenPrograms(Commentary(progress), script.events_path, request.max_memory)
         self.open_programs: dict[StageStarted, OpenProgram] = {}
         """The programs that were unfinished when the script ended or was asked to."""
+        self.outline = Outline()
         self._signalled_at = math.inf
         self._descendants = script_children.Descendants(script.pid)
         self.when_a_compile_is_saved: Callable[[], None] = lambda: None
@@ -101,12 +106,23 @@ class Watch:
         request = self.request
         defined = self.defined(self.request.forbidden_names)
         limits = ScriptLimits(request.max_compiles, request.max_programs, request.max_compile_seconds, defined=defined)
-        budgets = limits.apply(report, observed=self.activity.environment is not None)
+        budgets = list(limits.apply(report, observed=self.activity.environment is not None))
         findings = report.findings
         if not request.only_startup:  # Such a command explains the unfinished programs itself.
             early = (finding for program in self.open_programs.values() for finding in program.findings())
             findings = ranked([*findings, *early])
-        return report.model_copy(update={"budgets": list(budgets), "findings": findings})
+        return self._with_outline(report.model_copy(update={"budgets": budgets, "findings": findings}))
+
+    def _with_outline(self, report: WatchReport) -> WatchReport:
+        """Adds the run's outline, the lines behind its broken limits, and why it missed the persistent cache."""
+        self.outline = outline.of_run(self.activity.outlines, report.programs)
+        packed, findings = pack(self.outline) if self.outline.costs else None, report.findings
+        if packed and any(program.cache in ("hit", "stored") for program in self.outline.programs):
+            misses = cache_misses.check(self.outline, earlier_runs.read(self.request.name))
+            findings = ranked([*findings, *one_for_each_cause(misses)])
+            earlier_runs.add(self.request.name, packed)
+        budgets = [blame.with_line(budget, self.outline) for budget in report.budgets]
+        return report.model_copy(update={"budgets": budgets, "findings": findings, "outline": packed})
 
     def ending(self, report: WatchReport) -> tuple[Status, str]:
         """Returns the status and the message for a stage that the end of the script has cut short."""

@@ -71,6 +71,7 @@ def sample(point: PlannedPoint, launch: Launch, scratch: Path, progress: Progres
     outcome.absorb(Counts(compiles=sum(compiles.values())))
     outcome.absorb(Evidence(compiles_by_program=compiles, ended_quiet=report.ended_quiet or None))
     outcome.absorb(ModuleFiles(watch.activity.modules or {}))
+    outcome.absorb(watch.outline)
     outcome.wall = {
         "trace": totals.trace_seconds,
         "lower": totals.lower_seconds,

@@ -28,7 +28,7 @@ def _for_an_issue(report: BisectReport) -> str:
     first = next(point for point in report.points if point.settings.jax == report.first_bad)
     measured = [f"Measured again: {changes.sentence(report.comparison)}."] if report.comparison else []
     blocks: list[Block] = [
-        Paragraph([report.message, *measured]),
+        Paragraph([report.message, *measured, *filter(None, [report.changed])]),
         _table(report, report.trials),
         Paragraph(["Medians of cold processes. To reproduce:"]),
         Code(report.command),
@@ -44,6 +44,8 @@ def document(report: BisectReport, details: bool) -> Document:
         Paragraph([report.message], "strong"),
         _table(report, report.trials),
         *([Paragraph([f"{again}: {changes.sentence(report.comparison)}."])] if report.comparison else []),
+        *([Paragraph([report.changed], "strong")] if report.changed else []),
+        *changes.differences(report.differences, details),
         *parts.failures(report.points),
         *([Heading("Markdown for a bug report")] if report.first_bad else []),
         *([Code(_for_an_issue(report))] if report.first_bad else []),

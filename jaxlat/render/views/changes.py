@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from jaxlat.analysis.comparison import THRESHOLD
 from jaxlat.analysis.comparison.ranks import LEAST_SECONDS
 from jaxlat.host.cells import format_location
-from jaxlat.notation.units import plural
+from jaxlat.notation.units import format_seconds, plural
 from jaxlat.render import columns
 from jaxlat.render.document import Block, Column, Heading, Item, Items, Paragraph, Row, Table, Tone
 from jaxlat.schema.budget import format_figure
-from jaxlat.schema.compare import Changes, Comparison
+from jaxlat.schema.compare import Changes, Comparison, ProgramDifference
 from jaxlat.schema.report import TIMES
 
 _TONES: dict[str, Tone] = {"regressed": "bad", "improved": "good", "inconclusive": "warn", "unchanged": "plain"}
-_MOST_ROWS, _MOST_NAMES, _MOST_LINES = 60, 5, 8
+_MOST_ROWS, _MOST_NAMES, _MOST_LINES, _MOST_DIFFERENCES = 60, 5, 8, 3
 
 
 def short_names(ids: Sequence[str]) -> dict[str, str]:
@@ -109,6 +109,33 @@ def _lines(report: Changes, details: bool) -> list[Block]:
     return [Heading("Lines that changed most (estimated)"), Table(titles, rows, labels=0)] if rows else []
 
 
+def say_difference(found: ProgramDifference) -> str:
+    """Returns a difference as one line, for a format that has no layout."""
+    place = f"{format_location(found.file, found.line)}: " if found.file else ""
+    cost = "" if found.seconds is None else f" That costs about {format_seconds(found.seconds)}."
+    return f"{place}In {found.program}, {found.message}.{cost}"
+
+
+def differences(found: Sequence[ProgramDifference], details: bool) -> list[Block]:
+    """A change that many points share is shown once, for the point at which it costs the most."""
+    distinct: dict[object, ProgramDifference] = {}
+    for one in found:
+        distinct.setdefault((one.program, one.file, one.line, one.message if one.seconds is None else ""), one)
+    shown = list(distinct.values())[: None if details else _MOST_DIFFERENCES]
+    items = [
+        Item(
+            "" if one.seconds is None else f"+{format_seconds(one.seconds)}",
+            format_location(one.file, one.line),
+            f"In {one.program}, {one.message}.",
+        )
+        for one in shown
+    ]
+    blocks: list[Block] = [Heading("What differs (seconds estimated)"), Items(items)] if items else []
+    if rest := len(distinct) - len(shown):
+        blocks.append(Paragraph([f"--details shows {plural(rest, 'more difference')}."], "quiet"))
+    return blocks
+
+
 def blocks(report: Changes, details: bool) -> list[Block]:
     names = short_names([*dict.fromkeys(c.point for c in report.comparisons), *report.added, *report.missing])
     lines = []
@@ -123,7 +150,8 @@ def blocks(report: Changes, details: bool) -> list[Block]:
     if any(c.verdict == "inconclusive" and c.lower is None for c in report.comparisons):
         lines.append("A time with under three samples on a side is always inconclusive.")
     notes: list[Block] = [Paragraph([*lines, *report.notes], "warn")] if lines or report.notes else []
-    return [*_not_compared(report, names), *_table(report, names, details), *_lines(report, details), *notes]
+    tables = [*_table(report, names, details), *_lines(report, details)]
+    return [*_not_compared(report, names), *differences(report.differences, details), *tables, *notes]
 
 
 def records(report: Changes) -> Iterator[dict[str, object]]:

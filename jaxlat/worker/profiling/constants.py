@@ -111,15 +111,15 @@ class Variables:
         for key, array in large.items():
             alike = candidates[array.shape]
             same = next((entry for entry in alike if entry[0] is array), None)
-            same = same or next((entry for entry in alike if _equal(entry[0], array)), None)
+            same = same or next((entry for entry in alike if is_copy(entry[0], array)), None)
             groups[same[2:] if same else key].append((key, same[1] if same else ""))
         found = []
-        for variable, members in groups.items():
-            sizes = {key: jaxprs.bytes_of(large[key]) for key, _ in members}
+        for variable, held in groups.items():
+            sizes = {key: jaxprs.bytes_of(large[key]) for key, _ in held}
             name: str | None = None
             at = None
             if isinstance(variable, tuple):
-                name = members[0][1] if len(members) == 1 else variable[0]
+                name = held[0][1] if len(held) == 1 else variable[0]
                 at = _first_use(*variable)
             largest = jaxprs.type_text(large[max(sizes, key=sizes.__getitem__)])
             found.append((Capture(largest, sum(sizes.values()), len(sizes), name, at), sizes))
@@ -140,11 +140,11 @@ class Variables:
                 if issubclass(kind, (np.ndarray, jax.Array)) or internals.is_device_array(value):
                     yield value, path, name, code
                     continue
-                following += [(inner, path + step, name, code) for step, inner in _members(value)]
+                following += [(inner, path + step, name, code) for step, inner in members(value)]
             level = following
 
 
-def _members(value: Any) -> list[tuple[str, Any]]:
+def members(value: Any) -> list[tuple[str, Any]]:
     if type(value) in (list, tuple, dict):
         items = value.items() if type(value) is dict else enumerate(value)
         return [(f"[{k!r}]", v) for (k, v), _ in zip(items, range(1000), strict=False) if type(k) in (int, str)]
@@ -155,7 +155,7 @@ def _members(value: Any) -> list[tuple[str, Any]]:
     return []
 
 
-def _equal(held: Any, array: Any) -> bool:
+def is_copy(held: Any, array: Any) -> bool:
     """Whether a variable holds the captured array.
 
     JAX copies a NumPy array as it captures it, and may narrow its type.

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from jaxlat.jax_compat import features
 from jaxlat.protocol.events import Fact, LoweredDigest, TimingOver
+from jaxlat.protocol.features import Feature
 from jaxlat.protocol.jobs import FromCapture, Job, TakeSample
+from jaxlat.protocol.outline import Outline
 from jaxlat.protocol.saved import JAXPR, OPTIMISED, STABLEHLO
 from jaxlat.worker import sources
 from jaxlat.worker.process import imports
@@ -17,7 +20,7 @@ from jaxlat.worker.process.channel import Channel
 from jaxlat.worker.program.lowered import Compiled, Lowered
 
 if TYPE_CHECKING:
-    from jaxlat.worker.program.program import Program
+    from jaxlat.worker.program.program import Program, Traced
     from jaxlat.worker.program.stages import Stages
 
 _UNTIL_EXIT: list[object] = []
@@ -73,6 +76,8 @@ def _trace_and_lower(task: TakeSample, program: Program, stages: Stages) -> Lowe
     _dump(task, stages, JAXPR, lambda: str(traced.jaxpr))
     lowered = stages.lower(traced)
     digest = _describe(task, lowered, stages)
+    if task.count and task.outline:
+        _inspect(stages, lambda: _outline(traced, lowered, stages))
     if task.save_lowered is not None:
         across_rewrites = task.check is not None and task.check.across_rewrites
         with stages.channel.phase("inspect"):
@@ -85,6 +90,15 @@ def _trace_and_lower(task: TakeSample, program: Program, stages: Stages) -> Lowe
         return lowered
     stages.channel.send(work)
     return None if work.sha256 == task.known_work else lowered
+
+
+def _outline(traced: Traced, lowered: Lowered, stages: Stages) -> Iterator[Outline]:
+    from jaxlat.worker.outlining.outliner import Outliner
+
+    if features.works(Feature.OUTLINES):
+        function, kinds = traced.program.fn, [device.device_kind for device in stages.cards or [stages.device]]
+        name = str(getattr(function, "__name__", "the program"))
+        yield Outliner().outline(name, traced.jaxpr, [function], lowered.options | stages.xla, kinds)
 
 
 def _describe(task: TakeSample, lowered: Lowered, stages: Stages) -> LoweredDigest | None:

@@ -30,6 +30,7 @@ from jaxlat.worker.process.xla_log import XlaLog
 from jaxlat.worker.watching.import_clock import ImportClock
 from jaxlat.worker.watching.long_stages import LongStages
 from jaxlat.worker.watching.main_thread import MainThread
+from jaxlat.worker.watching.outlines import Outlines
 from jaxlat.worker.watching.recorder import Recorder, cannot_count
 from jaxlat.worker.watching.sink import FileSink, Sink
 
@@ -41,7 +42,12 @@ _LEAST_INTERVAL = 0.1
 
 
 def install(
-    sink: Sink, imports: ImportClock | None = None, order: str = "", comments: bool = False, log: XlaLog | None = None
+    sink: Sink,
+    imports: ImportClock | None = None,
+    order: str = "",
+    comments: bool = False,
+    log: XlaLog | None = None,
+    outlines: Outlines | None = None,
 ) -> ExitStack:
     """Hooks into JAX. Closing the result removes every hook.
 
@@ -57,7 +63,7 @@ def install(
             sink(cannot_count(Feature.STAGES))
             return hooks
         capturing = _capturing(sink, order, hooks) if order and features.works(Feature.CAPTURE) else None
-        recorder = Recorder(sink, capturing, log)
+        recorder = Recorder(sink, capturing, log, outlines)
         attach(recorder, hooks)
         if imports is not None:
             samplers: list[Callable[[], float | None]] = [capturing.sample] if capturing else []
@@ -120,7 +126,8 @@ def install_in_script(events: str, imports: ImportClock) -> None:
     if os.environ.get(WRITES_VARIABLE):
         Writes(sink).install()
     comments = COMMENTARY_VARIABLE in os.environ
-    install(sink, imports, os.environ.get(CAPTURE_VARIABLE, ""), comments, _xla_log(events) if comments else None)
+    log = _xla_log(events) if comments else None
+    install(sink, imports, os.environ.get(CAPTURE_VARIABLE, ""), comments, log, Outlines(sink))
 
 
 def _xla_log(events: str) -> XlaLog | None:

@@ -47,6 +47,7 @@ from jaxlat.worker.watching.sink import Followed, Sink
 if TYPE_CHECKING:
     from jaxlat.worker.process.xla_log import XlaLog
     from jaxlat.worker.watching.capturing import Capturing
+    from jaxlat.worker.watching.outlines import Outlines
     from jaxlat.worker.watching.own_compiles import SavedProgram
 
 _FEW = 4
@@ -137,8 +138,14 @@ def _guarded(method: Callable[..., None]) -> Callable[..., None]:
 
 
 class Recorder:
-    def __init__(self, sink: Sink, capturing: Capturing | None = None, log: XlaLog | None = None) -> None:
-        self.send, self._capturing, self._log = sink, capturing, log
+    def __init__(
+        self,
+        sink: Sink,
+        capturing: Capturing | None = None,
+        log: XlaLog | None = None,
+        outlines: Outlines | None = None,
+    ) -> None:
+        self.send, self._capturing, self._log, self._outlines = sink, capturing, log, outlines
         self.spent = 0.0
         """The seconds that jaxlat's own work has taken in this process."""
         self.jit_calls: dict[tuple[CodeType, int], bool] = {}
@@ -353,9 +360,11 @@ class Recorder:
         opened = self._thread.stages[-1]
         if event == internals.CACHE_HIT_EVENT:
             opened.cache = "hit"
+            if self._outlines is not None and features.works(Feature.OUTLINES):
+                opened.cache_key = tracing.cache_key(sys._getframe())
         elif event == tracing.CACHE_WRITE_EVENT and features.works(Feature.CACHE_MISSES):
             opened.cache = "stored"
-            opened.cache_key = tracing.key_being_stored(sys._getframe())
+            opened.cache_key = tracing.cache_key(sys._getframe())
 
     @_guarded
     def end(self, event: str, _: float, **__: Any) -> None:
@@ -407,6 +416,8 @@ class Recorder:
         thread.recording = not thread.stages
         try:
             opened.stop_following(seconds, frame)
+            if self._outlines is not None and opened.stage == "compile" and frame is not None:
+                self._outlines.add(opened, seconds, frame)
         finally:
             thread.recording = False
 

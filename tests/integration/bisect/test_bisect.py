@@ -4,6 +4,8 @@ import pytest
 
 from jaxlat.errors import Unavailable
 from jaxlat.measure.environments.releases import Releases
+from jaxlat.protocol.profile import CompileProfile, Profile
+from jaxlat.protocol.records import Kernel
 from support import fakes
 
 RELEASES = [f"0.{minor}.0" for minor in range(5, 17)]
@@ -36,7 +38,7 @@ def test_it_finds_any_release_and_measures_the_pair_again(cli, monkeypatch, firs
     done = search(cli)
     pair = RELEASES[first_bad - 1 : first_bad + 1]
     assert (done.status, [done.json["last_good"], done.json["first_bad"]], done.json["confirmed"]) == (0, pair, True)
-    assert len(done.json["trials"]) <= 6 and sorted(job.jax for job in jobs[-6:]) == sorted(pair * 3)
+    assert len(done.json["trials"]) <= 6 and sorted(job.jax for job in jobs[-8:-2]) == sorted(pair * 3)
     assert not any(job.execute for job in jobs)
 
 
@@ -48,6 +50,25 @@ def test_it_steps_over_broken_releases_and_a_timeout_is_bad(cli, monkeypatch):
     assert report["skipped"] == RELEASES[4:6]
     assert f"jaxlat sweep drift --jax {RELEASES[3]},{RELEASES[6]} --set layers=2 --no-run" in done.out
     assert "| jax | compile |" in done.out
+
+
+@pytest.mark.parametrize(
+    ("equations", "slow_part", "said"),
+    [
+        (100, "fusion", ["the very same program", "The HLO pass fusion takes 3."]),
+        (900, "LLVM", ["900 equations, in place of 100", "LLVM takes 3.", "The kernel draw, from m.py:7,"]),
+    ],
+)
+def test_it_ends_by_saying_what_has_changed(cli, monkeypatch, equations, slow_part, said):
+    def measured(job, equations, seconds):
+        passes = {"fusion": 0.2, "LLVM": 0.2} | {slow_part: seconds - 0.4}
+        profile = Profile(compile=CompileProfile(seconds, passes, (Kernel("draw", passes["LLVM"], "m.py", 7),)))
+        return fakes.told(fakes.outcome(job, equations, compile=seconds), profile)
+
+    install(monkeypatch, 6)
+    fakes.install(monkeypatch, lambda job: measured(job, *((equations, 4) if job.jax in RELEASES[6:] else (100, 1))))
+    changed = search(cli).json["changed"]
+    assert all(words in changed for words in said), changed
 
 
 def test_ends_that_do_not_differ_or_do_not_work(cli, monkeypatch):

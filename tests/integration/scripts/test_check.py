@@ -108,3 +108,19 @@ def test_a_budget_holds_for_the_run_that_compiles_most(cli, write):
 
 def test_a_threshold_needs_something_to_compare_with(cli, write):
     assert cli("check --fail-over 5%", write("s.py", "")).status == 2
+
+
+def test_a_failed_gate_stops_early_and_names_the_line_in_every_format(cli, write, monkeypatch):
+    write("jobs/s.py", SCRIPT)
+    write("jobs/sizes.py", "SIZES = [1]")
+    for line in ("init", "add .", "commit -m first"):
+        git(*line.split())
+    write("jobs/sizes.py", "# All of them.\nSIZES = [1, 2, 3]")
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_WORKSPACE", os.getcwd())
+    done = cli("check jobs/s.py --against HEAD --json -o r.md -o r.xml -o r.txt")
+    first = done.json["differences"][0]
+    assert (done.status, len(done.points[0]["samples"])) == (1, 2)
+    assert (first["program"], first["file"], first["line"], first["seconds"] > 0) == ("step", "jobs/sizes.py", 2, True)
+    assert all("jobs/sizes.py:2" in Path(name).read_text() for name in ("r.md", "r.xml", "r.txt"))
+    assert "::error title=jaxlat,file=jobs/sizes.py,line=2::In step" in done.err

@@ -12,7 +12,9 @@ def test_nothing_else_names_a_private_module_or_an_event():
     private = re.compile(r"""jax\._src|jaxlib\.xla_client|["']/jax/|private(_module|_or_none)?\(""")
     files = {str(path.relative_to(PACKAGE)) for path in PACKAGE.rglob("*.py") if private.search(path.read_text())}
     outside = {file for file in files if not file.startswith(("jax_compat/", "probes/"))}
-    assert outside == {"analysis/findings/scripts/cache.py"}  # Its advice names a logger.
+    assert outside == {
+        f"analysis/findings/scripts/{name}.py" for name in ("cache", "cache_misses")
+    }  # They name loggers.
 
 
 def names_with_an_underscore(tree):

@@ -11,8 +11,8 @@ from jaxlat.protocol.script_events import HostCallback
 from jaxlat.schema.report import Finding
 from jaxlat.schema.watch import CacheMiss, WatchedProgram
 
-CODES = ("cache-off", "cache-not-stored")
-_SPARED = 0.9
+CODES = ("cache-off", "cache-not-stored", "cache-key-changed")
+SPARED = 0.9
 """Loading a program takes about a tenth of the time of compiling it."""
 _COSTLY_SECONDS = 0.5
 _WORTH_A_CACHE = 3.0
@@ -63,7 +63,7 @@ def _while_off(case: ScriptCase, storable: float) -> Iterator[Finding]:
     kept_out = _kept_out(case)
     unstorable = sum(map(_unstorable_seconds, kept_out))
     if kept_out and _is_notable(kept_out[0], storable + unstorable):
-        finding, alone = _with_callbacks(kept_out[0]), _SPARED * storable
+        finding, alone = _with_callbacks(kept_out[0]), SPARED * storable
         yield finding.model_copy(
             update={
                 "message": f"The persistent cache is off. {finding.message}",
@@ -72,14 +72,14 @@ def _while_off(case: ScriptCase, storable: float) -> Iterator[Finding]:
                 "seconds": (finding.seconds or 0.0) + alone,
             }
         )
-    elif _SPARED * storable >= _WORTH_A_CACHE:
+    elif SPARED * storable >= _WORTH_A_CACHE:
         compiles = plural(sum(program.compiles for program in case.programs), "program")
         left = f" Host callbacks keep {format_seconds(unstorable)} of compiling out of it." if unstorable else ""
         yield Finding(
             code="cache-off",
             message=f"The persistent cache is off, so every run compiles its {compiles} again.{left}",
             advice=f"Start Python with {_VARIABLES}. That helps from the second run on, until the programs change.",
-            seconds=_SPARED * storable,
+            seconds=SPARED * storable,
         )
 
 
@@ -125,7 +125,7 @@ def _with_callbacks(programs: Sequence[WatchedProgram]) -> Finding:
         advice=" ".join(filter(None, cures))
         if cures and all(cures)
         else f"jaxlat knows no switch for that. {_LATER_JAX}",
-        seconds=_SPARED * _unstorable_seconds(programs),
+        seconds=SPARED * _unstorable_seconds(programs),
         file=place.file,
         line=place.line,
     )
@@ -168,7 +168,7 @@ def _not_stored(case: ScriptCase) -> Iterator[Finding]:
                 code="cache-not-stored",
                 message=f"{program.title} was not stored in the persistent cache: {NOT_STORED[reason][0]}.{others}",
                 advice=NOT_STORED[reason][1],
-                seconds=_SPARED * seconds,
+                seconds=SPARED * seconds,
                 file=program.file,
                 line=program.line,
             )

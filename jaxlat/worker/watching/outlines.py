@@ -1,0 +1,60 @@
+"""Send the outline of each function that a script compiles, or loads from the persistent cache."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter
+from types import FrameType
+from typing import TYPE_CHECKING
+
+import jax
+
+from jaxlat.jax_compat import features, modules, stack, tracing
+from jaxlat.protocol.features import Feature
+from jaxlat.protocol.outline import Setting, digest
+from jaxlat.worker.outlining import settings
+from jaxlat.worker.outlining.outliner import Outliner, shown
+
+if TYPE_CHECKING:
+    from jaxlat.worker.watching.recorder import OpenStage
+    from jaxlat.worker.watching.sink import Sink
+
+_MOST_OF_A_NAME, _MOST_PROGRAMS = 4, 60
+
+
+class Outlines:
+    def __init__(self, send: Sink) -> None:
+        self._send, self._outliner = send, Outliner()
+        self._counts: Counter[str] = Counter()
+
+    def add(self, opened: OpenStage, seconds: float, frame: FrameType) -> None:
+        """Call it as a compile ends."""
+        owner, counts = opened.owner, self._counts
+        is_wanted = not owner.eager and counts[owner.name] < _MOST_OF_A_NAME and counts.total() < _MOST_PROGRAMS
+        if not is_wanted or not features.works(Feature.OUTLINES):
+            return
+        found, compiling = stack.read(frame), modules.being_compiled(frame)
+        jaxpr = opened.program.jaxpr if found.jaxpr is None else found.jaxpr
+        if jaxpr is None or compiling is None:
+            return
+        counts[owner.name] += 1
+        functions = found.invocation.functions if found.invocation else ()
+        outline = self._outliner.outline(owner.name, jaxpr, functions, compiling.options, compiling.device_kinds)
+        program = dataclasses.replace(
+            outline.programs[0],
+            function=owner.function,
+            call=owner.call and shown(owner.call),
+            settings=outline.programs[0].settings | _of_the_call(found),
+            cache=opened.cache,
+            cache_key=opened.cache_key[-16:],
+            cache_folder=settings.cache_folder() if tracing.persistent_cache_is_on() else 0,
+            seconds=seconds,
+        )
+        self._send(dataclasses.replace(outline, programs=(program,)))
+
+
+def _of_the_call(found: stack.Stack) -> dict[str, Setting]:
+    placed = (operand for operand in found.operands if isinstance(operand, jax.Array) and operand.committed)
+    shardings = [str(sharding) for sharding in dict.fromkeys(operand.sharding for operand in placed)]
+    given = {"the arguments' placement and sharding": shardings, "which arguments are donated": found.donated}
+    return {name: Setting(digest(repr(value))) for name, value in given.items() if value}

@@ -1,0 +1,119 @@
+"""How two programs differ. Both are outlined in this process, from their real jaxprs."""
+
+import random
+import runpy
+import textwrap
+
+import jax
+import numpy as np
+import pytest
+
+from jaxlat.analysis.differences import runs
+from jaxlat.protocol import wire
+from jaxlat.protocol.outline import pack, unpack
+from jaxlat.worker.outlining.outliner import Outliner
+
+SOURCE = """
+import jax, jax.numpy as jnp, numpy as np
+
+ROUNDS = 3
+RATE = 0.125
+TABLE = np.arange(4, dtype=np.float32)
+
+def cell(state, _):
+    return jnp.tanh(state * RATE), None
+
+def smooth(x):
+    for _ in range(ROUNDS):
+        x = jnp.sin(x) + TABLE
+    return x
+
+def f(x):
+    y, _ = jax.lax.scan(
+        cell,
+        smooth(x),
+        length=40,
+    )
+    return {"total": y.sum()}
+"""
+
+
+@pytest.fixture
+def outline(tmp_path):
+    def make(source, size=4):
+        """Each version has a folder of its own, as on two machines."""
+        path = tmp_path / str(len(list(tmp_path.iterdir()))) / "model.py"
+        path.parent.mkdir()
+        path.write_text(textwrap.dedent(source))
+        scope = runpy.run_path(str(path))
+        jaxpr = jax.jit(scope["f"]).trace(np.ones(size, np.float32)).jaxpr
+        return pack(Outliner().outline("f", jaxpr, [scope["f"]], {}, ["cpu"]))
+
+    return make
+
+
+def shuffled(source, seed):
+    """Moves every line, and makes edits that leave the program as it is."""
+    rng = random.Random(seed)
+    head, *functions = source.split("\n\ndef ")
+    rng.shuffle(functions)
+    source = "\n\ndef ".join([head + "\nUNUSED = 5", *(text.rstrip() + "\n# A note." for text in functions)])
+    for old, new in rng.sample(
+        [("state", "carry"), ("smooth", "blur"), ("    return x\n", "    print()\n    return x\n")], 2
+    ):
+        source = source.replace(old, new)
+    return "\n" * rng.randint(1, 5) + source
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_edits_that_only_move_and_rename_make_no_difference(outline, seed):
+    assert runs.of_runs(outline(SOURCE), outline(shuffled(SOURCE, seed)), (1, 1)) == []
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("length=40,", "length=40,\n        unroll=40,  # here", "this loop is now unrolled 40 times"),
+        ("ROUNDS = 3", "ROUNDS = 30  # here", "traces 60 operations, in place of 6"),
+        ("range(ROUNDS):", "range(10 * ROUNDS):  # here", "this loop traces 60 operations"),
+        ("    return {", "    y = jnp.cos(jnp.exp(y))  # here\n    return {", "this line adds 2 operations"),
+        ("RATE = 0.125", "RATE = 0.25  # here", "`RATE`"),
+        ("dtype=np.float32)", "dtype=np.float32)[::-1]  # here", "the constant `TABLE`"),
+    ],
+)
+def test_the_first_difference_is_at_the_edit_that_causes_it(outline, old, new, said, seed):
+    edited = shuffled(SOURCE.replace(old, new), seed)
+    (line,) = (number for number, text in enumerate(edited.splitlines(), 1) if text.endswith("# here"))
+    first = runs.of_runs(outline(SOURCE), outline(edited), (1.0, 4.0))[0]
+    assert (first.line, first.seconds, said in first.message) == (line, 3.0, True), first
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("jnp.sin(x) + TABLE", "x + TABLE", "3 operations, in place of 6"),
+        ("jnp.sin(x)", "jnp.cos(x)", "other operations"),
+        ('"total"', '"sum"', "other names"),
+    ],
+)
+def test_what_adds_no_work_is_said_too(outline, old, new, said):
+    (found,) = runs.of_runs(outline(SOURCE), outline(SOURCE.replace(old, new)), (1.0, 1.1))
+    assert (found.seconds, said in found.message) == (None, True), found
+
+
+def test_another_shape_is_said_once(outline):
+    source = "import jax.numpy as jnp\ndef f(x):\n    y = jnp.sin(x)\n    return jnp.cos(y)\n"
+    (found,) = runs.of_runs(outline(source, 4), outline(source, 8), (1, 1))
+    assert found.message == "the argument `x` is f32[8], and was f32[4]"
+
+
+def test_an_outline_holds_no_value_and_no_text(outline):
+    source = SOURCE.replace("0.125", "0.123456789") + 'PASSWORD = "hunter2hunter2"  # A private note.\n'
+    text = wire.dumps(unpack(outline(source)))
+    assert "TABLE" in text and not any(secret in text for secret in ("hunter2", "private", "123456789", "total"))
+
+
+@pytest.mark.parametrize("damaged", [None, "", "not base 32", "AAAAAAAA"])
+def test_a_damaged_or_absent_outline_gives_no_differences(outline, damaged):
+    assert runs.of_runs(damaged, outline(SOURCE)) == []
