@@ -51,7 +51,7 @@ class ProgramDifference(Model):
     """On the new side, this is the edit that caused the change if that can be told, and else the line that changed."""
     message: str
     seconds: float | None = None
-    """Its share of the time that the program has gained before its first run. It is an estimate."""
+    """Its share of the time that has been added before the program's first run. It is an estimate."""
     point: str | None = None
 
 

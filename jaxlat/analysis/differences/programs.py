@@ -62,7 +62,7 @@ def changes(old: ProgramOutline, new: ProgramOutline, matching: Matching) -> lis
 
 
 def _path(program: ProgramOutline, chain: Chain, source: Source) -> list[int]:
-    """A comprehension or a lambda has a frame of its own, at the statement that holds it."""
+    """Returns a chain's statements. A comprehension or a lambda would repeat the statement that holds it."""
     statements = [index for place in chain.places if (index := source.at(program.places[place])) is not None]
     return [index for number, index in enumerate(statements) if statements[number - 1 : number] != [index]]
 
@@ -71,7 +71,9 @@ class _Comparison:
     def __init__(self, old: ProgramOutline, new: ProgramOutline, matching: Matching) -> None:
         self._old, self._new, self._matching, self._source = old, new, matching, matching.new
         self._paths = [tuple(_path(new, chain, matching.new)) for chain in new.chains]
-        earlier = ([matching.later.get(i, -1 - i) for i in _path(old, chain, matching.old)] for chain in old.chains)
+        earlier = (
+            [matching.new_of_old.get(i, -1 - i) for i in _path(old, chain, matching.old)] for chain in old.chains
+        )
         self._before, self._now = _by_path(old, list(map(tuple, earlier))), _by_path(new, self._paths)
         self._known = {path[:length] for path in self._before for length in range(len(path) + 1)}
         self._call = [index] if (index := self._source.at(new.call)) is not None else []
@@ -80,7 +82,7 @@ class _Comparison:
         settings = list(self._settings())
         yield from settings
         found = [*self._sizes(), *self._constants(), *self._types()]
-        found += self._numbers(only_edits_or_names=bool(found))
+        found += self._numbers(only_if_edited=bool(found))
         # The order of everything shifts with any other change, so it says something only by itself.
         yield from found or ([] if settings else list(self._order()) or self._names())
 
@@ -155,11 +157,11 @@ class _Comparison:
         return next(iter(living[-1:]), None), edit
 
     def _cause_of_new_work(self, path: Path) -> tuple[int, int | None]:
-        """Looks where the chain leaves those of the old program. What is called from there on may be new as well."""
+        """Finds the first statement at which this chain differs from every old chain, and the edit behind that."""
         first = next((n for n in range(len(path)) if path[: n + 1] not in self._known), len(path) - 1)
         around = [index for index in self._source.around(path[first]) if self._matching.edit(index) == Edit.SUBSTANTIAL]
         # If the function that holds the statement is new too, the edit is the line that now calls it.
-        is_in_new_function = bool(around) and around[0] not in self._matching.earlier
+        is_in_new_function = bool(around) and around[0] not in self._matching.old_of_new
         is_in_new_function &= bool(around) and self._source.statements[around[0]].kind == "definition"
         if is_in_new_function and first and self._matching.edit(path[first - 1]):
             return path[first - 1], path[first - 1]
@@ -218,13 +220,18 @@ class _Comparison:
             subject = f"the argument `{names[0]}`" if names[0] else "the list of arguments"
             change = Change("types", f"{subject} {how}{more}", self._new.call, weight=weight)
             first = [*self._call, *(self._statements(paths[0]) if paths else ())]
-            yield self._blamed(change, self._edit_behind(Edit.SUBSTANTIAL, self._call, first))
+            yield self._blamed(change, self._edit_of_a_type(self._call, first))
         elif paths:  # The later lines only inherit the first one's shapes.
             change = Change("types", "the arrays at this line have other shapes or types", self._now[paths[0]].at)
-            edit = self._edit_behind(Edit.SUBSTANTIAL, self._statements(paths[0]))
+            edit = self._edit_of_a_type(self._statements(paths[0]))
             yield self._blamed(dataclasses.replace(change, weight=weight), edit)
 
-    def _numbers(self, only_edits_or_names: bool) -> Iterator[Change]:
+    def _edit_of_a_type(self, *candidates: list[int]) -> int | None:
+        """A size is an integer, but a dtype may be written as a string."""
+        edit = self._edit_behind(Edit.SUBSTANTIAL, *candidates)
+        return self._edit_behind(Edit.VALUES, *candidates) if edit is None else edit
+
+    def _numbers(self, only_if_edited: bool) -> Iterator[Change]:
         """Beside a change of size or shape, other numbers are to be expected, so one must have its own explanation."""
         changed = [name for name, value in self._new.numbers.items() if self._old.numbers.get(name, value) != value]
         by_digest = {name_digest(form): name for name in changed for form in _forms(name)}
@@ -235,16 +242,17 @@ class _Comparison:
                 name for index in self._source.reached_from(starts) for name in self._source.statements[index].reads
             )
             name = next((by_digest[read] for read in reads if read in by_digest), None) if changed else None
-            setting = (
-                [index for form in _forms(name) for index in self._source.setting(name_digest(form))] if name else []
+            assigning = (
+                [index for form in _forms(name) for index in self._source.assignments_to(name_digest(form))]
+                if name
+                else []
             )
-            edit = self._edit_behind(Edit.VALUES, setting or starts)
-            if only_edits_or_names and (edit is None or self._matching.edit(edit) != Edit.VALUES):
+            edit = self._edit_behind(Edit.VALUES, assigning or starts)
+            if only_if_edited and (edit is None or self._matching.edit(edit) != Edit.VALUES):
                 continue
             if (name, edit) not in said:
                 said.add((name, edit))
-                what = f"`{name}`, which this line builds" if name else "a number that this line builds"
-                message = f"{what} into the program{',' if name else ''} has another value"
+                message = f"{f'`{name}`' if name else 'a number'} has changed, and this line makes it a constant"
                 yield self._blamed(Change("number", message, self._now[path].at, subject=name), edit)
 
     def _constants(self) -> Iterator[Change]:
@@ -274,9 +282,9 @@ class _Comparison:
             message = f"{name}, which this line reads, has other values"
         at = self._now[path].at if path in self._now else None
         change = Change("constant", message, at, weight=added / _BYTES_AN_OPERATION, subject=now.name)
-        setting = self._source.setting(name_digest(_root(now.name))) if now.name else []
+        assigning = self._source.assignments_to(name_digest(_root(now.name))) if now.name else []
         least = Edit.SUBSTANTIAL if added else Edit.VALUES
-        starts = [setting] if setting and before else [setting, self._statements(path)]
+        starts = [assigning] if assigning and before else [assigning, self._statements(path)]
         return self._blamed(change, self._edit_behind(least, *starts))
 
     def _order(self) -> Iterator[Change]:
@@ -290,7 +298,9 @@ class _Comparison:
                 yield Change("order", message, at, unordered=self._place(making))
                 return
         for path in paths[:1]:
-            change = Change("order", "the operations at this line come in another order", self._now[path].at)
+            change = Change(
+                "order", "the operations at this line, or their operands, are in another order", self._now[path].at
+            )
             yield self._blamed(change, self._edit_behind(Edit.NAMES, self._statements(path)))
 
     def _names(self) -> list[Change]:
@@ -311,7 +321,7 @@ class _Comparison:
             if old and new and new.shown is not None:
                 message = f"{name} {'are' if name.endswith('devices') else 'is'} {new.shown}, not {old.shown}"
             else:
-                message = f"{name} has changed" if old and new else f"{name} is {'new' if new else 'gone'}"
+                message = f"{name} has changed" if old and new else f"{name} is {'now' if new else 'no longer'} given"
             at = new.at if new else None
             statement = self._source.at(at)
             is_edit = statement is not None and self._matching.edit(statement) != Edit.NONE

@@ -1,4 +1,4 @@
-"""Pair the programs of two runs, and give each difference its share of the time that was gained."""
+"""Pair the programs of two runs, and give each difference its share of the time that was added."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -65,7 +65,7 @@ class _Runs:
         """Pairs each function's first programs. A function that was renamed is known by the line that calls it."""
         before, now = _by_function(self._before), _by_function(self._now)
         left = [found[0] for name, found in before.items() if name not in now]
-        calls = {self._matching.later.get(self._matching.old.at(old.call) or 0): old for old in left if old.call}
+        calls = {self._matching.new_of_old.get(self._matching.old.at(old.call) or 0): old for old in left if old.call}
         only = left[0] if len(left) == len(now.keys() - before.keys()) == 1 else None
         for name, found in now.items():
             old = before[name][0] if name in before else calls.get(self._matching.new.at(found[0].call), only)
@@ -79,7 +79,9 @@ class _Runs:
         before: dict[object, list[Cost]] = defaultdict(list)
         for cost in self._before.costs:
             line = self._matching.old.at(cost.at)
-            before[self._matching.later.get(line, -1) if cost.eager and line is not None else cost.name].append(cost)
+            before[self._matching.new_of_old.get(line, -1) if cost.eager and line is not None else cost.name].append(
+                cost
+            )
         now: dict[object, list[Cost]] = defaultdict(list)
         for cost in self._now.costs:
             now[self._matching.new.at(cost.at) if cost.eager else cost.name].append(cost)

@@ -31,12 +31,12 @@ class Source:
     def __init__(self, statements: Sequence[Statement]) -> None:
         self.statements = statements
         self._starts: dict[str, list[tuple[int, int]]] = defaultdict(list)
-        self._setting: dict[int, list[int]] = defaultdict(list)
+        self._assigning: dict[int, list[int]] = defaultdict(list)
         self._reading: dict[int, list[int]] = defaultdict(list)
         for index, statement in enumerate(statements):
             self._starts[statement.file].append((statement.line, index))
             for name in statement.sets if statement.kind != "inert" else ():
-                self._setting[name].append(index)
+                self._assigning[name].append(index)
             for name in statement.reads if statement.kind != "inert" else ():
                 self._reading[name].append(index)
         for starts in self._starts.values():
@@ -48,8 +48,8 @@ class Source:
         position = bisect.bisect_right(starts, (place.line, len(self.statements))) if place else 0
         return starts[position - 1][1] if position else None
 
-    def setting(self, name: int) -> list[int]:
-        return self._setting.get(name, [])
+    def assignments_to(self, name: int) -> list[int]:
+        return self._assigning.get(name, [])
 
     def around(self, index: int) -> list[int]:
         """Returns the loops and branches around a statement, and the function that holds them, outermost first."""
@@ -79,8 +79,8 @@ class Source:
         for name in statement.reads:
             if (name, statement.file, statement.scope) not in followed:
                 followed.add((name, statement.file, statement.scope))
-                setting = self._setting.get(name, [])
-                yield from [other for other in setting if self._is_local(other, statement)] or setting
+                assigning = self._assigning.get(name, [])
+                yield from [other for other in assigning if self._is_local(other, statement)] or assigning
         for name in statement.known_as:
             if name not in followed:
                 followed.add(name)
@@ -113,24 +113,28 @@ _KEYS: tuple[Callable[[Statement], Hashable], ...] = (
 class Matching:
     def __init__(self, old: Sequence[Statement], new: Sequence[Statement]) -> None:
         self.old, self.new = Source(old), Source(new)
-        self.earlier: dict[int, int] = {}
-        self.later: dict[int, int] = {}
+        self.old_of_new: dict[int, int] = {}
+        self.new_of_old: dict[int, int] = {}
         for key in _KEYS:
             waiting: dict[Hashable, deque[int]] = defaultdict(deque)
             for index, statement in enumerate(old):
-                if index not in self.later:
+                if index not in self.new_of_old:
                     waiting[key(statement)].append(index)
             for index, statement in enumerate(new):
-                if index not in self.earlier and waiting.get(key(statement)):
-                    self.earlier[index] = waiting[key(statement)].popleft()
-                    self.later[self.earlier[index]] = index
+                if index not in self.old_of_new and waiting.get(key(statement)):
+                    self.old_of_new[index] = waiting[key(statement)].popleft()
+                    self.new_of_old[self.old_of_new[index]] = index
         self._nearest: dict[tuple[tuple[int, ...], Edit], int | None] = {}
         self._strongest = max(map(self.edit, range(len(new))), default=Edit.NONE)
+
+    @property
+    def has_edits(self) -> bool:
+        return self._strongest > Edit.NONE or len(self.new_of_old) < len(self.old.statements)
 
     def edit(self, index: int) -> Edit:
         """Says how much a statement of the new side has changed."""
         now = self.new.statements[index]
-        before = self.old.statements[self.earlier[index]] if index in self.earlier else None
+        before = self.old.statements[self.old_of_new[index]] if index in self.old_of_new else None
         if before is None or before.form != now.form:
             return Edit.SUBSTANTIAL
         if before.literals != now.literals:
@@ -148,7 +152,7 @@ class Matching:
     def place(self, index: int) -> Location:
         """Returns a statement's first line or, if it is a long one that was edited, the line of the edit."""
         now = self.new.statements[index]
-        before = self.old.statements[self.earlier[index]] if index in self.earlier else now
+        before = self.old.statements[self.old_of_new[index]] if index in self.old_of_new else now
         for rows, earlier in ((now.row_forms, before.row_forms), (now.row_texts, before.row_texts)):
             for number, row in enumerate(rows if earlier else ()):
                 if row and row not in earlier:

@@ -28,7 +28,7 @@ class _Call(NamedTuple):
     """The calling line's place in the chain."""
     callee: Link
     between: Hashable
-    """It is equal for calls of one function from one run of another."""
+    """This identifies one invocation of the caller, and the function that it calls."""
 
 
 def levels_by_site(sites: Sequence[PricedSite]) -> Iterator[tuple[PricedSite, list[Level]]]:

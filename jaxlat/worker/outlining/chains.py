@@ -88,11 +88,13 @@ class _Reader:
             operands = []
             for variable in equation.invars:
                 value = captured.get(id(variable), getattr(variable, "val", None))
+                operand = numbers.get(id(variable), -1)
                 if id(variable) in captured or getattr(value, "shape", None):
                     found.constants.setdefault(id(value), (value, lines))
                 elif value is not None:
-                    group.values.add(zlib.crc32(np.asarray(value).tobytes()))
-                operands.append(numbers.get(id(variable), -1))
+                    operand = zlib.crc32(np.asarray(value).tobytes())
+                    group.values.add(operand)
+                operands.append(operand)
             kind, parameters = _name(equation.primitive.name), _parameters(equation.params)
             for variable in equation.outvars:
                 numbers[id(variable)] = len(numbers)

@@ -13,7 +13,7 @@ _LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.Gener
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 _BODIES = ("body", "orelse", "finalbody", "handlers", "cases")
-_UNORDERED = ("set", "frozenset", "listdir", "scandir", "iterdir", "glob")
+_LISTING = ("listdir", "scandir", "iterdir", "glob")
 _ADDING = ("append", "extend", "insert", "add", "update")
 _INERT = ("print", "info", "debug", "warning", "warn")
 _MAKING_AN_OBJECT = ("__init__", "__post_init__", "__call__", "setup")
@@ -69,7 +69,7 @@ def _statement(node: ast.stmt, file: str, around: tuple[Any, ...]) -> Statement:
         sets=tuple(sorted(map(name_digest, sets))),
         reads=tuple(sorted(map(name_digest, reads))),
         known_as=tuple(map(name_digest, _known_as(node, definitions))),
-        unordered=any(isinstance(part, (ast.Set, ast.SetComp)) or _called(part) in _UNORDERED for part in parts),
+        unordered=any(map(_is_unordered, parts)) and not any(_called(part) == "sorted" for part in parts),
     )
 
 
@@ -92,6 +92,8 @@ def _words(part: ast.AST) -> tuple[str, str]:
     if isinstance(part, (ast.Attribute, ast.keyword)):
         word = f"{kind} {part.attr if isinstance(part, ast.Attribute) else part.arg}"
         return word, word
+    if isinstance(part, ast.ImportFrom):
+        return f"from {part.module}", f"from {part.module}"
     name = getattr(part, "id", None) or getattr(part, "arg", None) or getattr(part, "name", "")
     return f"{kind} {name}", kind
 
@@ -99,6 +101,11 @@ def _words(part: ast.AST) -> tuple[str, str]:
 def _called(part: ast.AST) -> str | None:
     function = part.func if isinstance(part, ast.Call) else None
     return getattr(function, "id", None) or getattr(function, "attr", None)
+
+
+def _is_unordered(part: ast.AST) -> bool:
+    makes_a_set = isinstance(part, ast.Call) and getattr(part.func, "id", "") in ("set", "frozenset")
+    return makes_a_set or isinstance(part, (ast.Set, ast.SetComp)) or _called(part) in _LISTING
 
 
 def _kind(node: ast.stmt, parts: list[ast.AST]) -> StatementKind:
@@ -148,9 +155,12 @@ def _variables(node: ast.stmt, parts: list[ast.AST], definition: Any) -> tuple[s
             reads.add(f".{part.arg}")
         elif isinstance(part, ast.Call) and _called(part) == "add_argument":
             sets.update(name for argument in part.args for name in _key(argument))
-        elif isinstance(part, ast.Call) and isinstance(part.func, ast.Attribute) and part.func.attr in _ADDING:
-            holder = part.func.value
-            sets.add(holder.id if isinstance(holder, ast.Name) else f".{getattr(holder, 'attr', '')}")
+        elif isinstance(part, ast.alias):
+            sets.add(part.asname or part.name)
+            reads.update([f".{part.name}"] if isinstance(node, ast.ImportFrom) else [])
+    if isinstance(node, ast.Expr) and _called(node.value) in _ADDING:  # Such as `layers.append(layer)`.
+        holder = getattr(getattr(node.value, "func", None), "value", None)
+        sets.add(getattr(holder, "id", None) or f".{getattr(holder, 'attr', '')}")
     if isinstance(node, _DEFINITIONS):
         sets.add(node.name)
     elif isinstance(node, ast.Return) and definition is not None:

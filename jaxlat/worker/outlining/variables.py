@@ -37,9 +37,11 @@ class NamedValues:
                 break
             depth, name, value = pending.popleft()
             kind = type(value)
-            if kind in (int, float, bool) or issubclass(kind, np.number):
+            if kind in (int, float, bool) or (
+                issubclass(kind, (np.integer, np.floating)) and not issubclass(kind, np.timedelta64)
+            ):
                 if name and len(self.numbers) < _MOST_NUMBERS and redaction.is_plain(name):
-                    self.numbers.setdefault(name, digest(repr(float(value)) if abs(value) < 1e300 else ""))
+                    self.numbers.setdefault(name, digest(hex(value) if kind is int else repr(value)))
             elif id(value) in seen or issubclass(kind, (jax.core.Tracer, types.ModuleType, type)):
                 continue
             elif issubclass(kind, (np.ndarray, jax.Array)) or internals.is_device_array(value):

@@ -33,7 +33,7 @@ def callbacks_in(root: Any) -> tuple[HostCallback, ...]:
 
 
 def _callback(equation: Any) -> HostCallback:
-    """A library's callback goes by the file of its Python function, if that library has both.
+    """Uses the file of the callback's Python function, if that is in the library that the traceback shows.
 
     The traceback alone would mislead: JAX files what a custom derivative traces under the equation that it is for.
     """

@@ -19,25 +19,26 @@ if TYPE_CHECKING:
     from jaxlat.worker.watching.recorder import OpenStage
     from jaxlat.worker.watching.sink import Sink
 
-_MOST_OF_A_NAME, _MOST_PROGRAMS = 4, 60
+_MOST_OF_A_FUNCTION, _MOST_PROGRAMS = 4, 60
 
 
 class Outlines:
     def __init__(self, send: Sink) -> None:
         self._send, self._outliner = send, Outliner()
-        self._counts: Counter[str] = Counter()
+        self._counts: Counter[object] = Counter()
 
     def add(self, opened: OpenStage, seconds: float, frame: FrameType) -> None:
         """Call it as a compile ends."""
         owner, counts = opened.owner, self._counts
-        is_wanted = not owner.eager and counts[owner.name] < _MOST_OF_A_NAME and counts.total() < _MOST_PROGRAMS
+        function = owner.name, owner.place
+        is_wanted = not owner.eager and counts[function] < _MOST_OF_A_FUNCTION and counts.total() < _MOST_PROGRAMS
         if not is_wanted or not features.works(Feature.OUTLINES):
             return
         found, compiling = stack.read(frame), modules.being_compiled(frame)
         jaxpr = opened.program.jaxpr if found.jaxpr is None else found.jaxpr
         if jaxpr is None or compiling is None:
             return
-        counts[owner.name] += 1
+        counts[function] += 1
         functions = found.invocation.functions if found.invocation else ()
         outline = self._outliner.outline(owner.name, jaxpr, functions, compiling.options, compiling.device_kinds)
         program = dataclasses.replace(
@@ -56,5 +57,5 @@ class Outlines:
 def _of_the_call(found: stack.Stack) -> dict[str, Setting]:
     placed = (operand for operand in found.operands if isinstance(operand, jax.Array) and operand.committed)
     shardings = [str(sharding) for sharding in dict.fromkeys(operand.sharding for operand in placed)]
-    given = {"the arguments' placement and sharding": shardings, "which arguments are donated": found.donated}
+    given = {"the placement of its arguments": shardings, "the donation of its arguments": found.donated}
     return {name: Setting(digest(repr(value))) for name, value in given.items() if value}

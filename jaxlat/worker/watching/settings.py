@@ -32,7 +32,10 @@ class Settings:
 
     @contextlib.contextmanager
     def followed(self) -> Iterator[None]:
-        """Follows the options while the block runs. An eager operation hides `jax_disable_jit` from its own compile."""
+        """Wraps the functions that set the options, while the block runs.
+
+        Reading the options instead would give no line, and JAX turns `jax_disable_jit` off for each eager operation.
+        """
         values, update, disable_jit = jax.config.values, jax.config.update, jax.disable_jit
         self._on = {name: _line_that_names(name.upper()) for name in _OPTIONS if values.get(name)}
 
@@ -52,7 +55,7 @@ class Settings:
                 with disable_jit(disable):
                     yield
             finally:
-                self._on = before
+                self._set(DISABLE_JIT, DISABLE_JIT in before, before.get(DISABLE_JIT))
 
         jax.config.update, jax.disable_jit = noting_update, noting_disable_jit  # type: ignore[method-assign]
         try:

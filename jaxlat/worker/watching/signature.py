@@ -220,4 +220,5 @@ def _parts(value: Any, depth: int) -> Iterator[Any]:
 
 
 def identity_of(call: stack.Invocation) -> Hashable:
-    return tuple(describe(part)[1] for part in call.identity)
+    """Returns a key that is equal where JAX would take two calls' functions for the same."""
+    return tuple(token for _, token in map(describe, call.identity))

@@ -117,3 +117,22 @@ def test_an_outline_holds_no_value_and_no_text(outline):
 @pytest.mark.parametrize("damaged", [None, "", "not base 32", "AAAAAAAA"])
 def test_a_damaged_or_absent_outline_gives_no_differences(outline, damaged):
     assert runs.of_runs(damaged, outline(SOURCE)) == []
+
+
+def test_numbers_that_change_places_are_a_difference(outline):
+    source = "def f(x):\n    return {} * x + {} * (x * x)\n"
+    assert [
+        found.line for found in runs.of_runs(outline(source.format(0.9, 0.1)), outline(source.format(0.1, 0.9)))
+    ] == [2]
+
+
+def test_only_a_set_or_a_listing_is_unordered_and_any_variable_can_be_looked_at(outline):
+    source = """
+        import numpy as np
+        STEP, HUGE, NAMES = np.timedelta64(6, "h"), 10**5000, sorted({"a", "b"})
+        KINDS = set(NAMES)
+        def f(x):
+            return x.at[0].set(HUGE > 0 and STEP is not None)
+    """
+    own = [statement for statement in unpack(outline(source)).statements if statement.file.endswith("model.py")]
+    assert [statement.line for statement in own if statement.unordered] == [4]

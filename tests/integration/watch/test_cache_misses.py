@@ -75,9 +75,11 @@ def test_a_constant_that_changes_in_every_run_is_told_from_an_edit(watch):
 def test_causes_outside_the_program(watch, tmp_path):
     watch()
     (folder,) = watch(JAX_COMPILATION_CACHE_DIR=str(tmp_path / "elsewhere"))
-    assert "folder is another" in folder["message"]
+    assert "folder has changed" in folder["message"]
     (flag,) = watch(XLA_FLAGS="--xla_cpu_enable_fast_min_max=true --xla_dump_hlo_as_text=false")
-    assert "--xla_cpu_enable_fast_min_max in XLA_FLAGS is new" in flag["message"] and "dump" not in flag["message"]
+    assert (
+        "--xla_cpu_enable_fast_min_max in XLA_FLAGS is now given" in flag["message"] and "dump" not in flag["message"]
+    )
 
 
 def test_the_record_is_bounded_and_may_be_damaged(own_cache, monkeypatch):

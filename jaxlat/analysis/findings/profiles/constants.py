@@ -84,7 +84,7 @@ def _needs_values(site: PricedSite) -> bool:
 
 
 def _with_fix(case: Case, code: str, advice: str) -> str:
-    """`fix` needs an option that only some releases have. In a script, it cannot reach an inner jit's constants."""
+    """Mentions `fix` only where it can pass the arrays: for a builder, on a release that has the option for that."""
     has_option = case.environment.jax_before(0, 12) and not case.environment.jax_before(*CONSTANTS_OPTION_SINCE)
     return case.with_fix(code, advice) if has_option and case.in_script is None else advice
 

@@ -68,7 +68,7 @@ def _while_off(case: ScriptCase, storable: float) -> Iterator[Finding]:
             update={
                 "message": f"The persistent cache is off. {finding.message}",
                 "advice": f"{finding.advice} Then turn the cache on, with {_VARIABLES}. It helps from the second run "
-                f"on, and by itself would save {format_seconds(alone)}.",
+                f"on. With the callbacks left in, it would save {format_seconds(alone)}.",
                 "seconds": (finding.seconds or 0.0) + alone,
             }
         )
@@ -85,7 +85,7 @@ def _while_off(case: ScriptCase, storable: float) -> Iterator[Finding]:
 
 def _is_notable(programs: Sequence[WatchedProgram], compiling: float) -> bool:
     """A library's callback is named even in a quick program, because nothing in the user's code shows it."""
-    seconds, is_hidden = _unstorable_seconds(programs), any(_callbacks(programs))
+    seconds, is_hidden = _unstorable_seconds(programs), any(owner is not None for owner in _callbacks(programs))
     return seconds >= _NOTABLE_SHARE * compiling and (is_hidden or seconds >= _COSTLY_SECONDS)
 
 
@@ -124,7 +124,7 @@ def _with_callbacks(programs: Sequence[WatchedProgram]) -> Finding:
         message=f"The cache cannot store {what}, because of host callbacks from {owners}.",
         advice=" ".join(filter(None, cures))
         if cures and all(cures)
-        else f"jaxlat knows no switch for that. {_LATER_JAX}",
+        else f"jaxlat knows no way to turn these callbacks off. {_LATER_JAX}",
         seconds=SPARED * _unstorable_seconds(programs),
         file=place.file,
         line=place.line,
@@ -145,7 +145,7 @@ def _owner(callback: HostCallback, first: HostCallback) -> str:
 
 def _cure(callback: HostCallback) -> str | None:
     if callback.made_in is None and callback.debugs:
-        return "Return what your callback is given, and print it outside the jitted function."
+        return "Return the callback's arguments from the jitted function, and print them outside it."
     if callback.made_in is None:
         return "Do your callback's work in JAX, or outside the jitted function."
     name, file = library_of(callback.made_in)

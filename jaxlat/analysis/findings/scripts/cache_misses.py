@@ -33,7 +33,7 @@ class _Runs:
     def predecessor(self, run: int, program: ProgramOutline) -> tuple[int, ProgramOutline] | None:
         """Returns the earlier program that this one stands in for, and its run.
 
-        One that this run has found in the cache stands for itself. If all have been found, this one is simply new.
+        It skips the earlier programs that this run has used too. If none is left, this one is new.
         """
         keys = {one.cache_key for one in self._runs[run].programs if one is not program}
         for number in range(run + 1, len(self._runs)):
@@ -54,6 +54,10 @@ class _Runs:
         changes = programs.changes(old, program, self._matchings[run, earlier_run])
         # Whatever an edit does not explain will happen again, so it comes first.
         return sorted(changes, key=lambda change: (change.subject not in _RELEASES, change.is_edit))
+
+    def was_edited(self, since: int) -> bool:
+        """Call it after `changes`."""
+        return self._matchings[0, since].has_edits
 
     def changed_before(self, run: int, old: ProgramOutline, change: Change) -> bool:
         """Whether that earlier program had missed the cache for the same reason."""
@@ -83,7 +87,8 @@ def _finding(runs: _Runs, program: ProgramOutline, run: int, old: ProgramOutline
         why = f"{first.message}.{''.join(map(_also, others[:_MOST_NAMED]))}"
         if will_recur:
             again = runs.changed_before(run, old, first)
-            why += " No edit explains that" + (", and it changed in the last run too." if again else ".")
+            why += " jaxlat finds no edit that explains that" if runs.was_edited(run) else " No edit explains that"
+            why += ", and it changed in the last run too." if again else "."
         advice = _advice(first)
     return Finding(
         code="cache-key-changed",
@@ -104,7 +109,7 @@ def _unseen(old: ProgramOutline, new: ProgramOutline) -> tuple[str, str]:
     """Returns the cause and the cure where the two programs and their settings look the same."""
     if old.cache_folder != new.cache_folder:
         return (
-            "the cache's folder is another one.",
+            "the cache's folder has changed.",
             "Give jax_compilation_cache_dir the same absolute path in every run.",
         )
     if old.cache_key == new.cache_key:
@@ -140,7 +145,8 @@ def _advice(change: Change) -> str:
     if change.kind == "setting":
         if change.subject in _RELEASES:
             return "Each release has keys of its own. The new program is stored now, so the next run will load it."
-        return "Keep that the same from run to run. A path of its own in each run is enough to change the key."
+        of_flags = " Even a temporary path in a flag changes the key." if name.startswith("--") else ""
+        return f"Keep that the same from run to run.{of_flags}"
     return _BY_KIND.get(change.kind, "Each variant is stored once. Keep what decides this the same from run to run.")
 
 

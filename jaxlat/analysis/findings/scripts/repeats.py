@@ -63,7 +63,7 @@ def _advice(again: Recompile, program: WatchedProgram, needs_a_jit: bool) -> str
 def _for_a_librarys_function(program: WatchedProgram) -> str:
     maker = program.library or library_of(program.entry or "")[0]
     cure = library(maker).new_function_advice or (program.entry and jit_around(program.entry))
-    cure = cure or "The persistent cache, with no least compile time, would load it after its first compile."
+    cure = cure or "The persistent cache would load it again, with jax_persistent_cache_min_compile_time_secs=0."
     return f"{maker} makes that function anew for each call from this line. {cure}"
 
 
@@ -74,7 +74,7 @@ def _for_a_librarys_arguments(again: Recompile, program: WatchedProgram) -> str 
         return None
     if known := library(program.library).new_shape_advice:
         return known
-    unknown = f"jaxlat cannot see why {program.library} changes them. If they follow your data, give it one size."
+    unknown = f"jaxlat cannot see why {program.library} changes them. If they follow your data, keep that one size."
     return unknown if again.count >= _OFTEN else None
 
 

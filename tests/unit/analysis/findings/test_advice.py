@@ -65,7 +65,7 @@ def test_a_librarys_callback_gets_its_owner_its_line_and_its_switch():
 
 def test_every_callback_of_a_program_must_go():
     (finding,) = kept_out(CHECKS, HostCallback("s.py", 4, debugs=True))
-    assert finding.line == 4 and "print it outside" in finding.advice and "EQX_ON_ERROR" in finding.advice
+    assert finding.line == 4 and "print them outside" in finding.advice and "EQX_ON_ERROR" in finding.advice
 
 
 def test_programs_that_share_a_callbacks_owner_get_one_finding_with_every_switch():
