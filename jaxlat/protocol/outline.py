@@ -42,6 +42,8 @@ class Statement:
     sets: tuple[int, ...] = ()
     reads: tuple[int, ...] = ()
     """These two hold the digests of variables, as `name_digest` gives them."""
+    local: tuple[int, ...] = ()
+    """These are the parameters, and the variables of a function, among `sets`. No other function can read them."""
     known_as: tuple[int, ...] = ()
     """For a definition, these are the names by which other statements use it."""
     unordered: bool = False

@@ -79,12 +79,20 @@ class Source:
         for name in statement.reads:
             if (name, statement.file, statement.scope) not in followed:
                 followed.add((name, statement.file, statement.scope))
-                assigning = self._assigning.get(name, [])
+                assigning = [other for other in self._assigning.get(name, []) if self._reaches(other, name, statement)]
                 yield from [other for other in assigning if self._is_local(other, statement)] or assigning
         for name in statement.known_as:
             if name not in followed:
                 followed.add(name)
                 yield from self._reading.get(name, ())
+
+    def _reaches(self, index: int, name: int, reader: Statement) -> bool:
+        """Whether the reader can see the variable that this statement sets, by Python's rules of scope."""
+        setter = self.statements[index]
+        if name not in setter.local:
+            return True
+        function = setter if setter.kind == "definition" else self.statements[self.around(index)[0]]
+        return setter.file == reader.file and function.line in reader.around
 
     def _is_local(self, index: int, reader: Statement) -> bool:
         """Whether this statement is in the reader's own function, or is that function's header."""
@@ -135,11 +143,19 @@ class Matching:
         """Says how much a statement of the new side has changed."""
         now = self.new.statements[index]
         before = self.old.statements[self.old_of_new[index]] if index in self.old_of_new else None
-        if before is None or before.form != now.form:
+        if before is None or before.form != now.form or self._has_moved_into_a_loop(index):
             return Edit.SUBSTANTIAL
         if before.literals != now.literals:
             return Edit.VALUES
         return Edit.NONE if before.text == now.text else Edit.NAMES
+
+    def _has_moved_into_a_loop(self, index: int) -> bool:
+        """Only a loop that was there before counts. Where the loop is new, it is the edit, and its body is not."""
+        old = self.old_of_new[index]
+        if len(self.new.statements[index].around) <= len(self.old.statements[old].around):
+            return False
+        loops = (outer for outer in self.new.around(index) if self.new.statements[outer].kind == "loop")
+        return any(loop in self.old_of_new and self.old_of_new[loop] not in self.old.around(old) for loop in loops)
 
     def nearest_edit(self, starts: Iterable[int], least: Edit) -> int | None:
         """Returns the nearest statement that these depend on, and that has changed at least so much."""

@@ -68,6 +68,7 @@ def _statement(node: ast.stmt, file: str, around: tuple[Any, ...]) -> Statement:
         around=tuple(map(_first_line, around)),
         sets=tuple(sorted(map(name_digest, sets))),
         reads=tuple(sorted(map(name_digest, reads))),
+        local=tuple(sorted(map(name_digest, _local(node, sets, definitions[-1] if definitions else None)))),
         known_as=tuple(map(name_digest, _known_as(node, definitions))),
         unordered=any(map(_is_unordered, parts)) and not any(_called(part) == "sorted" for part in parts),
     )
@@ -127,6 +128,16 @@ def _known_as(node: ast.stmt, definitions: list[Any]) -> list[str]:
     return names
 
 
+def _local(node: ast.stmt, sets: set[str], definition: Any) -> set[str]:
+    """Returns the parameters of a function's header, or those names that a statement sets for its own function."""
+    if isinstance(node, _FUNCTIONS):
+        return {part.arg for part in ast.walk(node.args) if isinstance(part, ast.arg)} & sets
+    if isinstance(node, ast.ClassDef) or not isinstance(definition, _FUNCTIONS):
+        return set()
+    shared = {name for line in definition.body if isinstance(line, (ast.Global, ast.Nonlocal)) for name in line.names}
+    return {name for name in sets if name.isidentifier()} - shared
+
+
 def _key(node: ast.AST | None) -> list[str]:
     """Returns the name that a key such as "depth", or an option such as "--depth", stands for."""
     text = node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
@@ -166,6 +177,6 @@ def _variables(node: ast.stmt, parts: list[ast.AST], definition: Any) -> tuple[s
     elif isinstance(node, ast.Return) and definition is not None:
         sets.add(f"={definition.name}")  # This stands for the function's result.
     if not isinstance(definition, _FUNCTIONS):  # A module's or a class's variable is also its attribute.
-        sets.update([f".{name}" for name in sets if name.isidentifier()])
+        sets.update([f".{name}" for name in sets - _local(node, sets, None) if name.isidentifier()])
     reads.update(f"={name}" for part in parts if (name := _called(part)))
     return sets - {"self"}, reads - {"self", ".self"}

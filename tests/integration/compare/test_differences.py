@@ -102,6 +102,28 @@ def test_what_adds_no_work_is_said_too(outline, old, new, said):
     assert (found.seconds, said in found.message) == (None, True), found
 
 
+def test_a_variable_of_the_same_name_in_another_function_is_not_the_cause(outline):
+    source = """
+        COUNT = {}
+        stages = range(COUNT)
+        def square(x, stages):
+            for _ in stages:
+                x = x * x
+            return x
+        def f(x):
+            return square(x, stages)
+    """
+    unrelated = "def describe(stages):\n    return stages\ndef other():\n    stages = 3\n"
+    (found,) = runs.of_runs(outline(source.format(2)), outline(textwrap.dedent(source.format(20)) + unrelated), (1, 2))
+    assert found.line == 2
+
+
+def test_a_statement_that_has_moved_into_a_loop_is_the_edit(outline):
+    source = "def f(x):\n    for _ in range(9):\n        x = x + 1\n{}x = x * x\n    return x\n"
+    (found,) = runs.of_runs(outline(source.format(" " * 4)), outline(source.format(" " * 8)), (1, 2))
+    assert found.line == 4
+
+
 def test_another_shape_is_said_once(outline):
     source = "import jax.numpy as jnp\ndef f(x):\n    y = jnp.sin(x)\n    return jnp.cos(y)\n"
     (found,) = runs.of_runs(outline(source, 4), outline(source, 8), (1, 1))
