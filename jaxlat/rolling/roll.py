@@ -58,7 +58,7 @@ def roll(fn: Callable[..., Any]) -> Callable[..., Any]:
             with jax.named_scope(SCOPE):
                 return fn(*args, **kwargs)
         else:
-            say_once("it is called outside jax.jit, so it runs op by op and there is no program to roll")
+            say_once("this call is outside jax.jit, so it has no program to roll. Calls inside a jit are not affected")
         return fn(*args, **kwargs)
 
     return rolled

@@ -82,7 +82,9 @@ def project(write, monkeypatch):
     for path in (ROOT / "docs" / "examples").glob("*.py"):
         write(f"docs/examples/{path.name}", shrunk(path.read_text(), SMALLER_FILES))
     shutil.copytree(ROOT / "configs", "configs"), shutil.copytree(TESTS / "scripts", "tests/scripts")
-    write("train.py", TRAIN), write("fit.py", TRAIN), write("turbine_yield.py", FILES["model.py"])
+    for name in ("train.py", "fit.py", "neural_cde.py", "song_matcher.py"):
+        write(name, TRAIN)
+    write("turbine_yield.py", FILES["model.py"])
     write("demo.ipynb", json.dumps({"cells": [{"cell_type": "code", "source": TRAIN}]}))
     for name in ("base", "new", "report"):
         shutil.copy(SAMPLES / "sweep.json", f"{name}.json")
