@@ -58,6 +58,8 @@ class _Runs:
             changes = [change for change in changes if change.kind != "setting" or change.message not in said]
             said.update(change.message for change in changes)
             times = seconds or (_cost_of_one(self._before, old), _cost_of_one(self._now, new))
+            if seconds is None and not _could_cost_time(old, new, changes):
+                times = (0.0, 0.0)
             yield from _priced(new, changes[:_MOST_OF_A_PROGRAM], *times)
         yield from self._more_compiles()
 
@@ -115,6 +117,12 @@ def _cost_of_one(outline: Outline, program: ProgramOutline | None) -> float:
     """Returns the mean seconds of tracing, lowering and compiling this program's function once."""
     costs = [cost for cost in outline.costs if program is not None and cost.name == program.name and not cost.eager]
     return sum(cost.seconds for cost in costs) / max(sum(cost.compiles for cost in costs), 1)
+
+
+def _could_cost_time(old: ProgramOutline | None, new: ProgramOutline, changes: Sequence[Change]) -> bool:
+    """A script's program is timed only once. Without one of these reasons for it, a rise in that time is noise."""
+    has_lost_its_hit = old is not None and old.cache == "hit" and new.cache != "hit"
+    return has_lost_its_hit or any(change.weight > 0 or change.kind == "setting" for change in changes)
 
 
 def _priced(

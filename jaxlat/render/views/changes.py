@@ -148,7 +148,7 @@ def blocks(report: Changes, details: bool) -> list[Block]:
     if any(c.verdict == "unchanged" and (c.lower or 0) > 1 + (report.time_threshold or 0) for c in report.comparisons):
         lines.append("A time that rises by under 50 ms counts as unchanged.")
     if any(c.verdict == "inconclusive" and c.lower is None for c in report.comparisons):
-        lines.append("A time with under three samples on a side is always inconclusive.")
+        lines.append("With under three samples on a side, a time is inconclusive unless it is far higher.")
     notes: list[Block] = [Paragraph([*lines, *report.notes], "warn")] if lines or report.notes else []
     tables = [*_table(report, names, details), *_lines(report, details)]
     return [*_not_compared(report, names), *differences(report.differences, details), *tables, *notes]

@@ -1,5 +1,6 @@
 """How two programs differ. Both are outlined in this process, from their real jaxprs."""
 
+import dataclasses
 import random
 import runpy
 import textwrap
@@ -10,7 +11,7 @@ import pytest
 
 from jaxlat.analysis.differences import runs
 from jaxlat.protocol import wire
-from jaxlat.protocol.outline import pack, unpack
+from jaxlat.protocol.outline import Cost, Outline, pack, unpack
 from jaxlat.worker.outlining.outliner import Outliner
 
 SOURCE = """
@@ -122,6 +123,17 @@ def test_a_statement_that_has_moved_into_a_loop_is_the_edit(outline):
     source = "def f(x):\n    for _ in range(9):\n        x = x + 1\n{}x = x * x\n    return x\n"
     (found,) = runs.of_runs(outline(source.format(" " * 4)), outline(source.format(" " * 8)), (1, 2))
     assert found.line == 4
+
+
+@pytest.mark.parametrize(("cache", "seconds"), [("hit", 3.0), ("stored", None)])
+def test_in_a_script_another_number_costs_time_only_by_missing_the_cache(outline, cache, seconds):
+    def run(source, cache, seconds):
+        found = unpack(outline(source))
+        program = dataclasses.replace(found.programs[0], cache=cache)
+        return pack(Outline((program,), found.statements, (Cost("f", None, False, 1, seconds),)))
+
+    (found,) = runs.of_runs(run(SOURCE, cache, 1.0), run(SOURCE.replace("0.125", "0.25"), "stored", 4.0))
+    assert found.seconds == seconds
 
 
 def test_another_shape_is_said_once(outline):

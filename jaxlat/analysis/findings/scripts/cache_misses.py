@@ -14,6 +14,7 @@ from jaxlat.schema.report import Finding
 _MOST_NAMED = 2
 _WITH_LOCATIONS = "jax_compilation_cache_include_metadata_in_key"
 _ORDINARY = "That follows from an edit, and the new program is stored now, so the next run will load it."
+_AS_AN_ARGUMENT = "Pass {} to the jitted function as an argument, or keep it the same in every run."
 _RELEASES = ("JAX", "jaxlib")
 
 
@@ -134,11 +135,9 @@ def _advice(change: Change) -> str:
     if change.is_edit:
         return _ORDINARY
     if change.kind == "number":
-        return (
-            f"Pass {name} to the jitted function as an argument. For an Optax optimizer, use optax.inject_hyperparams."
-        )
+        return f"{_AS_AN_ARGUMENT.format(name)} If it goes to an Optax optimizer, use optax.inject_hyperparams."
     if change.kind == "constant":
-        return f"Pass {name} to the jitted function as an argument, or give it the same values in every run."
+        return _AS_AN_ARGUMENT.format(name)
     if change.unordered is not None:
         making = format_location(change.unordered.file, change.unordered.line)
         return f"Sort what it loops over, with sorted(...). The set or listing at {making} has no fixed order."
