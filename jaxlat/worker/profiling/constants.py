@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import dis
+import inspect
 import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
 import jax
@@ -150,8 +152,11 @@ def members(value: Any) -> list[tuple[str, Any]]:
         return [(f"[{k!r}]", v) for (k, v), _ in zip(items, range(1000), strict=False) if type(k) in (int, str)]
     if issubclass(type(value), tuple):
         return [(f".{name}", item) for name, item in zip(getattr(type(value), "_fields", ()), value, strict=False)]
-    if type(value).__dictoffset__:
-        return [(f".{name}", item) for name, item in object.__getattribute__(value, "__dict__").items()]
+    # Some objects have room for attributes and no `__dict__`. Others, such as proxies, compute theirs.
+    stored = inspect.getattr_static(value, "__dict__", None) if type(value).__dictoffset__ else None
+    if type(stored) in (GetSetDescriptorType, MemberDescriptorType):
+        with contextlib.suppress(AttributeError, TypeError):
+            return [(f".{name}", item) for name, item in stored.__get__(value).items()]  # type: ignore[union-attr]
     return []
 
 
