@@ -7,7 +7,21 @@ import typer
 
 from jaxlat import __version__
 from jaxlat.cli import streams
-from jaxlat.cli.commands import bisect, cache, check, compare, explain, fix, listing, schema, show, sweep, tune, watch
+from jaxlat.cli.commands import (
+    bisect,
+    cache,
+    check,
+    compare,
+    explain,
+    fix,
+    listing,
+    schema,
+    show,
+    shrink,
+    sweep,
+    tune,
+    watch,
+)
 from jaxlat.cli.groups import Command, CommandGroup, with_groups
 from jaxlat.cli.target_command import TargetCommand
 from jaxlat.errors import BAD_INPUT, MEASUREMENT_FAILED, JaxlatError
@@ -25,6 +39,7 @@ app.command(cls=Command, context_settings={"allow_interspersed_args": False})(wi
 app.command(cls=TargetCommand)(with_groups(fix.fix))
 app.command(cls=TargetCommand)(with_groups(tune.tune))
 app.command(cls=TargetCommand)(with_groups(bisect.bisect))
+app.command(cls=TargetCommand)(with_groups(shrink.shrink))
 app.command(cls=Command)(with_groups(check.check))
 app.command(cls=Command)(with_groups(compare.compare))
 app.command(cls=Command)(with_groups(show.show))

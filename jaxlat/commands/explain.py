@@ -53,9 +53,18 @@ def explain_program(
     runner: Runner, program: Program, dump: Path | None = None, into: Sequence[str] = ()
 ) -> ExplainReport:
     texts = None if dump is None else Dump(dump, runner, program)
+    report, _ = explain_and_profile(runner, program, TakeSample(dump=str(runner.scratch) if texts else None), into)
+    if texts:
+        texts.finish()
+    return report
+
+
+def explain_and_profile(
+    runner: Runner, program: Program, task: TakeSample, into: Sequence[str] = ()
+) -> tuple[ExplainReport, Profile]:
+    """Explains one program. `task` is carried out only if the program must be compiled for that."""
     # A script has applied `into` itself.
     profiling = Profiling(str(runner.scratch), into if program.in_script is None else ())
-    task = TakeSample(dump=str(runner.scratch) if texts else None)
     sampler = Sampler(runner, [program.point], task=task, policy=profiling)
     if program.known is None:
         sampler.run(lambda: sampler.results.report(complete=False))
@@ -65,8 +74,6 @@ def explain_program(
         profiling.keep(program.known)
         profiling.profile = _with_constants_priced(runner, program, profiling.profile)
         sampler.add(record_of(0, program.known))
-    if texts:
-        texts.finish()
     measured, notes = sampler.report(), profiling.notes
     if program.point.settings.cache == "warm":
         notes = ["A warm cache compiles nothing, so only tracing and lowering are explained.", *notes]
@@ -76,7 +83,9 @@ def explain_program(
         report = explanation(
             analysed(measured), profiling.profile, notes, profiling.analysis_seconds, program.in_script, program.fixable
         )
-    return report if program.in_script is None else _as_part_of_script(report, program, program.in_script)
+    if program.in_script is not None:
+        report = _as_part_of_script(report, program, program.in_script)
+    return report, profiling.profile
 
 
 def _with_constants_priced(runner: Runner, program: Program, profile: Profile) -> Profile:

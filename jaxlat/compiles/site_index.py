@@ -7,7 +7,7 @@ import re
 from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.records import Location
 
-_TAG = re.compile(r"site(\d+)_")
+TAG = re.compile(r"site(\d+)_")
 
 
 class SiteIndex:
@@ -30,7 +30,7 @@ class SiteIndex:
 
     def _follow(self, name: str) -> int | None:
         site, caller = None, 0
-        for tag in map(int, _TAG.findall(name)):
+        for tag in map(int, TAG.findall(name)):
             site, caller = self._routes.get((caller, tag)) or self._first_use.get(tag) or (site, caller)
         figures = None if site is None else self._profile.sites[site]
         return site if figures and (figures.step >= 0 or figures.module) else None

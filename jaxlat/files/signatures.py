@@ -25,7 +25,7 @@ _FORMAT_PATTERNS = {
     "markdown": f"### {_TITLE}",
     "csv": r"id,target,mode,(params\.|settings\.|status,samples)|file,line,function,equations,|name,traces,compiles,"
     r"|point,metric,before,after,|rewrite,status,reason,|type,(metric,point,limit|point,metric,before),"
-    r"|setting,point,status,|version,point,value,",
+    r"|setting,point,status,|version,point,value,|program,operations,",
     "html": r"<!doctype html>.*#flame-detail",
     "junit": r'<\?xml [^>]*>\s*<testsuites name="jaxlat ',
     "trace": r'\{"traceEvents": \[(\]|\{"ph": "M", "name": "thread_name", "pid": 1,)',

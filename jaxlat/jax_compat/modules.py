@@ -18,22 +18,23 @@ import numpy as np
 
 from jaxlat.jax_compat import internals
 from jaxlat.jax_compat.internals import private_module
-from jaxlat.protocol.jobs import EFFORT_OPTIONS, CompilerOptions
+from jaxlat.protocol.jobs import EFFORT_OPTIONS, HOST_DEVICES, CompilerOptions
 from jaxlat.protocol.saved import CompileSettings, is_safe_to_replay
 
 JAXLIB: str = jaxlib.version.__version__
 _LOWERING, _COMPILING = "_cached_lowering_to_hlo", "_cached_compilation"
 _OLDEST_STABLEHLO = "1.0.0"
-OPTIONS_FOR_XLA = (
-    "jax_use_shardy_partitioner",
-    "jax_disable_most_optimizations",
-    "jax_compiler_enable_remat_pass",
-    "jax_exec_time_optimization_effort",
-    "jax_memory_fitting_effort",
-    "jax_optimization_level",
-    "jax_memory_fitting_level",
-)
-"""These options of JAX's reach XLA."""
+SHARDY = "jax_use_shardy_partitioner"
+OPTIONS_FOR_XLA = {
+    SHARDY: True,
+    "jax_disable_most_optimizations": False,
+    "jax_compiler_enable_remat_pass": True,
+    "jax_exec_time_optimization_effort": 0.0,
+    "jax_memory_fitting_effort": 0.0,
+    "jax_optimization_level": "UNKNOWN",
+    "jax_memory_fitting_level": "O2",
+}
+"""These options of JAX's reach XLA. Each is given with its default."""
 
 
 def _locals_of(function: str, frame: FrameType | None) -> dict[str, Any]:
@@ -75,7 +76,6 @@ def being_compiled(frame: FrameType) -> Compiling | None:
         return None
     given = dict(local["compiler_options_kvs"])
     devices = list(local["da"])
-    flags = (flag.removeprefix("--") for flag in os.environ.get("XLA_FLAGS", "").split())
     options = _safe_to_replay({name: value for name, value in given.items() if type(value) in (bool, int, float, str)})
     settings = CompileSettings(
         jaxlib=JAXLIB,
@@ -87,11 +87,24 @@ def being_compiled(frame: FrameType) -> Compiling | None:
         options=options,
         dropped=tuple(name for name in given if name not in options),
         config={name: jax.config.values[name] for name in OPTIONS_FOR_XLA if name in jax.config.values},
-        flags=tuple(filter(is_safe_to_replay, flags)),
+        flags=_safe_flags(),
     )
     several_processes = len({device.process_index for device in devices}) > 1
     kinds = [device.device_kind for device in devices]
     return Compiling(local["computation"], settings, bool(local["host_callbacks"]), several_processes, given, kinds)
+
+
+def settings_to_post(platform: str, options: CompilerOptions) -> CompileSettings:
+    """Returns those of this process's settings that are not at their defaults, and that cannot name a file."""
+    values = {name: jax.config.values.get(name, default) for name, default in OPTIONS_FOR_XLA.items()}
+    config = {name: value for name, value in values.items() if value != OPTIONS_FOR_XLA[name]}
+    flags = tuple(flag for flag in _safe_flags() if not flag.startswith(HOST_DEVICES))
+    return CompileSettings(JAXLIB, platform, options=_safe_to_replay(options), config=config, flags=flags)
+
+
+def _safe_flags() -> tuple[str, ...]:
+    flags = (flag.removeprefix("--") for flag in os.environ.get("XLA_FLAGS", "").split())
+    return tuple(filter(is_safe_to_replay, flags))
 
 
 def just_compiled(frame: FrameType) -> Any:
@@ -113,6 +126,12 @@ def _safe_to_replay(options: CompilerOptions) -> CompilerOptions:
 
 def native(module: Any) -> bytes:
     return bytes(private_module("interpreters.mlir").module_to_bytecode(module))
+
+
+def generic_text(module: Any, most_elements: int) -> str:
+    """Returns the module in MLIR's generic form, with its locations. A larger constant's elements are left out."""
+    options = {"print_generic_op_form": True, "enable_debug_info": True, "large_elements_limit": most_elements}
+    return str(module.operation.get_asm(**options))
 
 
 def portable(module: Any, bytecode: bytes) -> bytes | None:
@@ -202,7 +221,7 @@ def compile(module: Any, settings: CompileSettings, devices: Sequence[Any], more
     options.parameter_is_tupled_arguments, build = settings.tupled, options.executable_build_options
     build.allow_spmd_sharding_propagation_to_parameters = list(settings.propagates_to_inputs)
     build.allow_spmd_sharding_propagation_to_output = list(settings.propagates_to_outputs)
-    build.use_shardy_partitioner = bool(jax.config.values.get("jax_use_shardy_partitioner"))
+    build.use_shardy_partitioner = bool(jax.config.values.get(SHARDY))
     arguments = {
         "backend": devices[0].client,
         "computation": module,

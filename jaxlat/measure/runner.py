@@ -10,17 +10,19 @@ from pathlib import Path
 
 from jaxlat.errors import InputError, Unavailable
 from jaxlat.files.folders import scratch_folder
+from jaxlat.host import system
 from jaxlat.measure.control import Start
 from jaxlat.measure.launcher import Launcher
+from jaxlat.measure.processes.launching import Launch
 from jaxlat.measure.processes.local import LocalExecutor
 from jaxlat.measure.processes.outcome import Outcome
 from jaxlat.measure.progress import Control, Progress, Relay
 from jaxlat.measure.scripts import whole_script
 from jaxlat.notation.units import parse_seconds
 from jaxlat.protocol import rewrites
-from jaxlat.protocol.entry import LOGGING_MODULES, WORKERS_LOG
+from jaxlat.protocol.entry import LOG_KERNELS, LOGGING_MODULES, TRIAL_PRELOAD, WORKERS_LOG
 from jaxlat.protocol.events import Described
-from jaxlat.protocol.jobs import Describe, Identify, Job, LoweredFile, TakeProfile, TakeSample, Task
+from jaxlat.protocol.jobs import Describe, Identify, Job, LoweredFile, ModuleText, TakeProfile, TakeSample, Task
 from jaxlat.protocol.records import Environment, Failure
 from jaxlat.schema.config import SweepRequest
 from jaxlat.targets import planner
@@ -28,6 +30,8 @@ from jaxlat.targets.grid import PlannedPoint
 from jaxlat.targets.interpreters import own_jax_warning
 
 OUT_OF_TIME = Failure(message="The --time-limit came first.")
+Replacement = LoweredFile | ModuleText
+"""A program that is compiled in the place of a point's own, under that point's settings."""
 
 
 class Runner:
@@ -52,7 +56,7 @@ class Runner:
         execute: bool = False,
         cache_dir: str | None = None,
         muted: bool = False,
-        lowered: LoweredFile | None = None,
+        lowered: Replacement | None = None,
     ) -> Outcome:
         """Runs one worker. If it is `muted`, nothing is shown of what it prints or finds."""
         if not self.seconds_left:
@@ -69,6 +73,8 @@ class Runner:
             return whole_script.sample(point, launch, self.scratch, self.progress, self.stop)
         if isinstance(task, Identify) and not point.sweep.target.builtin:
             launch = dataclasses.replace(launch, preload=())  # Forks would share one hash seed.
+        if isinstance(lowered, ModuleText):
+            launch = _for_module_text(launch, task)
         job = _job(point, task, execute, cache_dir, lowered)
         relay = Relay(self.progress, muted, self.at_each_phase, absent_gpu=job.card is not None)
         limits = dataclasses.replace(point.sweep.limits, time_left=self.seconds_left)
@@ -123,12 +129,19 @@ class Runner:
         return self.run(point, task, execute=execute, cache_dir=self._caches[key], lowered=lowered)
 
 
-def _rewrites(point: PlannedPoint, lowered: LoweredFile | None) -> tuple[str, ...]:
+def _for_module_text(launch: Launch, task: Task) -> Launch:
+    """The many trials of `shrink` share one import of JAX, with XLA's log on. Its final check shares nothing."""
+    if not isinstance(task, TakeProfile) or not system.can_fork_after_imports():
+        return dataclasses.replace(launch, preload=())
+    return dataclasses.replace(launch, preload=TRIAL_PRELOAD, variables=(*launch.variables, *LOG_KERNELS.items()))
+
+
+def _rewrites(point: PlannedPoint, lowered: Replacement | None) -> tuple[str, ...]:
     """Returns the rewrites that the worker must apply. A program that is lowered already has been through them."""
     return () if lowered else tuple(point.settings.rewrites())
 
 
-def _job(point: PlannedPoint, task: Task, execute: bool, cache_dir: str | None, lowered: LoweredFile | None) -> Job:
+def _job(point: PlannedPoint, task: Task, execute: bool, cache_dir: str | None, lowered: Replacement | None) -> Job:
     card, devices = point.settings.compile_for, point.settings.devices
     return Job(
         task,

@@ -13,6 +13,7 @@ OWN_PRELOAD = tuple(
 """These are loaded once, by the fork server that forks the workers. This is jaxlat's part of that."""
 PRELOAD = ("jax", "flax.nnx", "optax", *OWN_PRELOAD)
 REPLAY_PRELOAD = ("jax", "jaxlat.worker.program.replay", *OWN_PRELOAD)
+TRIAL_PRELOAD = (*REPLAY_PRELOAD, "jaxlat.worker.sources.module_text", "jaxlat.worker.profiling.profiler")
 WATCH_SITE = os.path.join(_WORKER, "watching", "site")
 """With this folder on PYTHONPATH, a script records its compiles in the file that `WATCH_VARIABLE` names."""
 WATCH_VARIABLE = "JAXLAT_WATCH"

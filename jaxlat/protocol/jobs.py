@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from jaxlat.protocol.contract import Value
 from jaxlat.protocol.features import ProbeResults
+from jaxlat.protocol.saved import CompileSettings
 
 CompilerOptions = dict[str, Value]
 
@@ -60,7 +61,17 @@ class LoweredFile:
     path: str
 
 
-Source = Builder | FromCapture | LoweredFile
+@dataclass(frozen=True)
+class ModuleText:
+    """A file of StableHLO that `shrink` has written."""
+
+    path: str
+    settings: CompileSettings
+    reprinted: str
+    """A file for the same module in MLIR's usual form, which is easier to read."""
+
+
+Source = Builder | FromCapture | LoweredFile | ModuleText
 
 
 @dataclass(frozen=True)
@@ -102,6 +113,8 @@ class TakeSample:
     """A file for the lowered program. It is written only if a replay would compile and run just the same."""
     outline: bool = False
     """Whether to send the program's `Outline` with its counts."""
+    save_module: str | None = None
+    """Do what `SaveModule` does with this path, before compiling."""
 
 
 @dataclass(frozen=True)
@@ -121,7 +134,21 @@ class TryOptions:
     by_platform: dict[str, tuple[CompilerOptions, ...]]
 
 
-Task = Describe | Identify | TakeSample | TakeProfile | TryOptions
+@dataclass(frozen=True)
+class SaveModule:
+    """Write the lowered program to `path` in MLIR's generic form, and its `CompileSettings` to `path + DETAILS`."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class RunReproducer:
+    """Time the compile that a `repro.py` makes. The source is its program."""
+
+    path: str
+
+
+Task = Describe | Identify | TakeSample | TakeProfile | TryOptions | SaveModule | RunReproducer
 
 
 @dataclass(frozen=True)
@@ -141,6 +168,7 @@ class Limits:
     """The default is most of what is free when the worker starts."""
     time_left: float = math.inf
     """What is left of `--time-limit`. Shared imports count against it, and a job that it ends is `skipped`."""
+    compile_timeout: float = math.inf
 
 
 @dataclass(frozen=True)

@@ -141,6 +141,8 @@ class XlaStep:
     kernels_left: int | None = None
     file: str | None = None
     line: int | None = None
+    since_last_kernel: float | None = None
+    """After the passes, this is how long it is since XLA began or finished any kernel."""
 
 
 @dataclass(frozen=True, kw_only=True)

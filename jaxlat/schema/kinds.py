@@ -19,6 +19,7 @@ KINDS = {
     "tune": ("tune", "TuneReport"),
     "fix": ("fix", "FixReport"),
     "bisect": ("tune", "BisectReport"),
+    "shrink": ("shrink", "ShrinkReport"),
 }
 
 

@@ -39,6 +39,7 @@ _OPTIONS = (
     ),
     *("json", "format", "output", "resume", "quiet", "set", "with", "trace", "dump", "into", "details"),
     *("calls", "try", "time-limit", "good", "bad", "metric", "fail-over", "shard", "executor", "jobs", "slurm"),
+    *("to", "keep-constants"),
 )
 
 

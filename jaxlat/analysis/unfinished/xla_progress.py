@@ -1,5 +1,6 @@
 """Follow a compile through XLA's log, which says when each pass and each kernel begins."""
 
+import dataclasses
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -32,6 +33,7 @@ class XlaProgress:
         self._llvm_began: float | None = None
         self._emitting: dict[str, float] = {}
         self._waiting_for_llvm: set[str] = set()
+        self._last_line = 0.0
 
     def feed(self, text: str) -> None:
         """Reads the next part of the log, which may be cut anywhere."""
@@ -42,7 +44,7 @@ class XlaProgress:
             elif line[8] in (xla_output.COMPILE_BEGINS, xla_output.COMPILES_OVERLAP):
                 self._is_mixed = True
             elif self._origin is not None:
-                at = xla_output.moment(line) - self._origin
+                at = self._last_line = xla_output.moment(line) - self._origin
                 self._read_pass(line[8], line[7], at)
                 self._read_kernel(line[8], at)
 
@@ -84,6 +86,9 @@ class XlaProgress:
         if self._passes:
             name, seconds = self._passes[-1].name, max(now - self._passes[-1].began, 0.0)
             return XlaStep("folding" if name == FOLDING else "pass", seconds, name)
+        return dataclasses.replace(self._after_the_passes(now), since_last_kernel=max(now - self._last_line, 0.0))
+
+    def _after_the_passes(self, now: float) -> XlaStep:
         if self._emitting:
             name = min(self._emitting, key=self._emitting.__getitem__)
             return XlaStep("emission", max(now - self._emitting[name], 0.0), name)

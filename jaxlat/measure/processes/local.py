@@ -76,7 +76,7 @@ class _Supervision:
 
     def __init__(self, server: ForkServer, limits: Limits, observer: Observer, stop: Stop) -> None:
         self.server, self.observer, self.stop = server, observer, stop
-        self.timeout = limits.timeout
+        self.timeout, self.compile_timeout = limits.timeout, limits.compile_timeout
         self.memory = limits.memory or default_memory_limit()
         self.outcome = Outcome()
         self.started = self.phase_started = self.last_poll_at = self.last_search_at = time.monotonic()
@@ -161,6 +161,8 @@ class _Supervision:
             self.outcome.fail(
                 "timeout", f"The sample passed its --timeout of {format_seconds(self.timeout)}.", in_phase
             )
+        elif self.outcome.phase == "compile" and "compile" not in self.outcome.wall and in_phase > self.compile_timeout:
+            self.outcome.fail("timeout", f"The compile took over {format_seconds(self.compile_timeout)}.", in_phase)
         elif now > self.deadline:
             self.outcome.fail("skipped", "No time was left.", in_phase)
         elif self.server.uses_more_than(self.memory):

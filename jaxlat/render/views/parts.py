@@ -139,7 +139,7 @@ def _uses(report: Report) -> set[Use]:
         "capture": "replay" in modes or getattr(report, "capture", None) or focus,
         "replay": "replay" in modes or focus,
         "sample": modes - {"script", "replay"},
-        "profile": report.kind in ("explain", "fix") or focus,
+        "profile": report.kind in ("explain", "fix", "shrink") or focus,
         "race": report.kind in ("tune", "fix") and "replay" not in modes,
         "fix": report.kind == "fix",
         "card": any(point.settings.compile_for for point in report.points),

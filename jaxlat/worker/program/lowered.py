@@ -25,6 +25,11 @@ class Lowered(abc.ABC):
         return {}
 
     @property
+    def jit_options(self) -> CompilerOptions:
+        """The compiler options that its jit was given, in this process or another."""
+        return self.options
+
+    @property
     def profile(self) -> Profile:
         """What was profiled as it was traced and lowered, if another process did that."""
         return Profile()

@@ -1,4 +1,4 @@
-"""Save a lowered program for the later samples of a run, which then need not build, trace or lower it."""
+"""Save a lowered program: for the later samples of a run, which then need not trace or lower it, or for `shrink`."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import contextlib
 import os
 import pickle
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -13,14 +14,18 @@ import numpy as np
 from jax import tree_util
 
 from jaxlat.jax_compat import features, internals, jaxprs, modules
+from jaxlat.protocol import wire
 from jaxlat.protocol.features import Feature
+from jaxlat.protocol.saved import DETAILS
 from jaxlat.worker.program.arguments import flatten, is_array, without_keys
 from jaxlat.worker.program.jitted import LoweredJit
+from jaxlat.worker.program.lowered import Lowered
 from jaxlat.worker.program.program import Program, Traced
 from jaxlat.worker.program.replay import array_types
 from jaxlat.worker.program.stages import Stages
 
 MOST_BYTES = 1 << 30
+_MOST_ELEMENTS_AS_TEXT = 20_000_000
 _VARIABLES = ("JAX_", "XLA_", "CUDA_", "NVIDIA_", "TF_", "OMP_", "OPENBLAS_", "MKL_", "NPROC")
 """The starts of the names that XLA and its libraries read."""
 
@@ -50,6 +55,16 @@ def try_to_save(path: str, traced: Traced, lowered: LoweredJit, stages: Stages, 
             return
         if (saved := describe(lowered, stages.device)) is not None:
             save(path, saved)
+
+
+def save_as_text(path: str, lowered: Lowered, stages: Stages) -> None:
+    """Writes the files of `SaveModule`. The text comes last, so if it is there, both are whole."""
+    with stages.channel.phase("dump"):
+        settings = modules.settings_to_post(stages.device.platform, lowered.jit_options | stages.xla)
+        Path(path + DETAILS).write_text(wire.dumps(settings))
+        text = modules.generic_text(lowered.module, _MOST_ELEMENTS_AS_TEXT)
+        Path(path + ".partial").write_text(text, "utf-8", "backslashreplace")
+        os.replace(path + ".partial", path)
 
 
 def save(path: str, saved: SavedLowering) -> None:

@@ -45,6 +45,10 @@ class SavedModule(Lowered):
         return self.parsed
 
     @property
+    def jit_options(self) -> CompilerOptions:
+        return self.details.settings.options
+
+    @property
     def profile(self) -> Profile:
         return self.details.profile
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jaxlat.protocol.errors import unhandled
-from jaxlat.protocol.jobs import Builder, FromCapture, Job, LoweredFile
+from jaxlat.protocol.jobs import Builder, FromCapture, Job, LoweredFile, ModuleText
 from jaxlat.worker.process.channel import Channel
 from jaxlat.worker.sources.backend import Backend, Use
 
@@ -24,5 +24,9 @@ def serve(job: Job, channel: Channel, use: Use) -> None:
             from jaxlat.worker.sources import lowered_file
 
             lowered_file.serve(job.source, backend, use)
+        case ModuleText():
+            from jaxlat.worker.sources import module_text
+
+            module_text.serve(job.source, backend, use)
         case _:
             unhandled(job.source)

@@ -25,7 +25,7 @@ def serve(source: FromCapture, backend: Backend, use: Use) -> None:
     paths = {stem: os.path.join(source.folder, stem) for stem in source.stems}
     with channel.phase("import"):
         details = {stem: wire.loads(ProgramDetails, Path(path + DETAILS).read_bytes()) for stem, path in paths.items()}
-        _set_flags([entry.settings for entry in details.values()])
+        set_flags([entry.settings for entry in details.values()])
         importlib.import_module("jax")
         from jaxlat.worker.program import replay
     stages = backend.stages(backend.start())
@@ -50,7 +50,7 @@ def serve(source: FromCapture, backend: Backend, use: Use) -> None:
     channel.send(Replayed(samples))
 
 
-def _set_flags(settings: list[CompileSettings]) -> None:
+def set_flags(settings: list[CompileSettings]) -> None:
     """Sets XLA_FLAGS for a replay. The script's flags come first, so that those of this shell win."""
     flags = [f"--{flag}" for flag in settings[0].flags if is_safe_to_replay(flag)]
     flags += [os.environ.get("XLA_FLAGS", "")]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from jaxlat.protocol.errors import unhandled
-from jaxlat.protocol.jobs import Describe, Identify, Job, TakeProfile, TakeSample, TryOptions
+from jaxlat.protocol.jobs import Describe, Identify, Job, RunReproducer, SaveModule, TakeProfile, TakeSample, TryOptions
 from jaxlat.worker.process.channel import Channel
-from jaxlat.worker.tasks import inquiries, take_profile, take_sample
+from jaxlat.worker.tasks import inquiries, run_reproducer, take_profile, take_sample
 
 
 def run(job: Job, channel: Channel) -> None:
@@ -20,5 +20,9 @@ def run(job: Job, channel: Channel) -> None:
             take_sample.run(job.task, job, channel)
         case TryOptions():
             inquiries.try_options(job.task, job, channel)
+        case SaveModule():
+            inquiries.save_module(job.task, job, channel)
+        case RunReproducer():
+            run_reproducer.run(job.task, job, channel)
         case _:
             unhandled(job.task)

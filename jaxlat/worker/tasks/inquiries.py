@@ -1,11 +1,11 @@
-"""The tasks that time nothing: list a builder's parameters, identify its program, and try compiler options."""
+"""The tasks that time nothing: list a builder's parameters, identify or save its program, and try compiler options."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
 from jaxlat.protocol.events import OptionsTried
-from jaxlat.protocol.jobs import EFFORT_OPTIONS, Builder, CompilerOptions, Job, TryOptions
+from jaxlat.protocol.jobs import EFFORT_OPTIONS, Builder, CompilerOptions, Job, SaveModule, TryOptions
 from jaxlat.worker import sources
 from jaxlat.worker.process.channel import Channel
 from jaxlat.worker.program.lowered import Lowered
@@ -24,9 +24,21 @@ def identify(job: Job, channel: Channel) -> None:
 def _send_digest(program: Program | Lowered, stages: Stages) -> None:
     from jaxlat.worker.program import inspection
 
-    lowered = program if isinstance(program, Lowered) else stages.lower(stages.trace(program))
-    if digest := inspection.digest(lowered):
+    if digest := inspection.digest(_lowered(program, stages)):
         stages.channel.send(digest)
+
+
+def save_module(task: SaveModule, job: Job, channel: Channel) -> None:
+    def save(program: Program | Lowered, stages: Stages) -> None:
+        from jaxlat.worker.program import lowered_files
+
+        lowered_files.save_as_text(task.path, _lowered(program, stages), stages)
+
+    sources.serve(job, channel, save)
+
+
+def _lowered(program: Program | Lowered, stages: Stages) -> Lowered:
+    return program if isinstance(program, Lowered) else stages.lower(stages.trace(program))
 
 
 def describe(job: Job, channel: Channel) -> None:

@@ -103,9 +103,11 @@ def _outline(traced: Traced, lowered: Lowered, stages: Stages) -> Iterator[Outli
 
 def _describe(task: TakeSample, lowered: Lowered, stages: Stages) -> LoweredDigest | None:
     """Reports what the task wants to know of a lowered program. Returns its digest, if that was among it."""
-    from jaxlat.worker.program import inspection
+    from jaxlat.worker.program import inspection, lowered_files
 
     _dump(task, stages, STABLEHLO, lambda: str(lowered.module))
+    if task.save_module is not None:
+        lowered_files.save_as_text(task.save_module, lowered, stages)
     if not task.count and not task.identify:
         return None
     with stages.channel.phase("inspect"):

@@ -143,9 +143,11 @@ def test_another_shape_is_said_once(outline):
 
 
 def test_an_outline_holds_no_value_and_no_text(outline):
-    source = SOURCE.replace("0.125", "0.123456789") + 'PASSWORD = "hunter2hunter2"  # A private note.\n'
-    text = wire.dumps(unpack(outline(source)))
-    assert "TABLE" in text and not any(secret in text for secret in ("hunter2", "private", "123456789", "total"))
+    """It names all loaded files and their variables, so each secret is a word that none of those has."""
+    source = SOURCE.replace("0.125", "0.123456789").replace('"total"', '"quokka"')
+    text = wire.dumps(unpack(outline(source + 'PASSWORD = "hunter2hunter2"  # A note on wombats.\n')))
+    assert "TABLE" in text
+    assert [secret for secret in ("hunter2", "wombat", ".123456789", "quokka") if secret in text] == []
 
 
 @pytest.mark.parametrize("damaged", [None, "", "not base 32", "AAAAAAAA"])
