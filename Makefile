@@ -14,8 +14,8 @@ PROBES := every_feature_works_on_this_jax a_script_with_pmap_is_explained the_sh
 ON_ANY_RELEASE := watch/test_ending.py::test_no_limit watch/test_ending.py::test_a_ scripts/test_check.py::test_against \
 	worker/test_models.py::test_srgan_gradient worker/test_models.py::test_srgan_scan \
 	sweep/test_targets.py::test_the_users_modules sweep/test_targets.py::test_workers_run_in_an_environment
-BY_RELEASE := tests/unit/worker tests/unit/jax_compat tests/unit/rolling \
-	$(addprefix tests/integration/,explain fix python roll scripts tune watch worker sweep/test_devices.py sweep/test_targets.py) \
+BY_RELEASE := tests/unit/worker tests/unit/jax_compat tests/unit/rolling tests/unit/analysis/stablehlo \
+	$(addprefix tests/integration/,explain fix python roll scripts shrink/test_workers.py tune watch worker sweep/test_devices.py sweep/test_targets.py) \
 	$(addprefix tests/integration/check/test_against.py::test_,$(AGAINST)) \
 	$(addprefix tests/integration/test_probes.py::test_,$(PROBES)) \
 	--ignore tests/integration/watch/test_signals.py \

@@ -25,6 +25,7 @@ NAMES = (
     "compare",
     "gate",
     "differences",
+    "shrink",
 )
 
 if __name__ == "__main__":

@@ -110,7 +110,11 @@ class _Search:
                 between_releases.of_xla(*(Attribution(self.points[v], self._profile(v)) for v in (last, first)))
             )
         in_the_program = [found for found in runs.of_points(before, now) if found.file is not None]
-        return {"changed": " ".join(sentences), "differences": in_the_program}
+        found: dict[str, Any] = {"changed": " ".join(sentences), "differences": in_the_program}
+        if self.metric in _OF_THE_COMPILE and between_releases.may_be_inside_xla(before, now):
+            words = ["jaxlat", "shrink", *self._arguments(first), "--good", last, "--to", "bug-report"]
+            found["shrink_command"] = shlex.join(words)
+        return found
 
     def _profile(self, version: str) -> Profile:
         self.runner.progress.begin(f"profiling JAX {version}")
@@ -180,8 +184,15 @@ class _Search:
         return self._report(self._ends, "The search has not finished.").model_copy(update={"complete": False})
 
     def _command(self, last: str, first: str) -> str:
+        request = self.planned.sweep.request
+        cache = ["--cache", str(request.cache)] if request.cache else []
+        words = ["jaxlat", "sweep", *self._arguments(f"{last},{first}"), *cache]
+        return shlex.join([*words, "--no-run"] if request.no_run else words)
+
+    def _arguments(self, releases: str) -> list[str]:
+        """Returns the words that give another command this same program, on these releases."""
         point, request = self.planned, self.planned.sweep.request
-        words = ["jaxlat", "sweep", request.target, "--jax", f"{last},{first}"]
+        words = [request.target, "--jax", releases]
         words += [word for name in point.given for word in ("--set", f"{name}={format_value(point.params[name])}")]
         words += [
             word for name, value in point.settings.xla.items() for word in ("--xla", f"{name}={format_value(value)}")
@@ -189,10 +200,10 @@ class _Search:
         if request.program:
             words += ["--program", request.program]
         words += [word for package in request.packages for word in ("--with", package)]
-        for name in ("mode", "device", "cache", "compile_for", "devices"):
+        for name in ("mode", "device", "compile_for", "devices"):
             if value := getattr(request, name):
                 words += [f"--{name.replace('_', '-')}", str(value)]
-        return shlex.join([*words, "--no-run"] if request.no_run else words)
+        return words
 
     def _report(self, fields: dict[str, Any], message: str) -> BisectReport:
         environments, points = gather((point, self.environments[version]) for version, point in self.points.items())

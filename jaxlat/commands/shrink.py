@@ -16,7 +16,7 @@ from jaxlat.analysis.shrinking import goal as goals
 from jaxlat.analysis.shrinking import suspects, wording
 from jaxlat.analysis.shrinking.goal import Goal
 from jaxlat.analysis.shrinking.issue import issue_for
-from jaxlat.analysis.shrinking.search import Search, with_own_constants
+from jaxlat.analysis.shrinking.search import Search, quarters, with_own_constants
 from jaxlat.analysis.stablehlo import reading
 from jaxlat.analysis.stablehlo.anonymous import anonymous
 from jaxlat.analysis.stablehlo.program import Program
@@ -189,6 +189,8 @@ class _Shrinking:
     def _search(self, whole: Program, goal: Goal, trials: Trials) -> None:
         ending: Ending = "smallest"
         try:
+            if goal.may_be_only_size and trials.is_only_size(quarters(whole)):
+                raise _NothingWritten("nothing-to-report", wording.in_proportion(self.report.original, goal.part))
             Search(trials).run(whole, functools.partial(suspects.first_cuts, profile=self._profile, part=goal.part))
         except OutOfTime:
             ending = "time-limit" if self._runner.seconds_left < math.inf else "usual-limit"
@@ -197,8 +199,10 @@ class _Shrinking:
     def _confirmed(self, trials: Trials, goal: Goal) -> tuple[Program, str]:
         """Returns the program to post, and its text."""
         if (best := trials.confirmed()) is None:
-            message = wording.NOT_CONFIRMED if trials.failure is None else f"{reproducers.SCRIPT} does not work."
-            raise _NothingWritten("not-reproduced", message, trials.failure)
+            raise _NothingWritten("not-reproduced", wording.NOT_CONFIRMED)
+        if trials.failure is not None:
+            failure = f"{reproducers.SCRIPT} fails here. {trials.failure.message.splitlines()[0]}"
+            self.learn(notes=[*self.report.notes, failure])
         timing, on_good = best.checked or (best.timing, best.on_good)
         shrunk = Measured(
             operations=best.program.size,

@@ -22,12 +22,12 @@ def compile_parts(
 ) -> tuple[dict[str, float], list[Interval]]:
     """Divides a CUDA compile into parts. Only the calling thread's spans are wall time; the others overlap.
 
-    Without a card there is no `tuning`, and those passes only hand out default configurations.
+    Without a card there is no `tuning`, and those passes keep their own names. They may still compile each kernel
+    once, to see that it can be compiled. That time is theirs, and is not the program's own emission.
     """
     calling = [spans for spans in threads if any(span.name == MARK for span in spans)]
-    parts, spans = parts_of_threads(
-        calling, {k: v for k, v in xla_output.CUDA_STAGES.items() if tuning or v != AUTOTUNING}
-    )
+    stages = {span: part if tuning or part != AUTOTUNING else span for span, part in xla_output.CUDA_STAGES.items()}
+    parts, spans = parts_of_threads(calling, stages)
     tools = wall_shares([Interval(span.track.split()[0], span.start, span.end) for span in kernels])
     parts[EMISSION] = max(parts.get(EMISSION, 0.0) - sum(tools.values()), 0.0)
     return parts | tools, spans

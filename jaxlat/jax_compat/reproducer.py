@@ -55,9 +55,13 @@ _ON_DEVICES = """\
         if hasattr(backend, "compile_and_load"):
             return backend.compile_and_load(text, devices[:count], options)
         return backend.compile(text, compile_options=options)"""
-_FOR_A_CARD = "        return backend.compile(text, executable_devices=devices[:count], compile_options=options)"
+_FOR_A_CARD = """\
+        with mlir.make_ir_context():
+            return backend.compile(mlir.ir.Module.parse(text), DeviceList(tuple(devices[:count])), options)"""
 _DESCRIBED = """\
     from jax.experimental import topologies
+    from jax.interpreters import mlir
+    from jaxlib.xla_client import DeviceList
 
     devices = topologies.get_topology_desc(platform="cuda", target_config=CARD, topology="1x1x{count}").devices"""
 

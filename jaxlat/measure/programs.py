@@ -1,4 +1,4 @@
-"""Resolve the target of `explain`, `tune` or `fix` into the programs to measure.
+"""Resolve the target of `explain`, `tune`, `fix` or `shrink` into the programs to measure.
 
 A builder is one program. A script is run once, and leaves a capture of all that it compiles. The classes here hide that
 difference from the commands.

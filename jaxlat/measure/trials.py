@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import statistics
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -138,6 +139,16 @@ class Trials:
     def is_late(self) -> bool:
         return time.monotonic() > self._began + _LATE * (self._last_start - self._began)
 
+    def is_only_size(self, quarters: Iterable[Program]) -> bool:
+        """Whether the slow part's time is spread evenly over the program. The first quarter usually says no."""
+        for program in quarters:
+            self.count += 1
+            self._runner.progress.begin(f"trial {self.count}: a quarter of the program")
+            timing = self._bad.profile(program, write(program), self._goal.time_limit(self._original))
+            if timing is None or not self._goal.is_a_quarter_in(timing):
+                return False
+        return True
+
     def is_slow(self, program: Program) -> bool:
         if self._runner.stop or (self.slow and time.monotonic() > self._last_start):
             raise OutOfTime
@@ -180,7 +191,7 @@ class Trials:
     def confirmed(self) -> Slow | None:
         """Returns the smallest program that is also slow under `repro.py`. Noise may have let the last few through.
 
-        If there is no time to check, it is the smallest that was slow in its trial.
+        If the check cannot be made, it is the smallest that was slow in its trial.
         """
         left = self.slow
         for _ in range(_MOST_CHECKS):
@@ -189,7 +200,7 @@ class Trials:
             best = left[-1]
             checked = None if self._runner.stop else self._check(best)
             if checked is None:
-                return best if self.failure is None else None
+                return best
             if self._goal.is_confirmed_by(*checked):
                 return dataclasses.replace(best, checked=checked)
             # An earlier program must not bring back a constant that has since been shown to be needless.

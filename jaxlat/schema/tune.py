@@ -116,3 +116,5 @@ class BisectReport(Report):
     differences: list[ProgramDifference] = []
     command: str = ""
     """The sweep that shows the difference."""
+    shrink_command: str | None = None
+    """If the change may be inside XLA, this cuts the program down to a reproducer."""

@@ -12,9 +12,22 @@ _MOST_OF_THE_RISE = 0.3
 _NAMES = {EMISSION: "XLA's kernel emission", LLVM: "LLVM", PTXAS: "ptxas"}
 
 
+def _is_the_same_module(before: Point, now: Point) -> bool:
+    old, new = before.identity, now.identity
+    return now.mode == "replay" or bool(old and new and old.program == new.program)
+
+
+def may_be_inside_xla(before: Point, now: Point) -> bool:
+    """Whether XLA is given about the same program by both releases."""
+    old, new = before.counts.equations, now.counts.equations
+    return _is_the_same_module(before, now) or (
+        old is not None and new is not None and abs(new - old) <= _NOTABLE * old
+    )
+
+
 def of_lowering(before: Point, now: Point) -> str:
     old, new = before.counts.equations, now.counts.equations
-    if now.mode == "replay" or (before.identity and now.identity and before.identity.program == now.identity.program):
+    if _is_the_same_module(before, now):
         return "Both releases give XLA the very same program, so the change is inside XLA."
     if old is None or new is None:
         return "It is unknown whether JAX's lowering has changed."

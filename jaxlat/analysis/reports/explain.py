@@ -2,7 +2,7 @@
 
 from jaxlat.analysis.findings import profiles, ranked
 from jaxlat.analysis.findings.profiles.case import Case, execution_dominates
-from jaxlat.analysis.profile import breakdowns, costliest
+from jaxlat.analysis.profile import breakdowns, costliest, slow_part
 from jaxlat.analysis.profile.attribution import Attribution
 from jaxlat.analysis.unfinished import wording
 from jaxlat.notation.units import format_seconds
@@ -70,6 +70,9 @@ def explain(
     spot = costliest.find(shares, shares.sites)
     if point.error is not None and point.error.seconds and found:
         notes = [*notes, "A stage did not finish, so each finding's seconds are only those spent so far."]
+    elif point.error is not None and (timing := slow_part.timing_of(profile, point.error)) and not timing.finished:
+        stuck = "XLA was stuck in one place. jaxlat shrink, given a --timeout, cuts the program down to a bug report."
+        notes = [*notes, stuck] if slow_part.find(timing) else notes
     if profile.compile is not None and point.seconds.compile is not None and not shares.kernels:
         missing = "its kernels" if shares.passes else "its passes or kernels"
         notes = [

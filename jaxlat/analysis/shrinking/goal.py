@@ -13,6 +13,8 @@ _LONGEST_WAIT = 20.0
 """If the original never ended, a trial need not show more than this many seconds in the same place."""
 _LEAST_RATIO, _RATIO_ENOUGH, _LEAST_RISE = 1.3, 8.0, 0.25
 """A slowdown of under 30%, or under a quarter of a second, cannot be told from noise in one compile."""
+_LEAST_RISE_IN_A_TRIAL = 0.03
+"""A trial can show less, because it must keep the ratio, and a short one is measured twice."""
 _SHARE_OF_THE_RISE = 0.3
 _HEADROOM, _START = 1.5, 1.0
 
@@ -39,12 +41,21 @@ class Goal:
         rise = bad.seconds - good.seconds
         in_the_part = self.part.seconds_in(bad) - self.part.seconds_in(good)
         is_slower = self._is_slower(bad, good, _LATER_ON)
-        return is_slower and rise >= _LEAST_RISE and in_the_part >= _SHARE_OF_THE_RISE * rise
+        return is_slower and rise >= _LEAST_RISE_IN_A_TRIAL and in_the_part >= _SHARE_OF_THE_RISE * rise
 
     def is_confirmed_by(self, bad: Timing, good: Timing | None) -> bool:
         """Judges the final check, which has no profile."""
         is_slower = good is None or self._is_slower(bad, good, _IN_THE_CHECK)
         return is_slower and bad.seconds >= _IN_THE_CHECK * self.seconds
+
+    @property
+    def may_be_only_size(self) -> bool:
+        """A slow kernel is known to be slow for its size. A pass may just have much to do."""
+        return self.part.name is not None and self.must_finish and self.ratio is None
+
+    def is_a_quarter_in(self, timing: Timing) -> bool:
+        """Whether a quarter of the program takes about a quarter of the seconds, to within a factor of two."""
+        return 1 / 8 <= self.part.seconds_in(timing) / self.part.seconds <= 1 / 2
 
     def time_limit(self, best: Timing) -> float:
         """Returns the time that a trial may take, given the compile of the program that it was cut from."""
@@ -68,7 +79,7 @@ def of_slowdown(bad: Timing, good: Timing, most_wait: float) -> Goal | None:
         return _keeping(part, bad, most_wait, ratio)
     # Everything has become a little slower. A small program shows that as well as a large one, if it can be measured.
     name = max(bad.parts, key=lambda name: bad.parts[name] - good.parts.get(name, 0.0))
-    return Goal(SlowPart(bad.parts[name], name), _SHARE_OF_THE_RISE * _LEAST_RISE, bad.finished, ratio)
+    return Goal(SlowPart(bad.parts[name], name), _SHARE_OF_THE_RISE * _LEAST_RISE_IN_A_TRIAL, bad.finished, ratio)
 
 
 def _keeping(part: SlowPart, original: Timing, most_wait: float, ratio: float | None) -> Goal:

@@ -85,10 +85,21 @@ class Search:
 
 def _starts(whole: Program, first_cuts: Callable[[Program], Iterable[Program]]) -> Iterator[Program]:
     """Yields the programs to begin with. The user's constants come in only if made-up ones are not slow."""
-    flat = cuts.inlined(whole) if cuts.size_inlined(whole) <= _MOST_INLINED else whole
+    flat = _flat(whole)
     programs = [*first_cuts(flat), flat, whole]
     yield from programs
     yield from (with_own_constants(program) for program in programs)
+
+
+def _flat(whole: Program) -> Program:
+    return cuts.inlined(whole) if cuts.size_inlined(whole) <= _MOST_INLINED else whole
+
+
+def quarters(whole: Program) -> Iterator[Program]:
+    flat = _flat(with_own_constants(whole))
+    operations = flat.operations(CONTROL_FLOW)
+    for quarter in range(4):
+        yield cuts.keeping(flat, set(operations[quarter * len(operations) // 4 : (quarter + 1) * len(operations) // 4]))
 
 
 def with_own_constants(program: Program) -> Program:

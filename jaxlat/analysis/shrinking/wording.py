@@ -74,6 +74,14 @@ def nothing_stands_out(timing: Timing, operations: int) -> str:
     )
 
 
+def in_proportion(original: Measured, part: SlowPart) -> str:
+    return (
+        f"There is nothing to report. XLA spends {format_seconds(part.seconds)} in {name_of(part, None)}, but each "
+        "quarter of the program takes about a quarter of that. The time is only the program's size, "
+        f"{plural(original.operations or 0, 'operation')}."
+    )
+
+
 def no_slowdown(bad: Timing, good: Timing, release: str) -> str:
     return (
         f"There is no slowdown inside XLA to report: the same module takes {seconds_of(bad)} here, and "

@@ -37,6 +37,12 @@ def _for_an_issue(report: BisectReport) -> str:
     return markdown.render(Document(f"Regression in JAX {report.first_bad}: {report.metric}", blocks))
 
 
+def _to_shrink(report: BisectReport) -> list[Block]:
+    if report.shrink_command is None:
+        return []
+    return [Paragraph(["For a small reproducer of XLA's part in it, which you can post:"]), Code(report.shrink_command)]
+
+
 def document(report: BisectReport, details: bool) -> Document:
     again = "Measured again" if report.first_bad else "The ends"
     blocks: list[Block] = [
@@ -46,6 +52,7 @@ def document(report: BisectReport, details: bool) -> Document:
         *([Paragraph([f"{again}: {changes.sentence(report.comparison)}."])] if report.comparison else []),
         *([Paragraph([report.changed], "strong")] if report.changed else []),
         *changes.differences(report.differences, details),
+        *_to_shrink(report),
         *parts.failures(report.points),
         *([Heading("Markdown for a bug report")] if report.first_bad else []),
         *([Code(_for_an_issue(report))] if report.first_bad else []),

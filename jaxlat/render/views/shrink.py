@@ -55,15 +55,19 @@ def _lines_and_constants(report: ShrinkReport, details: bool) -> list[Block]:
 def _what_to_post(report: ShrinkReport) -> list[Block]:
     if report.folder is None:
         return [Paragraph(["Nothing was written."])]
-    private = (
-        f"It has the values of {plural(len(report.constants), 'constant')}, as you asked, and no name or path of yours."
+    issue = os.path.join(report.folder, ISSUE)
+    state = (
+        f"{issue} is ready to post."
+        if report.checked
+        else f"{SCRIPT} has not been timed. Run it before you post {issue}."
     )
-    lines = [
-        f"{os.path.join(report.folder, ISSUE)} is ready to post.",
-        private if report.constants else "It shows operations and their shapes, and no name, path or value of yours.",
-        *([] if report.checked else [f"{SCRIPT} has not been timed. Run it before you post:"]),
-    ]
-    return [Paragraph([" ".join(lines)], "good"), Code(shlex.join(["python", os.path.join(report.folder, SCRIPT)]))]
+    private = "It shows operations and their shapes, and no name, path or value of yours."
+    if report.constants:
+        private = (
+            f"It has the values of {plural(len(report.constants), 'constant')}, as you asked, but no name or path."
+        )
+    command = shlex.join(["python", os.path.join(report.folder, SCRIPT)])
+    return [Paragraph([f"{state} {private}"], "good" if report.checked else "warn"), Code(command)]
 
 
 def document(report: ShrinkReport, details: bool) -> Document:

@@ -67,8 +67,10 @@ def test_it_ends_by_saying_what_has_changed(cli, monkeypatch, equations, slow_pa
 
     install(monkeypatch, 6)
     fakes.install(monkeypatch, lambda job: measured(job, *((equations, 4) if job.jax in RELEASES[6:] else (100, 1))))
-    changed = search(cli).json["changed"]
-    assert all(words in changed for words in said), changed
+    report = search(cli).json
+    assert all(words in report["changed"] for words in said), report["changed"]
+    to_shrink = f"jaxlat shrink drift --jax {RELEASES[6]} --set layers=2 --good {RELEASES[5]} --to bug-report"
+    assert report["shrink_command"] == (to_shrink if equations == 100 else None)
 
 
 def test_ends_that_do_not_differ_or_do_not_work(cli, monkeypatch):

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from jaxlat.analysis.stablehlo import writing
 from jaxlat.protocol.contract import MODES
 from jaxlat.targets import cards
 from support import sharded
 from support.commands import git
+from support.trials import compiler_for
 
 SPLIT = "split --features 8 --sources 4 --targets 2 --batch 64"
 ONE = "--samples 1 --json"
@@ -152,3 +154,17 @@ def test_a_gate_sees_sharding_that_was_lost_and_compiles_an_unchanged_program_on
     done = cli("check c.toml --baseline base.json --samples 1 --json")
     regressed = [(c["metric"], c["ratio"]) for c in done.json["comparisons"] if c["verdict"] == "regressed"]
     assert done.status == 1 and ("needed", pytest.approx(8)) in regressed and "gpu_hlo_schedule" not in done.err
+
+
+def test_shrinks_trials_and_reproducer_compile_for_the_card(write):
+    config = cards.target_config("h100", Path())
+    model = write(
+        "model.py", "import jax.numpy as jnp\nbuild = lambda: (lambda x: jnp.sin(x).sum(0), (jnp.ones((8, 8)),))"
+    )
+    with compiler_for(model, compile_for=str(write("card.txtpb", f"# From acme's cluster\n{config}"))) as (
+        compiler,
+        program,
+    ):
+        assert "ptxas" in compiler.profile(program, writing.write(program), limit=600).parts
+        assert compiler.check(program, compiler.reprinted.read_text(), limit=600, samples=1).finished
+        assert "H100" in compiler.script_for(program) and "acme" not in compiler.script_for(program)

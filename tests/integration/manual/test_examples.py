@@ -41,6 +41,7 @@ SMALLER = {
     r"jaxlat (sweep|tune|fix|bisect) ": r"\g<0>--samples 1 ",
     r"jaxlat tune (?!.*--try)": r"\g<0>--try cache ",
     r"--good \S+ --bad \S+": "--good 0.10.1 --bad 0.10.2",
+    r"(jaxlat shrink .*)--good \S+": r"\1--good 0.10.1",
     r"jaxlat check (?!.*--against)": r"\g<0>--samples 1 ",
     r"origin/main": "main",
     r"--against": "--fail-over 900% --against",
@@ -48,6 +49,8 @@ SMALLER = {
 SMALLER_FILES = {
     r"\b1\.\.\d+:x\d": "1..3",
     r"DAYS = \d+": "DAYS = 4",
+    r"BANK = .*": "BANK = (96,)",
+    r"depth: int = \d\d": "depth: int = 2",
     r'"srgan", blocks="0..5"': '"drift", layers="1..2"',
 }
 
@@ -95,7 +98,7 @@ def project(write, monkeypatch):
 @pytest.fixture
 def run(cli, project, monkeypatch):
     def run_command(words, request):
-        if re.search("compile.for|bisect", request):
+        if re.search("compile.for|--good", request):
             monkeypatch.setenv("JAXLAT_CACHE_DIR", str(ROOT / ".venv-cuda"))
         return cli("", *words)
 
@@ -113,8 +116,8 @@ def test_a_command(run, monkeypatch, example):
             assert "no sbatch on PATH" in run(words, line).err
         else:
             done = run(words, line)
-            # No clock decides: these two may find a time too high, or two releases alike.
-            assert done.status in ((0, 1) if words[0] in ("bisect", "check") else (0,)), done.out + done.err
+            # No clock decides: these may find a time too high, two releases alike, or nothing slow.
+            assert done.status in ((0, 1) if words[0] in ("bisect", "check", "shrink") else (0,)), done.out + done.err
 
 
 @pytest.mark.parametrize("name", [name for name in FILES if name.endswith(".toml")])
