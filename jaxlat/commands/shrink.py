@@ -40,7 +40,7 @@ from jaxlat.schema.redacting import redacts
 from jaxlat.schema.shrink import Ending, Measured, Outcome, ShrinkReport
 from jaxlat.targets.grid import limits_of, require_release
 
-_TIMES_THE_ORIGINAL, _LEAST_SECONDS = 15, 20.0
+_TIMES_THE_ORIGINAL, _LEAST_SECONDS, _LEAST_SECONDS_WITH_GOOD = 13, 20.0, 60.0
 """Without `--time-limit`, the search takes at most this many times the original compile, or else these seconds."""
 _LEAST_TRIALS = 15
 """If the compile never ends, each trial's wait is short enough for this many to fit in `--time-limit`."""
@@ -65,15 +65,8 @@ def run(
     if good is not None:
         require_release(good, "--good")
     with reproducers.open_folder(folder, [request.named]) as files, open_runner(control, time_limit) as runner:
-        began = time.monotonic()
         shrinking = _Shrinking(runner, _for_the_original(request, runner.seconds_left), good)
-        try:
-            shrinking.write_to(files, keep_constants)
-            shrinking.learn(outcome="written", message=wording.summary(shrinking.report), folder=str(folder))
-        except _NothingWritten as reason:
-            shrinking.learn(outcome=reason.outcome, message=reason.message)
-        shrinking.learn(complete=not runner.stop, seconds=time.monotonic() - began)
-        return shrinking.report
+        return shrinking.run(folder, files, keep_constants)
 
 
 def _for_the_original(request: SweepRequest, seconds_left: float) -> SweepRequest:
@@ -87,58 +80,69 @@ def _for_the_original(request: SweepRequest, seconds_left: float) -> SweepReques
 class _Shrinking:
     def __init__(self, runner: Runner, request: SweepRequest, good: str | None) -> None:
         """Explains the target's costliest program, and has its module saved."""
-        self._runner, self._module = runner, runner.scratch / "original.mlir"
+        self._runner, self._began, self._module = runner, time.monotonic(), runner.scratch / "original.mlir"
         found = programs.resolve(runner, request, "shrink", profiles_compiles=True, program=request.program)
         program = found.costliest()[0]
         explained, self._profile = explain_and_profile(runner, program, TakeSample(save_module=str(self._module)))
         self._point, self._unsaved = program.point, None
         if program.known is not None:  # The script's own compile was profiled, so no worker has seen the module.
             self._unsaved = runner.run(program.point, SaveModule(str(self._module))).error
-        # These findings point to this very command.
+        # The advice of these findings is to run this very command, so they are left out.
         findings = [finding for finding in explained.findings if not finding.code.startswith("dominant-")]
-        self.report = ShrinkReport(**explained.measurements(), findings=findings, good=good, script=found.script_run())
+        self._report = ShrinkReport(**explained.measurements(), findings=findings, good=good, script=found.script_run())
 
-    def learn(self, **fields: Any) -> None:
-        self.report = self.report.model_copy(update=fields)
+    def run(self, folder: Path, files: dict[str, Destination], keep_constants: bool) -> ShrinkReport:
+        try:
+            self._write_to(files, keep_constants)
+            self._update(message=wording.summary(self._report), folder=str(folder))
+        except _NothingWritten as reason:
+            self._update(outcome=reason.outcome, message=reason.message)
+        self._update(complete=not self._runner.stop, seconds=time.monotonic() - self._began)
+        return self._report
 
-    def _learn_of_the_original(self, **fields: Any) -> None:
-        self.learn(original=self.report.original.model_copy(update=fields))
+    def _update(self, **fields: Any) -> None:
+        """Adds to the report, which each step fills in as far as it can."""
+        self._report = self._report.model_copy(update=fields)
 
-    def write_to(self, files: dict[str, Destination], keep_constants: bool) -> None:
+    def _update_original(self, **fields: Any) -> None:
+        self._update(original=self._report.original.model_copy(update=fields))
+
+    def _write_to(self, files: dict[str, Destination], keep_constants: bool) -> None:
         """Takes every step, or raises `_NothingWritten`."""
         original, whole = self._original_timing(), self._anonymous_program()
         settings = wire.loads(CompileSettings, Path(f"{self._module}{DETAILS}").read_bytes())
         bad = Compiler(self._runner, self._point, settings)
-        good = None if self.report.good is None else bad.on_release(self.report.good)
+        good = None if self._report.good is None else bad.on_release(self._report.good)
         goal = self._goal(original, whole, good)
-        trials = Trials(self._runner, goal, original, bad, good, self._deadline(original))
+        trials = Trials(self._runner, goal, original, bad, good, self._usual_seconds(original))
         self._search(whole, goal, trials)
         if trials.slow:
             program, text = self._confirmed(trials, goal)
-        elif self.report.ending == "smallest":
+        elif self._report.ending == "smallest":
             raise _NothingWritten("not-reproduced", wording.NOT_FROM_TEXT, bad.failure)
         else:
             program, text = whole, write(whole)
-            self.learn(shrunk=Measured(operations=whole.size), slow_part=wording.name_of(goal.part, None))
-        self.learn(lines=suspects.lines_left(program, self._profile))
-        self.learn(constants=suspects.needed_constants(program, self._profile))
-        if self.report.constants and not keep_constants:
-            raise _NothingWritten("needs-constants", wording.needs_constants(self.report))
+            self._update(shrunk=Measured(operations=whole.size), slow_part=wording.name_of(goal.part, None))
+        self._update(lines=suspects.lines_left(program, self._profile))
+        self._update(constants=suspects.needed_constants(program, self._profile))
+        if self._report.constants and not keep_constants:
+            raise _NothingWritten("needs-constants", wording.needs_constants(len(self._report.constants)))
         script = bad.script_for(program)
-        issue = issue_for(self.report, bad.settings_for(program), script, text)
+        issue = issue_for(self._report, bad.settings_for(program), script, text)
         for name, content in zip(reproducers.NAMES, (text, script, issue), strict=True):
             files[name].write(content.encode())
+        self._update(outcome="written" if trials.failure is None else "script-failed")
 
     def _original_timing(self) -> Timing:
-        (point,) = self.report.points
+        (point,) = self._report.points
         timing = timing_of(self._profile, point.error) if point.status in ("ok", *CUT_SHORT) else None
         if self._runner.stop:
             raise _NothingWritten("not-measured", wording.STOPPED_EARLY)
-        if lacking := self.report.lacks(Feature.PASSES, Feature.KERNELS, Feature.REPLAY):
+        if lacking := self._report.lacks(Feature.PASSES, Feature.KERNELS, Feature.REPLAY):
             raise _NothingWritten("not-measured", " ".join(["shrink must see where XLA's time goes.", *lacking]))
         if timing is None:
             raise _NothingWritten("not-measured", "XLA has not compiled the program, so there is nothing to shrink.")
-        self._learn_of_the_original(compile_seconds=timing.seconds, finished=timing.finished)
+        self._update_original(compile_seconds=timing.seconds, finished=timing.finished)
         return timing
 
     def _anonymous_program(self) -> Program:
@@ -150,59 +154,62 @@ class _Shrinking:
             except (ValueError, LookupError) as error:
                 raise JaxlatError("jaxlat cannot read the StableHLO of this program. Please report it.") from error
             whole, removed = anonymous(program)
-        self._learn_of_the_original(operations=program.size)
-        self.learn(notes=[wording.removed(len(removed))] if removed else [])
+        self._update_original(operations=program.size)
+        self._update(notes=[wording.removed(len(removed))] if removed else [])
         return whole
 
     def _goal(self, original: Timing, whole: Program, good: Compiler | None) -> Goal:
         most_wait = self._runner.seconds_left / _LEAST_TRIALS
         if good is None or not original.parts:
             goal = goals.of_one_release(original, most_wait)
-            why_not = wording.nothing_stands_out(original, self.report.original.operations or 0)
+            outcome, why_not = wording.nothing_stands_out(original, self._report.original.operations or 0)
         else:
             on_good = self._on_good(good, with_own_constants(whole), original)
             goal = goals.of_slowdown(original, on_good, most_wait)
-            why_not = wording.no_slowdown(original, on_good, str(self.report.good))
+            outcome, why_not = "nothing-to-report", wording.no_slowdown(original, on_good, str(self._report.good))
         if goal is None:
-            raise _NothingWritten("nothing-to-report", why_not)
-        self._learn_of_the_original(slow_part_seconds=goal.part.seconds)
-        self._runner.progress.announce(wording.starting(self.report.original, goal.part, original))
+            raise _NothingWritten(outcome, why_not)
+        self._update_original(slow_part_seconds=goal.part.seconds)
+        self._runner.progress.announce(wording.starting(self._report.original, goal.part, original))
         return goal
 
     def _on_good(self, good: Compiler, program: Program, original: Timing) -> Timing:
-        release, timing = f"JAX {self.report.good}", None
+        release, timing = f"JAX {self._report.good}", None
         self._runner.progress.begin(f"compiling on {release}")
         with contextlib.suppress(OutOfTime):
             timing = good.profile(program, write(program), original.seconds)
         if timing is None or good.environment is None:
             raise _NothingWritten("not-measured", f"The program was not compiled on {release}.", good.failure)
-        self.learn(environments=[*self.report.environments, good.environment])
-        self._learn_of_the_original(good_compile_seconds=timing.seconds if timing.finished else None)
+        self._update(environments=[*self._report.environments, good.environment])
+        self._update_original(good_compile_seconds=timing.seconds if timing.finished else None)
         return timing
 
-    def _deadline(self, original: Timing) -> float:
+    def _usual_seconds(self, original: Timing) -> float:
         if self._runner.seconds_left < math.inf:
-            return time.monotonic() + self._runner.seconds_left
-        compiling = original.seconds + (self.report.original.good_compile_seconds or 0.0)
-        return time.monotonic() + max(_TIMES_THE_ORIGINAL * compiling, _LEAST_SECONDS)
+            return math.inf
+        compiling = original.seconds + (self._report.original.good_compile_seconds or 0.0)
+        return max(_TIMES_THE_ORIGINAL * compiling, _LEAST_SECONDS_WITH_GOOD if self._report.good else _LEAST_SECONDS)
 
     def _search(self, whole: Program, goal: Goal, trials: Trials) -> None:
+        search = Search(trials)
         ending: Ending = "smallest"
         try:
             if goal.may_be_only_size and trials.is_only_size(quarters(whole)):
-                raise _NothingWritten("nothing-to-report", wording.in_proportion(self.report.original, goal.part))
-            Search(trials).run(whole, functools.partial(suspects.first_cuts, profile=self._profile, part=goal.part))
+                raise _NothingWritten("nothing-to-report", wording.in_proportion(self._report.original, goal.part))
+            search.run(whole, functools.partial(suspects.first_cuts, profile=self._profile, part=goal.part))
         except OutOfTime:
             ending = "time-limit" if self._runner.seconds_left < math.inf else "usual-limit"
-        self.learn(ending="stopped" if self._runner.stop else ending, trials=trials.count)
+        self._update(ending="stopped" if self._runner.stop else ending, trials=trials.count)
+        if ending != "smallest" and not search.knows_its_constants:
+            raise _NothingWritten("not-measured", wording.CONSTANTS_UNKNOWN)
 
     def _confirmed(self, trials: Trials, goal: Goal) -> tuple[Program, str]:
         """Returns the program to post, and its text."""
         if (best := trials.confirmed()) is None:
             raise _NothingWritten("not-reproduced", wording.NOT_CONFIRMED)
         if trials.failure is not None:
-            failure = f"{reproducers.SCRIPT} fails here. {trials.failure.message.splitlines()[0]}"
-            self.learn(notes=[*self.report.notes, failure])
+            failure = f"{reproducers.SCRIPT} failed in the final check. {trials.failure.message.splitlines()[0]}"
+            self._update(notes=[*self._report.notes, failure])
         timing, on_good = best.checked or (best.timing, best.on_good)
         shrunk = Measured(
             operations=best.program.size,
@@ -211,5 +218,5 @@ class _Shrinking:
             slow_part_seconds=timing.seconds * min(goal.part.seconds_in(best.timing) / best.timing.seconds, 1.0),
             good_compile_seconds=on_good.seconds if on_good and on_good.finished else None,
         )
-        self.learn(shrunk=shrunk, checked=best.checked is not None, slow_part=wording.name_of(goal.part, best.timing))
+        self._update(shrunk=shrunk, checked=best.checked is not None, slow_part=wording.name_of(goal.part, best.timing))
         return best.program, best.file.read_text("utf-8")

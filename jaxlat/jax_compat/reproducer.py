@@ -1,6 +1,6 @@
 """The `repro.py` that `shrink` writes. The parent uses this, so it imports nothing of JAX's.
 
-The script has no probe. `shrink` runs each one that it writes, and reports how that went.
+Unlike the rest of this package, it is not checked by `jaxlat.probes`: `shrink` runs each script that it writes.
 """
 
 from __future__ import annotations

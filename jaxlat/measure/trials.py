@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import itertools
+import math
 import statistics
 import time
 from collections.abc import Iterable
@@ -29,11 +30,12 @@ from jaxlat.targets.resolving import Target
 CUT_SHORT = ("timeout", "out-of-memory")
 _TO_START = 300.0
 """A worker has this many seconds, beyond those of its compile, to import JAX and read the program."""
-_TO_CHECK = 3.0
+_TO_CHECK = 2.0
 """The final check needs about this long for each fresh process, beyond its compile."""
 _NOISY_BELOW = 2.0
 """Under `--good`, a compile of fewer seconds is measured again before it is believed."""
 _LATE = 0.75
+"""The search is late once it has used this share of its time."""
 _MOST_CHECKS = 3
 
 
@@ -46,13 +48,15 @@ class Compiler:
 
     def __init__(self, runner: Runner, point: PlannedPoint, settings: CompileSettings) -> None:
         self._runner, self._point, self._settings = runner, point, settings
-        self._text, self.reprinted = runner.scratch / "trial.mlir", runner.scratch / "reprinted.mlir"
+        self._text = runner.scratch / "trial.mlir"
+        self.reprinted = runner.scratch / "reprinted.mlir"
+        """Here the latest worker, of any release, has printed its program in MLIR's usual form. That form is posted."""
         self.environment: Environment | None = None
         self.failure: Failure | None = None
         """Why the latest compile raised or crashed, if it did."""
 
     def on_release(self, release: str) -> "Compiler":
-        """Returns the like for another release, in an environment that has only JAX."""
+        """Returns a `Compiler` for another release, in an environment that has only JAX."""
         sweep = self._point.sweep
         request, target = sweep.request.model_copy(update={"packages": []}), Target("", "", "", kind="capture")
         settings = self._point.settings.model_copy(update={"jax": release, "python": None})
@@ -112,13 +116,13 @@ class Slow:
 
 
 class Trials:
-    """Judges the programs of a search, until `deadline` on the monotonic clock, less what the final check needs."""
+    """Judges the programs of a search, for `seconds`, or until `--time-limit` leaves only enough for the check."""
 
     def __init__(
-        self, runner: Runner, goal: Goal, original: Timing, bad: Compiler, good: Compiler | None, deadline: float
+        self, runner: Runner, goal: Goal, original: Timing, bad: Compiler, good: Compiler | None, seconds: float
     ) -> None:
         self._runner, self._goal, self._original, self._bad, self._good = runner, goal, original, bad, good
-        self._began, self._deadline = time.monotonic(), deadline
+        self._began, self._seconds, self._left_at_first = time.monotonic(), seconds, runner.seconds_left
         self._rejected: set[bytes] = set()
         self._names = itertools.count()
         self.count = 0
@@ -130,14 +134,20 @@ class Trials:
     def _latest(self) -> Timing:
         return self.slow[-1].timing if self.slow else self._original
 
-    @property
-    def _last_start(self) -> float:
-        """The latest moment at which one more trial leaves time for the final check."""
-        each = (self._latest.seconds + _TO_CHECK) * (2 if self._good else 1)
-        return self._deadline - self._latest.seconds - each * self._samples(self._latest)
+    def _share_of_the_time_used(self) -> float:
+        one_check = (self._latest.seconds + _TO_CHECK) * (2 if self._good else 1)
+        one_more_trial_and_the_check = self._latest.seconds + one_check * self._samples(self._latest)
+        left = max(self._left_at_first - one_more_trial_and_the_check, self._left_at_first / 2)
+        allowed = min(self._seconds, left)
+        return (time.monotonic() - self._began) / allowed if allowed else math.inf
 
     def is_late(self) -> bool:
-        return time.monotonic() > self._began + _LATE * (self._last_start - self._began)
+        return self._share_of_the_time_used() > _LATE
+
+    def check_the_time(self) -> None:
+        """Until one program has been slow, the search goes on for as long as it may."""
+        if self._runner.stop or (self.slow and self._share_of_the_time_used() > 1):
+            raise OutOfTime
 
     def is_only_size(self, quarters: Iterable[Program]) -> bool:
         """Whether the slow part's time is spread evenly over the program. The first quarter usually says no."""
@@ -150,8 +160,6 @@ class Trials:
         return True
 
     def is_slow(self, program: Program) -> bool:
-        if self._runner.stop or (self.slow and time.monotonic() > self._last_start):
-            raise OutOfTime
         text = write(program)
         if (digest := hashlib.sha256(text.encode()).digest()) in self._rejected:
             return False

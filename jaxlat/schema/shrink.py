@@ -9,7 +9,7 @@ from jaxlat.schema.base import Model
 from jaxlat.schema.report import Report
 from jaxlat.schema.script_run import ScriptRun
 
-Outcome = Literal["written", "nothing-to-report", "needs-constants", "not-reproduced", "not-measured"]
+Outcome = Literal["written", "nothing-to-report", "needs-constants", "not-reproduced", "not-measured", "script-failed"]
 Ending = Literal["smallest", "time-limit", "usual-limit", "stopped"]
 
 

@@ -15,7 +15,7 @@ from jaxlat.protocol.records import Failure, Kernel
 LEAST_SECONDS = 0.5
 PASS_SHARE, _KERNEL_SHARE = 0.3, 0.1
 _USUAL_SECONDS_AN_INSTRUCTION = 0.002
-"""XLA compiles a large kernel several times faster than this."""
+"""A kernel is slow for its size if it takes longer than this. XLA usually needs several times less."""
 _MOST_KERNELS = 3
 _FUSION = re.compile(r"(\w*fusion|wrapped_[a-z_-]+?)(?:[._]\d+|\.clone)*")
 

@@ -50,7 +50,7 @@ def _description(report: ShrinkReport) -> list[str]:
     source = f"a program of {plural(original.operations or 0, 'operation')} that takes {seconds_of(original)}"
     needed = f", but for {len(report.constants)} that the slowness needs" if report.constants else ""
     made = (
-        f"`jaxlat shrink` cut it from {source}. Its constants are made up{needed}. "
+        f"`jaxlat shrink` made it from {source}. Its constants are made up{needed}. "
         "It is only meant to be compiled: its results mean nothing, and a loop in it may never end."
     )
     if shrunk.compile_seconds is None:

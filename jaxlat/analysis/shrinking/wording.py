@@ -4,11 +4,11 @@ from jaxlat.analysis.profile import slow_part
 from jaxlat.analysis.profile.attribution import KERNEL_STAGES
 from jaxlat.analysis.profile.slow_part import SlowPart, Timing
 from jaxlat.notation.units import format_seconds, plural
-from jaxlat.schema.shrink import Measured, ShrinkReport
+from jaxlat.schema.shrink import Measured, Outcome, ShrinkReport
 
 STOPPED_EARLY = (
-    "It was stopped before it knew what is slow. If the compile never ends, give it a --timeout: "
-    "shrink then keeps it stuck in the same place."
+    "It was stopped before it knew what is slow. If the compile never ends, give a --timeout. "
+    "shrink then looks for a small program that is stuck in the same pass or kernel."
 )
 NOT_FROM_TEXT = (
     "The program is not slow in the same way when XLA is given only its text. The cause may be in what cannot be "
@@ -16,6 +16,10 @@ NOT_FROM_TEXT = (
 )
 NOT_CONFIRMED = (
     "The smaller programs were slow in their trials, but not in a fresh process. The machine may be too busy."
+)
+CONSTANTS_UNKNOWN = (
+    "The program is not slow with made-up constants, and the search ended before it could tell whether any of the "
+    "real ones are needed, or which. Give it a longer --time-limit."
 )
 _ENOUGH_OF_A_PROFILE = 0.5
 
@@ -49,28 +53,32 @@ def starting(original: Measured, part: SlowPart, timing: Timing) -> str:
 def summary(report: ShrinkReport) -> str:
     original, shrunk = report.original, report.shrunk
     if shrunk is None or shrunk.compile_seconds is None:
-        return "No trial had ended yet, so this is the whole program, without its names and values."
+        return "No cut had been found slow yet, so this is the whole program, without its names and values."
     against = ""
     if shrunk.good_compile_seconds is not None:
         against = f", against {format_seconds(shrunk.good_compile_seconds)} on JAX {report.good}"
     where = "The time" if report.good is None else "The slowdown"
-    return (
-        f"{original.operations:,} operations are down to {shrunk.operations:,}, and XLA still takes "
-        f"{seconds_of(shrunk)}{against}. {where} is in {report.slow_part}."
-    )
+    size = f"{original.operations:,} operations are down to {shrunk.operations:,}"
+    if (shrunk.operations or 0) >= (original.operations or 0):
+        size = f"No smaller program was found. With its calls inlined it has {shrunk.operations:,} operations"
+    return f"{size}, and XLA still takes {seconds_of(shrunk)}{against}. {where} is in {report.slow_part}."
 
 
-def nothing_stands_out(timing: Timing, operations: int) -> str:
+def nothing_stands_out(timing: Timing, operations: int) -> tuple[Outcome, str]:
     took = seconds_of(timing)
     if timing.finished and timing.seconds < slow_part.LEAST_SECONDS:
-        return f"There is nothing to report: XLA compiles this program in {took}."
+        return "nothing-to-report", f"There is nothing to report: XLA compiles this program in {took}."
     if not timing.finished and timing.seconds < slow_part.LEAST_SECONDS / slow_part.PASS_SHARE:
-        return f"The compile was ended after {format_seconds(timing.seconds)}, too soon to tell what is slow."
+        return "not-measured", f"The compile was ended after {format_seconds(timing.seconds)}, too soon to tell why."
     if sum(timing.parts.values()) < _ENOUGH_OF_A_PROFILE * timing.seconds:
-        return f"XLA takes {took}, but does not say in which pass or kernel, so there is no cause that shrink can keep."
-    return (
+        return "not-measured", f"XLA takes {took}, but does not say in which pass or kernel, so shrink cannot keep it."
+    size = plural(operations, "operation")
+    if not timing.finished:
+        so_far = f"No pass or kernel stood out in the first {format_seconds(timing.seconds)} of the compile."
+        return "not-measured", f"{so_far} The program has {size}. A longer --timeout may show more."
+    return "nothing-to-report", (
         f"There is nothing to report: no pass or kernel of XLA's stands out. The compile takes {took} because of the "
-        f"program's size, {plural(operations, 'operation')}."
+        f"program's size, {size}."
     )
 
 
@@ -90,16 +98,15 @@ def no_slowdown(bad: Timing, good: Timing, release: str) -> str:
     )
 
 
-def needs_constants(report: ShrinkReport) -> str:
-    count = f"{'' if report.ending == 'smallest' else 'at most '}{plural(len(report.constants), 'constant')}"
+def needs_constants(count: int) -> str:
     return (
-        f"The slowness needs the values of {count}: with made-up values it is gone. "
+        f"The slowness needs the values of {plural(count, 'constant')}: with made-up values it is gone. "
         "If they may be posted, add --keep-constants."
     )
 
 
 def removed(count: int) -> str:
     return (
-        f"{plural(count, 'operation')} could not be posted, and went before the search began. Such are callbacks, "
-        "custom kernels, and constants of over 20 million elements."
+        f"Before the search, jaxlat removed {plural(count, 'operation')} that it does not know to be safe to post. "
+        "It does that to callbacks, other custom calls and constants of over 20 million elements."
     )

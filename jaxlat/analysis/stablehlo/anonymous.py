@@ -7,7 +7,7 @@ import dataclasses
 import re
 
 from jaxlat.analysis.stablehlo import cuts
-from jaxlat.analysis.stablehlo.program import CALL, CONSTANT, Block, Constant, Operation, Program, Value
+from jaxlat.analysis.stablehlo.program import CALL, CONSTANT, SHARD_MAP, Block, Constant, Operation, Program, Value
 
 _DIALECTS = ("stablehlo.", "chlo.", "sdy.", CALL)
 _TALK_TO_THE_HOST = ("stablehlo.send", "stablehlo.recv", "stablehlo.infeed", "stablehlo.outfeed")
@@ -16,7 +16,7 @@ _OWN_TARGETS = re.compile(
     r"_ffi|(cu|hip)solver_(getrf|geqrf|orgqr|potrf|syevd|syrk|gesvd|gesvdj|sytrd)_ffi|cu_lu_pivots_to_permutation"
     r'|cu_threefry2x32_ffi|Sharding|SPMDFullToShardShape|SPMDShardToFullShape|mhlo\.(topk|erf|tan))"'
 )
-"""These are the custom calls that any installation of JAX has. Any other is a callback or a kernel of the user's."""
+"""These are the custom calls that any installation of JAX has. Any other may be a kernel of the user's."""
 _SHARDINGS = ("sdy.sharding", "mhlo.sharding")
 _KEPT_EXTRAS = (*_SHARDINGS, "mhlo.backend_config", "mhlo.attributes")
 """An attribute with a dot in its name is an optional remark, and any but these is dropped."""
@@ -46,7 +46,9 @@ def anonymous(program: Program) -> tuple[Program, list[Operation]]:
     }
     meshes = {cleaner.alias("@", name): cleaner.renamed("", mesh) for name, mesh in program.meshes.items()}
     cleaned = cuts.tidied(Program(main, program.devices, meshes, shardings))
-    return cleaned if program.devices > 1 else cuts.on_one_device(cleaned), cleaner.removed
+    # The body of a `shard_map` cannot use an input of the program, which is what a removed operation's result is.
+    can_stay_sharded = not any(one.name == SHARD_MAP and one.regions[0].free for one in cleaned.operations())
+    return cleaned if program.devices > 1 and can_stay_sharded else cuts.on_one_device(cleaned), cleaner.removed
 
 
 def _is_sharding(name: str, text: str) -> bool:

@@ -26,17 +26,19 @@ _BETWEEN_DEVICES = (
     *(f"stablehlo.{name}" for name in ("all_", "collective_", "reduce_scatter", "partition_id", "replica_id")),
 )
 _SHARDING_TARGETS = ('"Sharding"', '"SPMDFullToShardShape"', '"SPMDShardToFullShape"')
-_FROM_CONSTANTS = -(10**9)
+_DEPTH_OF_A_CONSTANT = -(10**9)
+"""A value's depth is its distance from the inputs. This ranks all that comes from constants below any other value."""
 
 
 def keeping(program: Program, kept: Collection[Operation]) -> Program:
-    """Removes all but these operations, and the calls, loops and branches that hold them."""
+    """Keeps only these operations, and the calls, loops and branches that are needed to reach them."""
     return tidied(dataclasses.replace(program, main=_Keeper(kept).block(program.main)))
 
 
 class _Keeper:
     def __init__(self, kept: Collection[Operation]) -> None:
         self._kept = kept
+        self._still_called = {operation.regions[0] for operation in kept if operation.name == CALL}
         self._blocks: dict[Block, Block] = {}
         self._replaced: dict[Value, Value] = {}
         self._depths: dict[Value, int] = {}
@@ -57,10 +59,11 @@ class _Keeper:
         elif any(region.free for region in regions):
             regions = tuple(map(self._whole, regions))
         holds_any = operation.name in CONTROL_FLOW and any(region.operations for region in regions)
-        if operation not in self._kept and not holds_any:
+        is_needed = holds_any and operation.regions[0] not in self._still_called
+        if operation not in self._kept and not is_needed:
             self._bypass(operation.results, operands)
             return None
-        depth = 1 + max((self._depths.get(value, 0) for value in operands), default=_FROM_CONSTANTS)
+        depth = 1 + max((self._depths.get(value, 0) for value in operands), default=_DEPTH_OF_A_CONSTANT)
         self._depths.update(dict.fromkeys(operation.results, depth))
         if operation.name == WHILE:
             regions = regions[0], self._with_idle_carries(regions[1], operands, operation.results)
@@ -77,14 +80,14 @@ class _Keeper:
 
         An input would cut the chain, and XLA could then neither fuse it nor fold it.
         """
-        for result in results:
-            if alike := [operand for operand in operands if operand.type == result.type]:
-                self._replaced[result] = max(alike, key=lambda value: self._depths.get(value, 0))
+        deepest = {value.type: value for value in sorted(operands, key=lambda value: self._depths.get(value, 0))}
+        self._replaced.update((result, deepest[result.type]) for result in results if result.type in deepest)
 
     def _with_idle_carries(self, body: Block, operands: tuple[Value, ...], results: tuple[Value, ...]) -> Block:
         """Hands on unchanged each carry that the loop's body no longer computes."""
+        defined = body.computed.union(body.arguments)
         returned = tuple(
-            value if value in body.computed or value in body.arguments else argument
+            value if value in defined else argument
             for argument, value in zip(body.arguments, body.returned, strict=True)
         )
         for argument, value, operand, result in zip(body.arguments, returned, operands, results, strict=True):
@@ -95,15 +98,15 @@ class _Keeper:
 
 def without_dead_code(program: Program) -> Program:
     """Removes what nothing uses, as XLA would."""
-    return dataclasses.replace(program, main=_Tidier(exposes=False).block(program.main))
+    return dataclasses.replace(program, main=_Tidier(returns_unused=False).block(program.main))
 
 
 def tidied(program: Program) -> Program:
-    """Makes an output of each result that nothing uses. An output that takes no work to compute is dropped."""
+    """Makes an output of each result that nothing uses. An output that is only an input or a constant is dropped."""
     main = program.main
-    worked_for = main.computed - _plain_constants(main)
-    outputs = tuple(dict.fromkeys(value for value in main.returned if value in worked_for))
-    return dataclasses.replace(program, main=_Tidier(exposes=True).block(Block((), main.operations, outputs)))
+    computed = main.computed - _plain_constants(main)
+    outputs = tuple(dict.fromkeys(value for value in main.returned if value in computed))
+    return dataclasses.replace(program, main=_Tidier(returns_unused=True).block(Block((), main.operations, outputs)))
 
 
 def _plain_constants(block: Block) -> set[Value]:
@@ -115,68 +118,76 @@ def _plain_constants(block: Block) -> set[Value]:
 
 
 class _Tidier:
-    def __init__(self, exposes: bool) -> None:
-        self._exposes = exposes
+    """Deals with each operation whose results nothing uses: it either goes, or its block returns them as extras."""
+
+    def __init__(self, returns_unused: bool) -> None:
+        self._returns_unused = returns_unused
         self.block = functools.cache(self._block)
 
     def _block(self, block: Block) -> Block:
-        """Returns the block, with its unused results added to the end of what it returns."""
         used, plain = set(block.returned), _plain_constants(block)
         operations: list[Operation] = []
-        exposed: list[Value] = []
+        extras: list[Value] = []
+        seen: set[tuple[Block, ...]] = set()
         for before in reversed(block.operations):
             operation = self._inside(before, used) if before.name in CONTROL_FLOW else before
-            if used.intersection(operation.results):
-                exposed += (result for result in operation.results if result not in before.results)
-            elif self._exposes and not plain.issuperset(operation.results):
-                exposed += operation.results
-            elif self._exposes or operation.results:  # One without results, such as a print, is there for its effect.
-                continue
+            own = set(before.results)
+            # One call keeps a function's extras alive. If each did, nested calls would double them at every level.
+            unused = [] if before.regions in seen else [result for result in operation.results if result not in own]
+            if used.isdisjoint(own):
+                unused += (result for result in operation.results if result in own and result not in plain)
+                # In the original, an operation without results, such as a print, is there for its effect.
+                stays = bool(unused) if self._returns_unused else not own
+                if not stays:
+                    continue
+            seen.add(before.regions)
+            extras += unused
             used.update(operation.inputs())
             operations.append(operation)
-        return Block(block.arguments, tuple(reversed(operations)), (*block.returned, *exposed))
+        return Block(block.arguments, tuple(reversed(operations)), (*block.returned, *extras))
 
     def _inside(self, operation: Operation, used: set[Value]) -> Operation:
+        """Tidies an operation's regions, and gives it a result for each of their extras."""
         if operation.name == WHILE:
             return self._loop(operation, used)
-        # All branches must return the same types, so each returns an input where another has exposed a value.
-        branches, count = [self.block(region) for region in operation.regions], len(operation.results)
-        exposed = [value for branch in branches for value in branch.returned[count:]]
-        regions = []
-        for branch in branches:
-            more = tuple(value if value in branch.computed else Value(value.type) for value in exposed)
-            is_same = len(branches) == 1  # Calls of one function go on sharing its block.
-            regions.append(
-                branch if is_same else Block(branch.arguments, branch.operations, branch.returned[:count] + more)
-            )
-        return dataclasses.replace(operation, results=operation.results + _like(exposed), regions=tuple(regions))
+        regions, count = tuple(map(self.block, operation.regions)), len(operation.results)
+        extras = [value for region in regions for value in region.returned[count:]]
+        if len(regions) > 1:  # All branches must return the same types, so each returns an input for another's extra.
+            regions = tuple(_returning(region, count, extras) for region in regions)
+        return dataclasses.replace(operation, results=operation.results + _new_values(extras), regions=regions)
 
     def _loop(self, loop: Operation, used: set[Value]) -> Operation:
-        """Adds a carry for each value that the body has exposed, and drops those that nothing reads."""
-        test, body = _Tidier(exposes=False).block(loop.regions[0]), self.block(loop.regions[1])
-        exposed = body.returned[len(body.arguments) :]
-        read = used.union(test.returned, *(one.inputs() for one in (*test.operations, *body.operations)))
-        read.update(
-            value for argument, value in zip(body.arguments, body.returned, strict=False) if value is not argument
-        )
+        """Adds a carry for each of the body's extras, and drops the carries that nothing reads."""
+        test, body = _Tidier(returns_unused=False).block(loop.regions[0]), self.block(loop.regions[1])
+        extras = body.returned[len(body.arguments) :]
+        read = set(test.returned).union(*(one.inputs() for one in (*test.operations, *body.operations)))
+        read.update(new for old, new in zip(body.arguments, body.returned, strict=False) if new is not old)
         places = [
             place
             for place, argument in enumerate(body.arguments)
-            if body.returned[place] is not argument or read & {argument, test.arguments[place], loop.results[place]}
+            if body.returned[place] is not argument
+            or loop.results[place] in used
+            or read & {argument, test.arguments[place]}
         ]
 
-        def carried(values: tuple[Value, ...], more: tuple[Value, ...]) -> tuple[Value, ...]:
-            return tuple(values[place] for place in places) + more
+        def carried(values: tuple[Value, ...], more: tuple[Value, ...] | None = None) -> tuple[Value, ...]:
+            return tuple(values[place] for place in places) + (more or _new_values(extras))
 
         regions = (
-            Block(carried(test.arguments, _like(exposed)), test.operations, test.returned),
-            Block(carried(body.arguments, _like(exposed)), body.operations, carried(body.returned, exposed)),
+            Block(carried(test.arguments), test.operations, test.returned),
+            Block(carried(body.arguments), body.operations, carried(body.returned, extras)),
         )
-        operands, results = carried(loop.operands, _like(exposed)), carried(loop.results, _like(exposed))
+        operands, results = carried(loop.operands), carried(loop.results)
         return dataclasses.replace(loop, operands=operands, results=results, regions=regions)
 
 
-def _like(values: Iterable[Value]) -> tuple[Value, ...]:
+def _returning(branch: Block, count: int, extras: list[Value]) -> Block:
+    more = tuple(value if value in branch.computed else Value(value.type) for value in extras)
+    return Block(branch.arguments, branch.operations, branch.returned[:count] + more)
+
+
+def _new_values(values: Iterable[Value]) -> tuple[Value, ...]:
+    """Returns other values of the same types."""
     return tuple(Value(value.type) for value in values)
 
 
@@ -215,7 +226,7 @@ def _spliced(program: Program, choose: Callable[[Operation], Block | None], keep
     functions: dict[Block, Block] = {}
 
     def copy_block(block: Block, values: dict[Value, Value], tags: str) -> Block:
-        arguments = _like(block.arguments)
+        arguments = _new_values(block.arguments)
         values.update(zip(block.arguments, arguments, strict=True))
         operations = copy_operations(block, values, tags)
         return Block(arguments, tuple(operations), tuple(values.get(value, value) for value in block.returned))
@@ -239,7 +250,7 @@ def _spliced(program: Program, choose: Callable[[Operation], Block | None], keep
                 values.update(_matching(one.results, [inner.get(value, value) for value in region.returned]))
                 continue
             regions = tuple(copy_region(one, region, values, tags) for region in one.regions)
-            results = _like(one.results)
+            results = _new_values(one.results)
             values.update(zip(one.results, results, strict=True))
             attributes = {k: v for k, v in one.attributes.items() if keeps_shardings or not k.endswith(".sharding")}
             copies.append(Operation(one.name, operands, results, attributes, regions, one.constant, tags + one.tags))

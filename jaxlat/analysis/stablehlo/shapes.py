@@ -9,7 +9,7 @@ import dataclasses
 import functools
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from jaxlat.analysis.stablehlo.program import Block, Operation, Program, Value
 
@@ -34,8 +34,10 @@ class _Refused(Exception):
     pass
 
 
-def smaller(program: Program) -> Iterator[Program]:
-    """Yields the program with smaller arrays, the boldest tries first."""
+def resizings(program: Program) -> list[dict[int, int]]:
+    """Returns the new sizes that are worth trying, the boldest first. A sharded program has none."""
+    if program.devices > 1:
+        return []
     sizes = sorted({size for one in program.operations() for value in _values(one) for size in value.shape})
     sizes = [size for size in reversed(sizes) if size > _SMALLEST]
     tries: list[dict[int, int]] = [dict.fromkeys(sizes, _SMALLEST), {size: size // 2 for size in sizes if size > 3}]
@@ -43,10 +45,7 @@ def smaller(program: Program) -> Iterator[Program]:
         for new in dict.fromkeys(max(new, _SMALLEST) for new in (_SMALLEST, size // 8, size // 2)):
             # A reshape may have merged this axis with another, so its multiples are also tried along with it.
             tries += [{size: new}, {other: other // size * new for other in sizes if other % size == 0}]
-    distinct = {tuple(one.items()): one for one in tries if one}
-    for new_sizes in distinct.values() if program.devices == 1 else ():
-        if (found := resized(program, new_sizes)) is not None:
-            yield found
+    return list({tuple(one.items()): one for one in tries if one}.values())
 
 
 def resized(program: Program, sizes: Mapping[int, int]) -> Program | None:

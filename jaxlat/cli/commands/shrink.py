@@ -39,17 +39,24 @@ def shrink(
     TARGET may also be a script, which runs once. A builder's parameters become options that take one value each.
     """
     from jaxlat.commands.shrink import run
-    from jaxlat.files.reproducers import NAMES
 
     request = measuring.request(target, samples=1, args=arguments)
-    to_post = {os.path.realpath(to / name) for name in NAMES}
     for path in reporting.save or ():
-        if os.path.realpath(path) in to_post:
-            raise InputError(f"{path} is to be posted, and the report names your files. Give -o another name.")
+        _refuse_if_posted(path, to)
     output = Output("shrink", reporting, [target, *request.args])
     chosen = functools.partial(run, request, to, good=good, keep_constants=keep_constants, time_limit=time_limit)
     return measure(ctx, chosen, output, _status)
 
 
+def _refuse_if_posted(report: Path, folder: Path) -> None:
+    """The current folder has the user's own files in it already, so nobody will post that one whole."""
+    from jaxlat.files.reproducers import NAMES
+
+    saved, posted = Path(os.path.realpath(report)), Path(os.path.realpath(folder))
+    if saved in (posted / name for name in NAMES) or (saved.is_relative_to(posted) and posted != Path.cwd()):
+        raise InputError(f"the report names your files, and what is in {folder} is to be posted. Give -o another path.")
+
+
 def _status(report: "ShrinkReport") -> int:
-    return {"written": OK, "not-measured": MEASUREMENT_FAILED}.get(report.outcome, BUDGET_FAILED)
+    statuses = {"written": OK, "not-measured": MEASUREMENT_FAILED, "script-failed": MEASUREMENT_FAILED}
+    return statuses.get(report.outcome, BUDGET_FAILED)

@@ -157,6 +157,23 @@ def test_where_the_time_is_only_size_it_points_to_the_finding(cli, xla, write, p
     assert not Path("out").exists()
 
 
+@pytest.mark.parametrize("trial", [4, 5])
+def test_a_search_that_is_stopped_before_it_knows_which_constants_it_needs_writes_none(cli, xla, trial):
+    jobs = xla(
+        lambda text, job: {"fusion": 4.0 * ("5.40625" in text and "ceil" in text and "reduce" in text)},
+        lambda outcome, *_: ended(outcome, "interrupted") if len(trials_in(jobs)) == trial else outcome,
+    )
+    report = cli(SHRINK, "--keep-constants").json
+    assert (report["outcome"], report["folder"]) == ("not-measured", None) and not Path("out").exists()
+
+
+def test_a_reproducer_that_fails_is_kept_and_is_not_called_ready(cli, xla):
+    xla(ending=lambda outcome, _, job: ended(outcome, "error") if isinstance(job.task, RunReproducer) else outcome)
+    done = cli("shrink acme.py:build --to out -q")
+    assert done.status == 3 and "repro.py failed" in done.out and "ready to post" not in done.out
+    assert "ceil" in posted()["program.mlir"]
+
+
 def test_a_crash_or_a_lack_of_memory_costs_one_trial(cli, xla):
     def failing(outcome, text, job):
         status = {3: "crashed", 4: "out-of-memory", 5: "timeout"}.get(len(trials_in(jobs)))
@@ -244,6 +261,7 @@ def test_it_replaces_only_its_own_files(cli, xla, write):
         ("shrink acme.py:build --to out --good 7", "--good 7 is not a release"),
         ("shrink acme.py:build --to out --time-limit 0", "--time-limit must be more than 0"),
         ("shrink acme.py:build --to . -o issue.md", "is to be posted"),
+        ("shrink acme.py:build --to out -o out/report.json", "is to be posted"),
         ("shrink missing.py:build --to out/deeper", "missing.py"),
     ],
 )

@@ -4,6 +4,7 @@ import pytest
 
 from jaxlat.analysis.stablehlo import cuts
 from jaxlat.analysis.stablehlo.writing import write as text_of
+from support.generated_modules import reprinted
 from support.trials import compiler_for
 
 SHARDED = """
@@ -48,6 +49,12 @@ def test_a_sharded_program_keeps_its_settings_and_loses_its_names(write):
         alone = cuts.on_one_device(program)
         assert compiler.profile(alone, text_of(alone), limit=600).finished
         assert "sine" in text_of(alone) and "all_reduce" not in text_of(alone)
+
+
+def test_a_callback_inside_a_shard_map_leaves_a_valid_program(write):
+    model = SHARDED.replace("jnp.sin(x)", "jnp.sin(jax.pure_callback(abs, x, x) * x)")
+    with compiler_for(write("m.py", model)) as (_, program):
+        assert "stablehlo.sine" in reprinted(text_of(program)) and program.devices == 1
 
 
 def test_a_trial_is_ended_at_its_limit_and_a_bad_one_costs_nothing_more(write):

@@ -58,6 +58,16 @@ THREADS = [
 ]
 
 
+def test_without_a_card_what_the_autotuner_compiles_is_not_the_programs_emission():
+    calling = [
+        span("jaxlat", 0, 10),
+        span("autotuner (jit_f)", 1, 6, _src="hlo_pass_pipeline.cc"),
+        span("CompileModuleToLlvmIr", 2, 5),
+        span("CompileModuleToLlvmIr", 6, 10),
+    ]
+    assert cuda.compile_parts([calling], [], tuning=False)[0] == {"autotuner": 5, "kernel emission": 4}
+
+
 def test_each_thread_names_its_own_kernel():
     found = [(x.name, x.track, x.end - x.start) for x in cuda.kernels_in(LOG, ["loop_add_fusion.1", "gemm_fusion"])]
     assert found == [

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from jaxlat.analysis.findings import one_for_each_cause, profiles, scripts
 from jaxlat.analysis.findings.scripts.case import ScriptCase
 from jaxlat.protocol.profile import Capture, Inputs
-from jaxlat.protocol.records import Counts, Evidence
+from jaxlat.protocol.records import Counts, Evidence, Kernel
 from jaxlat.protocol.script_events import HostCallback
 from jaxlat.schema.report import Finding
 from jaxlat.schema.script_run import CapturedProgram
@@ -202,3 +202,12 @@ def test_fix_is_mentioned_only_where_it_will_try(offers_fix):
     in_script = CapturedProgram(id="f", name="f", own_jit=True)
     (finding,) = profiles.find(dataclasses.replace(loop, in_script=in_script, offers_fix=offers_fix))
     assert ("jaxlat fix" in finding.advice) == offers_fix
+
+
+@pytest.mark.parametrize(("instructions", "is_xlas"), [(54, True), (4000, False)])
+def test_a_small_kernel_that_dominates_a_large_program_is_sent_to_shrink(instructions, is_xlas):
+    sites = site(10, equations=14, kernels=3.0), site(11, equations=2000, kernels=0.5)
+    kernel = Kernel("fusion.1", 3.0, "m.py", 10, instructions)
+    found = profiles.find(case(*sites, passes={"LLVM": 3.5}, kernels=[kernel]))
+    sent = [(finding.code, finding.line) for finding in found if "jaxlat shrink" in finding.advice]
+    assert sent == ([("dominant-kernel", 10)] if is_xlas else [])

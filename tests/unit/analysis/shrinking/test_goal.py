@@ -102,3 +102,10 @@ def test_a_slowdown_of_everything_keeps_only_its_ratio():
 @pytest.mark.parametrize("good", [kernels(3.5), Timing(4.1, finished=False)])
 def test_there_is_no_slowdown_to_keep_within_noise(good):
     assert goal.of_slowdown(kernels(4.0), good, NO_HURRY) is None
+
+
+def test_a_trial_of_an_endless_compile_may_last_long_enough_to_show_the_slowdown():
+    bad, good = in_pass(600.0, finished=False), in_pass(1.0, rest=14.0)
+    kept = goal.of_slowdown(bad, good, NO_HURRY)
+    killed = in_pass(kept.time_limit(bad) - 1.0, finished=False)
+    assert kept.is_met_by(killed, None) and kept.shows_the_slowdown(killed, good)

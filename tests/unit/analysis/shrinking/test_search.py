@@ -24,6 +24,9 @@ class Judge:
         self.trials += 1
         return self.has_cause(program, reprinted(write(program)))
 
+    def check_the_time(self):
+        pass
+
     def is_late(self):
         return False
 

@@ -25,6 +25,10 @@ def only(program, *wanted):
     return cuts.keeping(program, {one for one in program.operations() if one.name.partition(".")[2] in wanted})
 
 
+def smaller(program):
+    return filter(None, (shapes.resized(program, sizes) for sizes in shapes.resizings(program)))
+
+
 def any_cut(rng, program):
     operations = program.operations(CONTROL_FLOW)
     structures = [one for one in operations if one.name in CONTROL_FLOW]
@@ -37,7 +41,7 @@ def any_cut(rng, program):
             return cuts.opened(program, structure, structure.regions[-1])
         case "inline":
             return cuts.inlined(program)
-        case "resize" if resized := list(shapes.smaller(program)):
+        case "resize" if resized := list(smaller(program)):
             return rng.choice(resized)
     return cuts.keeping(program, {one for one in operations if rng.random() < 0.75})
 
@@ -62,7 +66,7 @@ def test_every_resizing_is_a_valid_module(seed):
     """Few resizings suit a whole program, so each operation is also tried alone."""
     flat = cuts.inlined(anonymous(reading.read(generated_text(seed)))[0])
     distinct = {(one.name, str(one.attributes)): one for one in flat.operations(CONTROL_FLOW)}
-    resized = [small for one in distinct.values() for small in shapes.smaller(cuts.keeping(flat, {one}))]
+    resized = [small for one in distinct.values() for small in smaller(cuts.keeping(flat, {one}))]
     assert resized and all("@main" in reprinted(write(small)) for small in resized)
 
 
@@ -114,3 +118,19 @@ def test_a_resizing_follows_a_cumulative_sum_and_refuses_what_it_does_not_know()
     assert "window_dimensions = array<i64: 8>" in reprinted(write(shapes.resized(program, {64: 8, 62: 6})))
     assert shapes.resized(program, {64: 8}) is None
     assert shapes.resized(cuts.inlined(program_of(jnp.fft.fft, X.astype(np.complex64))), {8: 4}) is None
+
+
+def test_some_calls_of_a_function_can_go():
+    inner = jax.jit(lambda x: lax.sin(lax.cos(x)))
+    program = program_of(lambda x: inner(inner(inner(x))), X)
+    assert names(cuts.keeping(program, set(program.operations()[:3]))) == ["cosine", "sine", "call"]
+
+
+def test_calls_that_double_at_each_level_are_cut_without_doubling():
+    function = jax.jit(lambda x: lax.sin(x) + lax.cos(x).sum())
+    for _ in range(12):
+        function = jax.jit(lambda x, inner=function: inner(inner(x)))
+    program = program_of(function, X)
+    cut = cuts.keeping(program, {one for one in program.operations() if one.name != "stablehlo.reduce"})
+    assert cuts.size_inlined(program) > 2**12 and len(cut.main.returned) == 2
+    assert "stablehlo.cosine" in reprinted(write(cut))
