@@ -5,12 +5,14 @@ The program is explained once, and its module is made anonymous. `analysis/shrin
 """
 
 import contextlib
+import dataclasses
 import functools
 import math
 import time
 from pathlib import Path
 from typing import Any
 
+from jaxlat.analysis.profile.attribution import Attribution
 from jaxlat.analysis.profile.slow_part import Timing, timing_of
 from jaxlat.analysis.shrinking import goal as goals
 from jaxlat.analysis.shrinking import suspects, wording
@@ -24,7 +26,7 @@ from jaxlat.analysis.stablehlo.writing import write
 from jaxlat.commands.explain import explain_and_profile
 from jaxlat.errors import JaxlatError
 from jaxlat.files import reproducers
-from jaxlat.files.writing import Destination
+from jaxlat.files.reproducers import Folder
 from jaxlat.host.threads import uncollected
 from jaxlat.measure import programs
 from jaxlat.measure.progress import Control
@@ -33,6 +35,7 @@ from jaxlat.measure.trials import CUT_SHORT, Compiler, OutOfTime, Trials
 from jaxlat.protocol import wire
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.jobs import SaveModule, TakeSample
+from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.records import Failure
 from jaxlat.protocol.saved import DETAILS, CompileSettings
 from jaxlat.schema.config import SweepRequest
@@ -64,9 +67,9 @@ def run(
 ) -> ShrinkReport:
     if good is not None:
         require_release(good, "--good")
-    with reproducers.open_folder(folder, [request.named]) as files, open_runner(control, time_limit) as runner:
+    with reproducers.open_folder(folder, [request.named]) as opened, open_runner(control, time_limit) as runner:
         shrinking = _Shrinking(runner, _for_the_original(request, runner.seconds_left), good)
-        return shrinking.run(folder, files, keep_constants)
+        return shrinking.run(opened, keep_constants)
 
 
 def _for_the_original(request: SweepRequest, seconds_left: float) -> SweepRequest:
@@ -83,6 +86,8 @@ class _Shrinking:
         self._runner, self._began, self._module = runner, time.monotonic(), runner.scratch / "original.mlir"
         found = programs.resolve(runner, request, "shrink", profiles_compiles=True, program=request.program)
         program = found.costliest()[0]
+        if (known := program.known) and not known.error and timing_of(known.fact(Profile), None) is None:
+            program = dataclasses.replace(program, known=None)  # It was too quick for the script to profile.
         explained, self._profile = explain_and_profile(runner, program, TakeSample(save_module=str(self._module)))
         self._point, self._unsaved = program.point, None
         if program.known is not None:  # The script's own compile was profiled, so no worker has seen the module.
@@ -90,11 +95,13 @@ class _Shrinking:
         # The advice of these findings is to run this very command, so they are left out.
         findings = [finding for finding in explained.findings if not finding.code.startswith("dominant-")]
         self._report = ShrinkReport(**explained.measurements(), findings=findings, good=good, script=found.script_run())
+        if request.program is None and self._report.script and any(one.cached for one in self._report.script.programs):
+            self._note(wording.SOME_WERE_CACHED)
 
-    def run(self, folder: Path, files: dict[str, Destination], keep_constants: bool) -> ShrinkReport:
+    def run(self, folder: Folder, keep_constants: bool) -> ShrinkReport:
         try:
-            self._write_to(files, keep_constants)
-            self._update(message=wording.summary(self._report), folder=str(folder))
+            self._write_to(folder, keep_constants)
+            self._update(message=wording.summary(self._report))
         except _NothingWritten as reason:
             self._update(outcome=reason.outcome, message=reason.message)
         self._update(complete=not self._runner.stop, seconds=time.monotonic() - self._began)
@@ -104,10 +111,13 @@ class _Shrinking:
         """Adds to the report, which each step fills in as far as it can."""
         self._report = self._report.model_copy(update=fields)
 
+    def _note(self, note: str) -> None:
+        self._update(notes=[*self._report.notes, note])
+
     def _update_original(self, **fields: Any) -> None:
         self._update(original=self._report.original.model_copy(update=fields))
 
-    def _write_to(self, files: dict[str, Destination], keep_constants: bool) -> None:
+    def _write_to(self, folder: Folder, keep_constants: bool) -> None:
         """Takes every step, or raises `_NothingWritten`."""
         original, whole = self._original_timing(), self._anonymous_program()
         settings = wire.loads(CompileSettings, Path(f"{self._module}{DETAILS}").read_bytes())
@@ -124,14 +134,16 @@ class _Shrinking:
             program, text = whole, write(whole)
             self._update(shrunk=Measured(operations=whole.size), slow_part=wording.name_of(goal.part, None))
         self._update(lines=suspects.lines_left(program, self._profile))
+        self._update(jax_functions=suspects.jax_functions(program, Attribution(self._report.points[0], self._profile)))
         self._update(constants=suspects.needed_constants(program, self._profile))
         if self._report.constants and not keep_constants:
             raise _NothingWritten("needs-constants", wording.needs_constants(len(self._report.constants)))
         script = bad.script_for(program)
         issue = issue_for(self._report, bad.settings_for(program), script, text)
-        for name, content in zip(reproducers.NAMES, (text, script, issue), strict=True):
-            files[name].write(content.encode())
-        self._update(outcome="written" if trials.failure is None else "script-failed")
+        written = folder.write(text, script, issue)
+        if written != folder.path:
+            self._note(f"A file in {folder.path} has changed during the search, so the files are in a new folder.")
+        self._update(outcome="written" if trials.failure is None else "script-failed", folder=str(written))
 
     def _original_timing(self) -> Timing:
         (point,) = self._report.points
@@ -155,7 +167,8 @@ class _Shrinking:
                 raise JaxlatError("jaxlat cannot read the StableHLO of this program. Please report it.") from error
             whole, removed = anonymous(program)
         self._update_original(operations=program.size)
-        self._update(notes=[wording.removed(len(removed))] if removed else [])
+        if removed:
+            self._note(wording.removed(len(removed)))
         return whole
 
     def _goal(self, original: Timing, whole: Program, good: Compiler | None) -> Goal:
@@ -208,8 +221,7 @@ class _Shrinking:
         if (best := trials.confirmed()) is None:
             raise _NothingWritten("not-reproduced", wording.NOT_CONFIRMED)
         if trials.failure is not None:
-            failure = f"{reproducers.SCRIPT} failed in the final check. {trials.failure.message.splitlines()[0]}"
-            self._update(notes=[*self._report.notes, failure])
+            self._note(f"{reproducers.SCRIPT} failed in the final check. {trials.failure.message.splitlines()[0]}")
         timing, on_good = best.checked or (best.timing, best.on_good)
         shrunk = Measured(
             operations=best.program.size,

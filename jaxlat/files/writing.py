@@ -102,8 +102,11 @@ class Destination:
         if not os.access(path, os.W_OK):
             return "it is read-only."
         if self._identity_if_empty() not in (None, self._empty_at_first) or author_of(path, self.kind) is Author.OTHER:
-            return f"it is there already, and is not an earlier {self.kind} output of jaxlat's. Choose another name."
+            return self._not_ours()
         return None
+
+    def _not_ours(self) -> str:
+        return f"it is there already, and is not an earlier {self.kind} output of jaxlat's. Choose another name."
 
     def try_out(self) -> None:
         """Find out before measuring whether the folder takes a file."""

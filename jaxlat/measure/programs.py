@@ -212,6 +212,7 @@ def _run_script(runner: Runner, point: PlannedPoint, command: str, order: dict[s
         max_memory=limits.memory,
         output_aside=True,
         only_startup=True,
+        is_cold=command == "shrink",  # A load from the cache would hide the slow program.
     )
     if script.runs_own_python and (warning := own_jax_warning()):
         runner.progress.warn(warning)

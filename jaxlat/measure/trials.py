@@ -36,7 +36,7 @@ _NOISY_BELOW = 2.0
 """Under `--good`, a compile of fewer seconds is measured again before it is believed."""
 _LATE = 0.75
 """The search is late once it has used this share of its time."""
-_MOST_CHECKS = 3
+_MOST_CHECKS, _LONGER_IN_THE_CHECK = 3, 4
 
 
 class OutOfTime(Exception):
@@ -219,6 +219,8 @@ class Trials:
         """Runs the reproducer as it will be posted, on each release. Returns `None` if it could not be timed."""
         self._runner.progress.begin(f"checking {SCRIPT}")
         text, limit, timings = slow.file.read_text("utf-8"), self._goal.time_limit(slow.timing), []
+        if not slow.timing.finished:  # A longer wait gives a better lower bound, or the whole time.
+            limit = max(limit, min(_LONGER_IN_THE_CHECK * limit, self._runner.seconds_left / 2))
         for compiler in filter(None, [self._bad, self._good]):
             timing = compiler.check(slow.program, text, limit, self._samples(slow.timing))
             if timing is None:

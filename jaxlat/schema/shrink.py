@@ -56,6 +56,8 @@ class ShrinkReport(Report):
     checked: bool = False
     """Whether the seconds of `shrunk` are those of `repro.py` in a fresh process, and not those of a trial."""
     lines: list[LineLeft] = []
+    jax_functions: list[str] = []
+    """These functions of JAX's each made at least a quarter of what is left."""
     constants: list[NeededConstant] = []
     """The constants without whose own values the program is not slow."""
     trials: int = 0

@@ -44,6 +44,8 @@ class ScriptRequest:
     max_capture: int = MOST_CAPTURED
     output_aside: bool = False
     """Whether the script's standard output goes to standard error."""
+    is_cold: bool = False
+    """Whether to switch off its persistent cache."""
 
     @property
     def name(self) -> str:

@@ -49,12 +49,14 @@ def _description(report: ShrinkReport) -> list[str]:
     assert shrunk is not None
     source = f"a program of {plural(original.operations or 0, 'operation')} that takes {seconds_of(original)}"
     needed = f", but for {len(report.constants)} that the slowness needs" if report.constants else ""
+    names = " and ".join(f"`{name}`" for name in report.jax_functions)
+    origin = f" Much of it comes from JAX's {names}." if names else ""
     made = (
-        f"`jaxlat shrink` made it from {source}. Its constants are made up{needed}. "
+        f"`jaxlat shrink` made it from {source}.{origin} Its constants are made up{needed}. "
         "It is only meant to be compiled: its results mean nothing, and a loop in it may never end."
     )
     if shrunk.compile_seconds is None:
-        return [f"XLA is slow in {report.slow_part}. The program below has not been compiled in this form.", made]
+        return [f"The original is slow in {report.slow_part}. It is unknown whether the program below still is.", made]
     rows = [f"| {_jax(here)} | {seconds_of(shrunk)} |"]
     symptom = f"XLA takes {seconds_of(shrunk)} to compile a program of {plural(shrunk.operations or 0, 'operation')}"
     if shrunk.good_compile_seconds is not None:
@@ -62,7 +64,7 @@ def _description(report: ShrinkReport) -> list[str]:
         ratio = f"{'' if shrunk.finished else 'over '}{shrunk.compile_seconds / shrunk.good_compile_seconds:.1f}"
         symptom += f", which is {ratio} times as long as the same StableHLO takes on JAX {report.good}"
     share = (shrunk.slow_part_seconds or 0.0) / shrunk.compile_seconds
-    ended = "" if shrunk.finished else " The compile had not ended, and was killed."
+    ended = "" if shrunk.finished else " The compile was killed then, so it may take far longer."
     part = f"By XLA's profiler and log, {share:.0%} of the time goes to {report.slow_part}."
     method = "`repro.py` in a fresh process" if report.checked else "the search, since `repro.py` was not timed"
     table = "\n".join(["| JAX | compile |", "|---|--:|", *rows])

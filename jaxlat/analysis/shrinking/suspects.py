@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from jaxlat.analysis.profile.attribution import Attribution
 from jaxlat.analysis.profile.slow_part import SlowPart
 from jaxlat.analysis.stablehlo import cuts
 from jaxlat.analysis.stablehlo.program import CONTROL_FLOW, Operation, Program, Value
@@ -13,7 +14,7 @@ from jaxlat.schema.shrink import LineLeft, NeededConstant
 
 _NEAR = 3
 """XLA may have fused the suspects with the operations that are this many steps away."""
-_LEAST_SHARE = 0.05
+_LEAST_SHARE, _NOTABLE_SHARE = 0.05, 0.25
 
 
 def first_cuts(program: Program, profile: Profile, part: SlowPart) -> Iterator[Program]:
@@ -64,6 +65,14 @@ def lines_left(program: Program, profile: Profile) -> list[LineLeft]:
     index = SiteIndex(profile)
     counts = Counter(filter(None, (_line_of(one, index) for one in program.operations() if not one.constant)))
     return [LineLeft(file=at.file, line=at.line, operations=count) for at, count in counts.most_common()]
+
+
+def jax_functions(program: Program, shares: Attribution) -> list[str]:
+    """Returns the functions of JAX's that most of the operations come from. Those names are safe to post."""
+    index = SiteIndex(shares.profile)
+    sites = [site for one in program.operations() for site in index.sites_of(one.tags)]
+    counts = Counter(shares.sites[site].entry() for site in sites)
+    return [name for name, count in counts.most_common() if name and count >= _NOTABLE_SHARE * len(sites)]
 
 
 def needed_constants(program: Program, profile: Profile) -> list[NeededConstant]:

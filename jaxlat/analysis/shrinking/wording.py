@@ -17,6 +17,10 @@ NOT_FROM_TEXT = (
 NOT_CONFIRMED = (
     "The smaller programs were slow in their trials, but not in a fresh process. The machine may be too busy."
 )
+SOME_WERE_CACHED = (
+    "Some programs were loaded from the persistent cache, so it is unknown how slow those are. "
+    "--program picks one by its name."
+)
 CONSTANTS_UNKNOWN = (
     "The program is not slow with made-up constants, and the search ended before it could tell whether any of the "
     "real ones are needed, or which. Give it a longer --time-limit."

@@ -28,7 +28,8 @@ def variables_for(request: ScriptRequest, progress: Progress, stop: Stop) -> dic
     It probes JAX first, so that the probes take none of the script's time.
     """
     results = probes.results_for(request.likely_python(), keep_waiting=probes.shown(progress, stop))
-    return request.variables() | {PROBES_VARIABLE: wire.dumps(results)}
+    cold = {"JAX_ENABLE_COMPILATION_CACHE": "false"} if request.is_cold else {}
+    return request.variables() | cold | {PROBES_VARIABLE: wire.dumps(results)}
 
 
 def watch(request: ScriptRequest, scratch: Path, progress: Progress, stop: Stop) -> WatchReport:

@@ -15,7 +15,7 @@ from jaxlat.schema.shrink import Measured, ShrinkReport
 
 _MOST_ROWS = 8
 _ENDINGS = {
-    "smallest": "No further cut keeps it slow.",
+    "smallest": "No further cut that was tried keeps it slow.",
     "time-limit": "The time limit ended the search, so a smaller program may be untried.",
     "usual-limit": "A smaller program may be untried: a longer --time-limit lets the search go on.",
     "stopped": "The search was stopped, so a smaller program may be untried.",
@@ -61,11 +61,13 @@ def _what_to_post(report: ShrinkReport) -> list[Block]:
         if report.checked
         else f"{SCRIPT} has not been timed. Run it before you post {issue}."
     )
-    private = "It shows operations and their shapes, and no name, path or value of yours."
+    private = "It shows operations, shapes and compiler settings, and no name, path or value of yours."
     if report.constants:
         private = (
             f"It has the values of {plural(len(report.constants), 'constant')}, as you asked, but no name or path."
         )
+    if report.checked and report.shrunk and not report.shrunk.finished:
+        private += " Its time is only a lower bound. To give the whole time, run this to its end:"
     command = shlex.join(["python", os.path.join(report.folder, SCRIPT)])
     return [Paragraph([f"{state} {private}"], "good" if report.checked else "warn"), Code(command)]
 
@@ -80,7 +82,7 @@ def document(report: ShrinkReport, details: bool) -> Document:
         *_figures(report),
         *_lines_and_constants(report, details),
         *([Paragraph([f"{search} {_ENDINGS[report.ending]}"], "quiet")] if report.shrunk and report.ending else []),
-        *([Paragraph(report.notes, "warn")] if report.notes and report.ending else []),
+        *([Paragraph(report.notes, "warn")] if report.notes else []),
         *(parts.environment_notes(report, details) if details else []),
         *_what_to_post(report),
     ]

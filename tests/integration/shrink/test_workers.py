@@ -1,7 +1,5 @@
 """Trials and the final check in real processes."""
 
-import pytest
-
 from jaxlat.analysis.stablehlo import cuts
 from jaxlat.analysis.stablehlo.writing import write as text_of
 from support.generated_modules import reprinted
@@ -65,11 +63,11 @@ def test_a_trial_is_ended_at_its_limit_and_a_bad_one_costs_nothing_more(write):
         assert compiler.profile(small, text_of(small), limit=600).parts and compiler.failure is None
 
 
-@pytest.mark.parametrize("target", ["script.py --program second", "saved --program second"])
-def test_it_takes_a_script_or_a_capture(cli, write, target):
-    write("script.py", SCRIPT)
-    if target.startswith("saved"):
-        assert cli("watch -q --capture saved script.py").status == 0
-    report = cli(f"shrink {target} --to out --json -q").json
-    assert report["original"]["operations"] == 2 and report["original"]["compile_seconds"]
-    assert report["script"]["compiles"] == 2
+def test_it_takes_a_script_or_a_capture_whose_cache_is_warm(cli, write, monkeypatch):
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "cache")
+    monkeypatch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    assert cli("watch -q --capture saved", write("script.py", SCRIPT)).status == 0
+    for target in ("script.py", "saved"):
+        report = cli(f"shrink {target} --program second --to out --json -q").json
+        assert report["original"]["operations"] == 2 and report["original"]["compile_seconds"]
+        assert [program["cached"] for program in report["script"]["programs"]] == [False, False]
