@@ -31,7 +31,7 @@ from jaxlat.host.threads import uncollected
 from jaxlat.measure import programs
 from jaxlat.measure.progress import Control
 from jaxlat.measure.runner import Runner, open_runner
-from jaxlat.measure.trials import CUT_SHORT, Compiler, OutOfTime, Trials
+from jaxlat.measure.trials import CUT_SHORT, Compiler, Original, OutOfTime, Trials
 from jaxlat.protocol import wire
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.jobs import SaveModule, TakeSample
@@ -124,7 +124,8 @@ class _Shrinking:
         bad = Compiler(self._runner, self._point, settings)
         good = None if self._report.good is None else bad.on_release(self._report.good)
         goal = self._goal(original, whole, good)
-        trials = Trials(self._runner, goal, original, bad, good, self._usual_seconds(original))
+        unchanged = Original(with_own_constants(whole), original)
+        trials = Trials(self._runner, goal, unchanged, bad, good, self._usual_seconds(original))
         self._search(whole, goal, trials)
         if trials.slow:
             program, text = self._confirmed(trials, goal)

@@ -115,13 +115,21 @@ class Slow:
     """The same two compiles, made by `repro.py`."""
 
 
+@dataclass(frozen=True)
+class Original:
+    program: Program
+    """It has its own constants, so it is only ever compiled, and never posted."""
+    timing: Timing
+
+
 class Trials:
     """Judges the programs of a search, for `seconds`, or until `--time-limit` leaves only enough for the check."""
 
     def __init__(
-        self, runner: Runner, goal: Goal, original: Timing, bad: Compiler, good: Compiler | None, seconds: float
+        self, runner: Runner, goal: Goal, original: Original, bad: Compiler, good: Compiler | None, seconds: float
     ) -> None:
         self._runner, self._goal, self._original, self._bad, self._good = runner, goal, original, bad, good
+        self._has_second_sample = False
         self._began, self._seconds, self._left_at_first = time.monotonic(), seconds, runner.seconds_left
         self._rejected: set[bytes] = set()
         self._names = itertools.count()
@@ -132,7 +140,7 @@ class Trials:
 
     @property
     def _latest(self) -> Timing:
-        return self.slow[-1].timing if self.slow else self._original
+        return self.slow[-1].timing if self.slow else self._original.timing
 
     def _share_of_the_time_used(self) -> float:
         one_check = (self._latest.seconds + _TO_CHECK) * (2 if self._good else 1)
@@ -154,7 +162,7 @@ class Trials:
         for program in quarters:
             self.count += 1
             self._runner.progress.begin(f"trial {self.count}: a quarter of the program")
-            timing = self._bad.profile(program, write(program), self._goal.time_limit(self._original))
+            timing = self._bad.profile(program, write(program), self._goal.time_limit(self._original.timing))
             if timing is None or not self._goal.is_a_quarter_in(timing):
                 return False
         return True
@@ -180,13 +188,24 @@ class Trials:
 
     def _measure(self, program: Program, text: str) -> tuple[Timing, Timing | None] | None:
         bad = self._bad.profile(program, text, self._goal.time_limit(self._latest))
-        if bad is None or not self._goal.is_met_by(bad, self.slow[0].timing if self.slow else None):
+        if bad is None:
             return None
+        if not self._goal.is_met_by(bad, self.slow[0].timing if self.slow else None):
+            if self.slow or self._has_second_sample or not self._goal.may_be_noise(bad):
+                return None
+            self._sample_the_original_again()
+            return self._measure(program, text)
         if self._good is None:
             return bad, None
         # The good release reprints the program last, so what is posted is text that it can read.
         good = self._good.profile(program, text, bad.seconds)
         return (bad, good) if good is not None and self._goal.shows_the_slowdown(bad, good) else None
+
+    def _sample_the_original_again(self) -> None:
+        """One unlucky sample of the original would otherwise fail the best cut, or blame the constants."""
+        self._has_second_sample, program = True, self._original.program
+        if timing := self._bad.profile(program, write(program), self._goal.time_limit(self._original.timing)):
+            self._goal = self._goal.with_second_sample(timing)
 
     def _announce(self, slow: Slow) -> None:
         against = f", against {seconds_of(slow.on_good)}" if slow.on_good else ""

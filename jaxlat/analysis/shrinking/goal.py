@@ -1,5 +1,6 @@
 """What a smaller program must still show, to count as slow for the same reason."""
 
+import dataclasses
 from dataclasses import dataclass
 
 from jaxlat.analysis.profile import slow_part
@@ -7,11 +8,13 @@ from jaxlat.analysis.profile.slow_part import SlowPart, Timing
 
 _IN_A_TRIAL, _IN_THE_CHECK = 0.6, 0.5
 """These shares of the original's seconds must be left. The final check asks for less, to allow for noise."""
-_MOST_OF_IT = 0.8
-"""A trial must keep this share of the ratio to `--good`, and of the seconds of the first program that was accepted.
+_OF_THE_FIRST, _OF_THE_RATIO = 0.7, 0.8
+"""A trial must keep these shares of the first accepted program's seconds, and of the ratio to `--good`.
 
 The search would otherwise trade away the slowness for a few operations.
 """
+_WITHIN_NOISE = 0.35
+"""On a busy machine, the same compile can take as little as this share of its time in another run."""
 _LONGEST_WAIT = 20.0
 """If the original never ended, it counts as having spent at most this many seconds in its slow part."""
 _LEAST_RATIO, _LEAST_RISE = 1.3, 0.25
@@ -37,13 +40,23 @@ class Goal:
     def is_met_by(self, timing: Timing, first_accepted: Timing | None) -> bool:
         least = _IN_A_TRIAL * self.seconds
         if first_accepted is not None:
-            least = max(least, _MOST_OF_IT * min(self.part.seconds_in(first_accepted), self.seconds))
+            least = max(least, _OF_THE_FIRST * min(self.part.seconds_in(first_accepted), self.seconds))
         return (timing.finished or not self.must_finish) and self.part.seconds_in(timing) >= least
+
+    def may_be_noise(self, timing: Timing) -> bool:
+        """Whether this compile may be quicker than the original only because the machine was busier then."""
+        return self.must_finish and timing.finished and self.part.seconds_in(timing) >= _WITHIN_NOISE * self.seconds
+
+    def with_second_sample(self, original: Timing) -> "Goal":
+        """Goes by the quicker of two compiles of the original, since noise only ever adds time."""
+        if not self.may_be_noise(original):
+            return self
+        return dataclasses.replace(self, seconds=min(self.seconds, self.part.seconds_in(original)))
 
     def shows_the_slowdown(self, bad: Timing, good: Timing) -> bool:
         rise = bad.seconds - good.seconds
         is_in_the_part = self.part.seconds_in(bad) - self.part.seconds_in(good) >= _SHARE_OF_THE_RISE * rise
-        return self._keeps_the_ratio(bad, good, _MOST_OF_IT) and rise >= _LEAST_RISE_IN_A_TRIAL and is_in_the_part
+        return self._keeps_the_ratio(bad, good, _OF_THE_RATIO) and rise >= _LEAST_RISE_IN_A_TRIAL and is_in_the_part
 
     def is_confirmed_by(self, bad: Timing, good: Timing | None) -> bool:
         """Judges the final check, which has no profile."""

@@ -218,6 +218,13 @@ def test_the_time_limit_leaves_time_for_the_final_check(cli, xla, monkeypatch):
     assert report["shrunk"]["operations"] > 1
 
 
+def test_an_original_that_was_slower_by_chance_does_not_get_the_constants_blamed(cli, xla):
+    xla(lambda text, job: {"fusion": (4.0 if isinstance(job.source, ModuleText) else 8.0) * ("ceil" in text)})
+    report = cli(SHRINK).json
+    assert (report["outcome"], report["shrunk"]["operations"]) == ("written", 1)
+    assert leaks("".join(posted().values())) == []
+
+
 def test_a_cut_that_was_slow_only_by_luck_is_taken_back(cli, xla):
     def parts(text, job):
         is_lucky = isinstance(job.task, TakeProfile) or "tensor<2x2xf32>" not in text

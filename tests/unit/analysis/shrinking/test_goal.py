@@ -72,7 +72,7 @@ def test_a_trial_must_be_slow_for_the_same_reason():
 
 def test_later_cuts_keep_most_of_what_the_first_one_has():
     kept = goal.of_one_release(in_pass(10.0), NO_HURRY)
-    assert [kept.is_met_by(in_pass(7.0), first) for first in (None, in_pass(8.0), in_pass(10.0))] == [True, True, False]
+    assert [kept.is_met_by(in_pass(6.5), first) for first in (None, in_pass(8.0), in_pass(10.0))] == [True, True, False]
     assert [kept.is_confirmed_by(Timing(seconds), None) for seconds in (5.0, 4.9)] == [True, False]
 
 
