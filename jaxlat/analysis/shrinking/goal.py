@@ -8,7 +8,7 @@ from jaxlat.analysis.profile.slow_part import SlowPart, Timing
 
 _IN_A_TRIAL, _IN_THE_CHECK = 0.6, 0.5
 """These shares of the original's seconds must be left. The final check asks for less, to allow for noise."""
-_OF_THE_FIRST, _OF_THE_RATIO = 0.7, 0.8
+_OF_THE_FIRST, _OF_THE_RATIO = 0.8, 0.8
 """A trial must keep these shares of the first accepted program's seconds, and of the ratio to `--good`.
 
 The search would otherwise trade away the slowness for a few operations.
