@@ -21,13 +21,16 @@ BY_RELEASE := tests/unit/worker tests/unit/jax_compat tests/unit/rolling tests/u
 	--ignore tests/integration/watch/test_signals.py \
 	$(addprefix --deselect tests/integration/,$(ON_ANY_RELEASE))
 
-.PHONY: sweep test test-unit test-oldest test-newest test-renames test-cuda test-slurm test-manual lint check bench bytecode clean
+.PHONY: sweep test test-slow test-unit test-oldest test-newest test-renames test-cuda test-slurm test-manual lint check bench bytecode clean
 
 sweep: bytecode
 	$(BIN)/jaxlat sweep srgan --blocks 0..5
 
 test: bytecode
-	$(BIN)/$(PYTEST)
+	$(BIN)/$(PYTEST) -m "not slow"
+
+test-slow: bytecode
+	$(BIN)/$(PYTEST) -m slow
 
 test-unit: $(VENV)/ready
 	$(BIN)/pytest -q tests/unit

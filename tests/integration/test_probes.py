@@ -56,11 +56,13 @@ def test_a_result_is_cached_until_a_file_that_it_rests_on_changes(later_jax, run
     assert "TypeError" in probes.probe("flags", sys.executable).failed["flags"] and len(runs) == 2
 
 
+@pytest.mark.slow
 def test_a_probe_that_ends_its_process_has_failed_and_is_not_cached(runs):
     results = [probes.probe("flags", sys.executable, flags="--xla_no_such_flag=1").failed for _ in range(2)]
     assert results == [{"flags": "its probe ended the process"}] * 2 and len(runs) == 2
 
 
+@pytest.mark.slow
 def test_probing_adds_no_compile_and_starts_no_backend(cli, write, own_cache):
     write("s.py", "import jax\nfrom jax._src import xla_bridge\nassert not xla_bridge._backends\n" + THREE_SHAPES)
     done = cli("watch --json s.py")
@@ -81,6 +83,7 @@ def test_a_script_that_chooses_another_jax_has_that_one_probed(cli, write):
     assert "jaxlat probed this JAX" in report["notes"][0]
 
 
+@pytest.mark.slow
 def test_with_a_renamed_event_counts_are_unknown_and_no_gate_passes(cli, write, later_jax):
     write("s.py", THREE_SHAPES)
     assert cli("watch -o good.json s.py").status == 0
@@ -101,6 +104,7 @@ def test_a_script_that_renames_the_event_itself_does_not_pass(cli, write):
     assert cli("watch --max-programs 9 s.py").status == 3
 
 
+@pytest.mark.slow
 def test_without_one_feature_the_rest_stands_and_only_a_limit_that_needs_it_is_unknown(cli, write, later_jax):
     later_jax("import jax\njax.pmap = None")
     write("s.py", THREE_SHAPES)
@@ -180,6 +184,7 @@ class TestWorkloads:
             self.choose()
 
 
+@pytest.mark.slow
 def test_nothing_but_the_workloads_needs_flax(cli, write, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(write("broken/flax/__init__.py", "raise ImportError('no')").parents[1]))
     write("m.py", "import jax.numpy as jnp\ndef build(): return jnp.sin, (1.0,)")

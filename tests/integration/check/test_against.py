@@ -208,6 +208,7 @@ def test_a_hoisted_constant_is_part_of_the_work(cli, write, forked, repository, 
     assert "one sample only" not in cli("show r.json").out
 
 
+@pytest.mark.slow
 def test_unchanged_code_is_compiled_once(cli, repository, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(repository / "src"))
     Path("src/model/__init__.py").write_text("# A comment.\n" + MODEL.format(5))

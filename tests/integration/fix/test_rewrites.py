@@ -132,6 +132,7 @@ def every_rewrite(monkeypatch):
     monkeypatch.setattr("jaxlat.commands.fix._WORTH_TUNING", 1e9)
 
 
+@pytest.mark.slow
 def test_captured_arrays_become_arguments(cli, write, every_rewrite):
     text = """
         import jax.numpy as jnp
@@ -170,6 +171,7 @@ SCRIPT = """
     """
 
 
+@pytest.mark.slow
 def test_a_script_runs_once_and_every_rewrite_is_checked_on_its_arguments(cli, write, every_rewrite, forked):
     write("train.py", SCRIPT)
     done = cli("fix train.py --samples 1 --json -- 12")

@@ -85,7 +85,7 @@ LOOPS = {
 }
 
 
-@pytest.mark.parametrize("name", LOOPS)
+@pytest.mark.parametrize("name", [pytest.param(n, marks=pytest.mark.slow) if n == "nested" else n for n in LOOPS])
 def test_the_program_does_not_grow_with_the_rounds(rolling, name):
     function, scans = LOOPS[name]
     short, long = (rolling(function, data(3, 3) / 2, data(rounds, 3)) for rounds in (12, 24))

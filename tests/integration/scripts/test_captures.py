@@ -29,6 +29,7 @@ def index():
     return json.loads(Path("saved/capture.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_capture_holds_every_program_and_no_argument(cli, training):
     done = cli("watch --json --capture saved training.py 3 --token hunter2hunter2")
     assert (done.status, done.json["capture"]["programs"]) == (0, done.json["totals"]["compiles"])

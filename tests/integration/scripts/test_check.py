@@ -43,6 +43,7 @@ def test_budgets_and_a_baseline_count_a_scripts_compiles_cold(cli, write, monkey
     }
 
 
+@pytest.mark.slow
 def test_against_a_revision_each_side_imports_its_own_modules(cli, write, monkeypatch):
     write("s.py", SCRIPT)
     write("lib/sizes.py", "SIZES = [1]")
@@ -110,6 +111,7 @@ def test_a_threshold_needs_something_to_compare_with(cli, write):
     assert cli("check --fail-over 5%", write("s.py", "")).status == 2
 
 
+@pytest.mark.slow
 def test_a_failed_gate_stops_early_and_names_the_line_in_every_format(cli, write, monkeypatch):
     write("jobs/s.py", SCRIPT)
     write("jobs/sizes.py", "SIZES = [1]")

@@ -32,6 +32,7 @@ def test_focus_explains_the_first_compile_from_the_same_run(cli, training):
     assert point["seconds"]["first_call"] > point["seconds"]["run"] > 0
 
 
+@pytest.mark.slow
 def test_focus_runs_on_the_calls_own_arguments_which_no_capture_holds(cli, write):
     write(
         "halving.py",
@@ -58,6 +59,7 @@ def test_into_a_package_that_the_script_lacks_is_named(cli, training):
     assert "--into optx: the script imports no package of that name." in notes
 
 
+@pytest.mark.slow
 def test_what_tune_prints_can_be_pasted(cli, training, monkeypatch):
     monkeypatch.setattr(Rule, "choose", lambda _, effects: effects[0])  # No clock decides.
     monkeypatch.setattr(script_tuning.ScriptTuning, "_shortens", lambda *_: True)

@@ -91,7 +91,7 @@ def test_an_oversized_report_is_refused_unread(cli):
 @pytest.mark.parametrize("path", REPORTS, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_users_text_stays_text(cli, path):
     text = path.read_text()
-    for name in ("drift", "programs.py", "score", "filter_bank.py", "turbine_yield.py"):
+    for name in ("drift", "programs.py", "score", "filter_bank.py", "turbine_yield.py", "textures.py"):
         text = text.replace(name, json.dumps(HOSTILE)[1:-1])
     Path("r.json").write_text(text)
     shown = {name: cli("show r.json --details --format", name).out for name in ("table", "markdown", "html", "csv")}

@@ -19,6 +19,7 @@ def no_install(monkeypatch):
     monkeypatch.setattr(Releases, "cuda_compiler", lambda *_: None)
 
 
+@pytest.mark.slow
 def test_a_built_in_splits_its_batch_and_keeps_its_loss(cli):
     done = cli(f"sweep {SPLIT} --devices 1..3 --json")
     one, two, three = done.points

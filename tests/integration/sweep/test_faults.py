@@ -129,6 +129,7 @@ def test_a_terminal_gets_a_live_table(colour):
     assert (b"\x1b[33m" in screen) == colour
 
 
+@pytest.mark.slow
 def test_off_linux_a_sweep_loses_only_peak_memory(cli, write, monkeypatch, tmp_path):
     write(
         "site/sitecustomize.py",

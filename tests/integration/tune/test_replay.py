@@ -51,6 +51,7 @@ def test_a_replay_gives_the_same_program_and_results(cli, write, in_process, nam
     assert (tuned["mode"], tuned["identity"]["program"]) == (default["mode"], default["identity"]["program"])
 
 
+@pytest.mark.slow
 def test_a_fresh_process_replays_with_the_targets_settings_and_without_its_code(cli, write):
     text = """
         import os

@@ -42,6 +42,7 @@ def watch(cli, write, monkeypatch, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_each_cause_gets_its_line_and_its_cure(watch, cli):
     assert watch("-o first.json") == []
     (rate,) = watch("-o second.json", RATE="0.5")
@@ -61,6 +62,7 @@ def test_each_cause_gets_its_line_and_its_cure(watch, cli):
 
 
 @pytest.mark.skipif(JAX >= (0, 12), reason="Later releases pass captured arrays as arguments.")
+@pytest.mark.slow
 def test_a_constant_that_changes_in_every_run_is_told_from_an_edit(watch):
     watch()
     watch(SEED="1")

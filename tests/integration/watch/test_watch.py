@@ -61,6 +61,7 @@ def test_limits_and_the_table(cli, write):
     assert misspelt.status == 1 and "Did you mean score?" in misspelt.err
 
 
+@pytest.mark.slow
 def test_the_script_runs_as_under_plain_python(write):
     write("site/sitecustomize.py", "import builtins; builtins.customised = True")
     write(

@@ -60,6 +60,7 @@ def test_models_that_are_made_together_get_the_seeds_numbers_in_turn():
     assert np.array_equal(drawn, weights.normal(np.random.default_rng(0), 4 * 3 + 4 * 5 + 1))
 
 
+@pytest.mark.slow
 def test_srgan_gradient_matches_finite_differences():
     with jax.enable_x64(True) if hasattr(jax, "enable_x64") else jax.experimental.enable_x64():
         built = srgan.build(blocks=1, **SMALL)
@@ -80,6 +81,7 @@ def test_srgan_gradient_matches_finite_differences():
         assert (loss(1e-9) - loss(-1e-9)) / 2e-9 == pytest.approx(expected, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_srgan_scan_agrees_with_unrolled_and_returns_running_averages():
     unrolled, scanned = (measure(srgan.build(blocks=2, loop=loop, **SMALL)) for loop in ("unrolled", "scan"))
     assert scanned.result.loss == pytest.approx(unrolled.result.loss, rel=1e-3)
