@@ -18,6 +18,8 @@ _OWN_TARGETS = re.compile(
 )
 """These are the custom calls that any installation of JAX has. Any other may be a kernel of the user's."""
 _SHARDINGS = ("sdy.sharding", "mhlo.sharding")
+_ABOUT_MESHES = ("#sdy", "#stablehlo.replica_group_mesh_axes<")
+"""The only names in an attribute that starts so are those of meshes and their axes."""
 _KEPT_EXTRAS = (*_SHARDINGS, "mhlo.backend_config", "mhlo.attributes")
 """An attribute with a dot in its name is an optional remark, and any but these is dropped."""
 _NUMBERS_AND_KEYWORDS = re.compile(r'""|(?!.*\d\.\d)[\w\s#.,:=<>\[\](){}-]*')
@@ -87,7 +89,7 @@ class _Cleaner:
         for name, text in operation.attributes.items():
             if name == "result_accuracy" or ("." in name and name not in _KEPT_EXTRAS):
                 continue
-            if _is_sharding(name, text) or (operation.name.startswith("sdy.") and text.startswith("#sdy")):
+            if _is_sharding(name, text) or text.startswith(_ABOUT_MESHES):
                 kept[name] = self.renamed(name, text)
             elif (_OWN_TARGETS if name == "call_target_name" else _NUMBERS_AND_KEYWORDS).fullmatch(text):
                 kept[name] = text
