@@ -209,7 +209,9 @@ class _Shrinking:
         ending: Ending = "smallest"
         try:
             if goal.may_be_only_size and trials.is_only_size(quarters(whole)):
-                raise _NothingWritten("nothing-to-report", wording.in_proportion(self._report.original, goal.part))
+                if goal.ratio is None:
+                    raise _NothingWritten("nothing-to-report", wording.in_proportion(self._report.original, goal.part))
+                trials.keep_only_the_ratio()
             search.run(whole, functools.partial(suspects.first_cuts, profile=self._profile, part=goal.part))
         except OutOfTime:
             ending = "time-limit" if self._runner.seconds_left < math.inf else "usual-limit"

@@ -167,6 +167,9 @@ class Trials:
                 return False
         return True
 
+    def keep_only_the_ratio(self) -> None:
+        self._goal = self._goal.with_only_the_ratio()
+
     def is_slow(self, program: Program) -> bool:
         text = write(program)
         if (digest := hashlib.sha256(text.encode()).digest()) in self._rejected:

@@ -69,11 +69,19 @@ class Goal:
     @property
     def may_be_only_size(self) -> bool:
         """A slow kernel is known to be slow for its size. A pass may just have much to do."""
-        return self.part.name is not None and self.must_finish and self.ratio is None
+        return self.part.name is not None and self.must_finish and self.seconds > 0
 
     def is_a_quarter_in(self, timing: Timing) -> bool:
-        """Whether a quarter of the program takes about a quarter of the seconds, to within a factor of two."""
-        return 1 / 8 <= self.part.seconds_in(timing) / self.part.seconds <= 1 / 2
+        """Whether a quarter of the program takes about a quarter of the seconds, to within a factor of two.
+
+        Under `--good` a yes does not end the search, and it is enough that the quarter has some and not most of them.
+        """
+        share = self.part.seconds_in(timing) / self.part.seconds
+        return 1 / 8 <= share <= 1 / 2 if self.ratio is None else 1 / 50 <= share <= 2 / 3
+
+    def with_only_the_ratio(self) -> "Goal":
+        """Returns the goal for a slowdown that is spread over the whole program, so that any piece shows it."""
+        return dataclasses.replace(self, seconds=0.0)
 
     def time_limit(self, best: Timing) -> float:
         """Returns the time that a trial may take, given the compile of the program that it was cut from."""
@@ -99,8 +107,8 @@ def of_slowdown(bad: Timing, good: Timing, most_wait: float) -> Goal | None:
     if part is None or part.seconds - part.seconds_in(good) < _SHARE_OF_THE_RISE * (bad.seconds - good.seconds):
         name = max(bad.parts, key=lambda name: bad.parts[name] - good.parts.get(name, 0.0))
         part = SlowPart(bad.parts[name], name)
-        if bad.finished:  # Everything has become a little slower. Only the ratio need stay, and none of the seconds.
-            return Goal(part, 0.0, True, ratio)
+        if bad.finished:  # Nothing stands out, so everything has become a little slower.
+            return Goal(part, part.seconds, True, ratio).with_only_the_ratio()
     if bad.finished:
         return Goal(part, part.seconds, True, ratio)
     # A trial is killed soon after these seconds, so they must be enough to show the ratio.

@@ -2,6 +2,7 @@
 
 import dataclasses
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -249,6 +250,17 @@ def test_with_good_it_keeps_what_has_become_slower(cli, xla, monkeypatch, on_goo
         assert (report["shrunk"]["operations"], report["shrunk"]["good_compile_seconds"]) == (1, 0.5)
         assert "ceil" in posted()["program.mlir"] and "| 0.7.1 | 500 ms |" in posted()["issue.md"]
         assert {job.jax for job in jobs if isinstance(job.task, RunReproducer)} == {None, "0.7.1"}
+
+
+def test_a_pass_that_has_become_slower_on_every_operation_is_cut_to_a_few(cli, xla, write, monkeypatch):
+    def parts(text, job):
+        return {"fusion": (0.05 if job.jax else 0.2) * len(re.findall(r'= "?stablehlo\.', text))}
+
+    xla(parts)
+    write("acme.py", MODEL.replace("range(6)", "range(30)"))
+    monkeypatch.setattr(Releases, "python", lambda *_: sys.executable)
+    report = cli(SHRINK, "--good", "0.7.1").json
+    assert report["original"]["operations"] > 100 and report["shrunk"]["operations"] < 12 and report["checked"]
 
 
 def test_it_replaces_only_its_own_files(cli, xla, write):
