@@ -22,14 +22,13 @@ from jaxlat.schema.compare import Comparison
 from jaxlat.schema.config import SweepRequest
 from jaxlat.schema.environments import gather, placed
 from jaxlat.schema.redacting import redacts
-from jaxlat.schema.report import METRICS, STAGES, Point
+from jaxlat.schema.report import CUT_SHORT, METRICS, STAGES, Point
 from jaxlat.schema.tune import BisectReport, Trial
 from jaxlat.targets import planner
 from jaxlat.targets.grid import PlannedPoint, require_release
 
 MORE_SAMPLES = 4
 _OF_THE_COMPILE = ("compile", "first_call")
-_TOO_MUCH = ("timeout", "out-of-memory")
 
 
 @redacts
@@ -149,7 +148,7 @@ class _Search:
 
     def _broken(self, version: str) -> bool:
         point = self.points[version]
-        return point.figure(self.metric) is None and point.status not in _TOO_MUCH
+        return point.figure(self.metric) is None and point.status not in CUT_SHORT
 
     def _pair(self, good: str, bad: str) -> Comparison | None:
         sampler = self._measure([good, bad])

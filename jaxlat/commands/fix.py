@@ -20,7 +20,7 @@ from jaxlat.protocol.profile import Profile
 from jaxlat.schema.config import SweepRequest
 from jaxlat.schema.fix import SETTINGS, FixAdvice, FixReport, Remedy
 from jaxlat.schema.redacting import redacts
-from jaxlat.schema.report import Finding, Point
+from jaxlat.schema.report import CUT_SHORT, Finding, Point
 
 _WORTH_TUNING = 0.25
 """No setting is tried on a compile that takes fewer seconds than this."""
@@ -62,7 +62,7 @@ class _Fixing:
 
     def run(self) -> FixReport:
         race = self._race
-        if not self._runner.stop and self._original.status in ("ok", "timeout", "out-of-memory"):
+        if not self._runner.stop and self._original.status in ("ok", *CUT_SHORT):
             self._findings = self._explain()
             self._candidates = [self._enter([name]) for name in self._applicable()]
             race.sample_new_points()

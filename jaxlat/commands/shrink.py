@@ -31,7 +31,7 @@ from jaxlat.host.threads import uncollected
 from jaxlat.measure import programs
 from jaxlat.measure.progress import Control
 from jaxlat.measure.runner import Runner, open_runner
-from jaxlat.measure.trials import CUT_SHORT, Compiler, Original, OutOfTime, Trials
+from jaxlat.measure.trials import Compiler, Original, OutOfTime, Trials
 from jaxlat.protocol import wire
 from jaxlat.protocol.features import Feature
 from jaxlat.protocol.jobs import SaveModule, TakeSample
@@ -40,6 +40,7 @@ from jaxlat.protocol.records import Failure
 from jaxlat.protocol.saved import DETAILS, CompileSettings
 from jaxlat.schema.config import SweepRequest
 from jaxlat.schema.redacting import redacts
+from jaxlat.schema.report import CUT_SHORT
 from jaxlat.schema.shrink import Ending, Measured, Outcome, ShrinkReport
 from jaxlat.targets.grid import limits_of, require_release
 

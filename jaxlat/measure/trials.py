@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import itertools
 import math
 import statistics
 import time
@@ -24,10 +23,10 @@ from jaxlat.protocol.jobs import ModuleText, RunReproducer, TakeProfile, Task
 from jaxlat.protocol.profile import Profile
 from jaxlat.protocol.records import Environment, Failure
 from jaxlat.protocol.saved import CompileSettings
+from jaxlat.schema.report import CUT_SHORT
 from jaxlat.targets.grid import PlannedPoint
 from jaxlat.targets.resolving import Target
 
-CUT_SHORT = ("timeout", "out-of-memory")
 _TO_START = 300.0
 """A worker has this many seconds, beyond those of its compile, to import JAX and read the program."""
 _TO_CHECK = 2.0
@@ -132,7 +131,6 @@ class Trials:
         self._has_second_sample = False
         self._began, self._seconds, self._left_at_first = time.monotonic(), seconds, runner.seconds_left
         self._rejected: set[bytes] = set()
-        self._names = itertools.count()
         self.count = 0
         self.slow: list[Slow] = []
         self.failure: Failure | None = None
@@ -184,7 +182,7 @@ class Trials:
         if found is None:
             self._rejected.add(digest)
             return False
-        file = self._bad.reprinted.rename(self._runner.scratch / f"slow-{next(self._names)}.mlir")
+        file = self._bad.reprinted.rename(self._runner.scratch / f"slow-{len(self.slow)}.mlir")
         self.slow.append(Slow(program, file, *found))
         self._announce(self.slow[-1])
         return True

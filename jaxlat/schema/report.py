@@ -27,7 +27,9 @@ STAGES = ("trace", "lower", "compile", "first_run")
 """The phases that make up a first call."""
 
 Status = Literal["ok", "timeout", "out-of-memory", "crashed", "error", "interrupted", "skipped"]
-FAILED = ("timeout", "out-of-memory", "crashed", "error")
+CUT_SHORT = ("timeout", "out-of-memory")
+"""These statuses mean that the program needed more time or memory than it was given."""
+FAILED = (*CUT_SHORT, "crashed", "error")
 Shape = Literal["constant", "sublinear", "linear", "superlinear", "cliff", "unclear"]
 
 _IF_ANY = Field(exclude_if=OMITTED_IF_EMPTY["exclude_if"])

@@ -13,7 +13,7 @@ from jaxlat.errors import InputError
 from jaxlat.notation.units import plural
 from jaxlat.protocol.records import Environment
 from jaxlat.schema.compare import Changes, Comparison, Difference, ProgramDifference
-from jaxlat.schema.report import COUNTS, FAILED, TIMES, Finding, Point
+from jaxlat.schema.report import COUNTS, CUT_SHORT, FAILED, TIMES, Finding, Point
 from jaxlat.schema.watch import OP_BY_OP
 
 _BEYOND_NOISE, _LEAST_UNBOUNDED = 3, 0.5
@@ -91,7 +91,7 @@ def _by_construction(name: str, metric: str, seconds: float) -> Comparison:
 def compare_points(base: Point, new: Point, thresholds: Thresholds) -> Iterator[Comparison]:
     if base.status == "ok" and new.status in FAILED:
         yield Comparison(point=new.id, metric="status", verdict="regressed")
-    elif base.status in ("timeout", "out-of-memory") and new.status == "ok":
+    elif base.status in CUT_SHORT and new.status == "ok":
         yield Comparison(point=new.id, metric="status", verdict="improved")
     elif base.status in FAILED and new.status == "ok":
         cause = base.error.message.partition("\n")[0] if base.error else base.status

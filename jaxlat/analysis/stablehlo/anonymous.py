@@ -8,6 +8,7 @@ import re
 
 from jaxlat.analysis.stablehlo import cuts
 from jaxlat.analysis.stablehlo.program import CALL, CONSTANT, SHARD_MAP, Block, Constant, Operation, Program, Value
+from jaxlat.analysis.stablehlo.reading import STRING
 
 _DIALECTS = ("stablehlo.", "chlo.", "sdy.", CALL)
 _TALK_TO_THE_HOST = ("stablehlo.send", "stablehlo.recv", "stablehlo.infeed", "stablehlo.outfeed")
@@ -25,7 +26,7 @@ _KEPT_EXTRAS = (*_SHARDINGS, "mhlo.backend_config", "mhlo.attributes")
 _NUMBERS_AND_KEYWORDS = re.compile(r'""|(?!.*\d\.\d)[\w\s#.,:=<>\[\](){}-]*')
 """This has no quotes, symbols or fractions, so it is MLIR's own words and whole numbers."""
 _PLAIN_SHARDING = re.compile(r'"(devices?|replicated|manual|maximal|last_tile_dims?|_replicate|[\d\s{}\[\](),=<T])*"')
-_NAME = re.compile(r'(@?)("[^"\\]*(?:\\.[^"\\]*)*"|(?<=@)[\w$.]+)')
+_NAME = re.compile(rf"(@?)({STRING}|(?<=@)[\w$.]+)")
 _PLAIN_NUMBERS = {"", "true", "false", "0", "1", "-1", "0.000000e+00", "-0.000000e+00", "1.000000e+00", "-1.000000e+00"}
 _LIMITS = {
     "f16": ("0x7C00", "0xFC00", "0x7E00"),

@@ -16,10 +16,10 @@ from collections.abc import Iterator
 from jaxlat.analysis.stablehlo.program import CALL, CONSTANT, Block, Constant, Operation, Program, Value
 from jaxlat.compiles.site_index import TAG
 
-_STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
-_PUNCTUATION = re.compile(_STRING + r"|->|[][(){}<>, ]")
+STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
+_PUNCTUATION = re.compile(STRING + r"|->|[][(){}<>, ]")
 _HEAD = re.compile(r'(?:(%[\w$.-]+)(?::\d+)? = )?"([\w.]+)"\(([^)]*)\) ')
-_ALIAS = re.compile(rf"#(loc\d*) = loc\(({_STRING})\(#(loc\d*)\)\)")
+_ALIAS = re.compile(rf"#(loc\d*) = loc\(({STRING})\(#(loc\d*)\)\)")
 _LAST_ALIAS = re.compile(r"loc\(#(loc\d*)\)$")
 _FUNCTION, _MESH, _COMPOSITE = "func.func", "sdy.mesh", "stablehlo.composite"
 

@@ -14,7 +14,7 @@ from jaxlat.measure.sampling.results import Results
 from jaxlat.notation.values import format_value
 from jaxlat.protocol.jobs import LoweredFile, TakeSample
 from jaxlat.protocol.records import Failure
-from jaxlat.schema.report import Report, SweepReport
+from jaxlat.schema.report import CUT_SHORT, Report, SweepReport
 from jaxlat.targets.grid import PlannedPoint
 
 SLOW_RUN_SECONDS = 1.0
@@ -83,7 +83,7 @@ class Sampler:
         if record.error is not None and record.error.usage:
             self._usage_errors.append(record.error)
         point = self.points[record.point]
-        too_big = record.sample.status in ("timeout", "out-of-memory")
+        too_big = record.sample.status in CUT_SHORT
         in_model = record.error is not None and record.error.phase not in _BEFORE_THE_MODEL
         if too_big and in_model and not point.sweep.request.no_skip:
             self._walls.append((point, record))
